@@ -1,0 +1,58 @@
+"""Reading the small files that people write, and writing the ones that must survive a power cut."""
+
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from gateway.errors import UserError
+
+T = TypeVar("T")
+MAX_FILE_BYTES = 1 << 20
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            raise UserError(f"{path}: larger than 1 MiB; is this the right file?")
+        return data.decode("utf-8-sig")
+    except OSError as error:
+        raise UserError(
+            f"{path}: cannot be read ({error.strerror}); check the path and its permissions"
+        ) from None
+    except UnicodeDecodeError:
+        raise UserError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+
+
+def read_secret(path: Path) -> str:
+    """A password file, without the line end that editors add."""
+    return read_text(path).rstrip("\r\n")
+
+
+def read_json(path: Path, build: Callable[[Any], T]) -> T:
+    """A JSON file, passed through `build`, which raises ValueError for content that it cannot use."""
+    text = read_text(path)
+    try:
+        return build(json.loads(text))
+    except json.JSONDecodeError as error:
+        raise UserError(f"{path}: not JSON (line {error.lineno}: {error.msg})") from None
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{path}: {error}") from None
+
+
+def write_durably(path: Path, text: str) -> None:
+    """Replace a file so that a power cut leaves the old content or the new. Raises OSError."""
+    draft = path.with_name(path.name + ".new")
+    with draft.open("w", encoding="utf-8") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+    directory = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(directory)
+    finally:
+        os.close(directory)

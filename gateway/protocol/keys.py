@@ -1,0 +1,140 @@
+"""Keys as JWKs: making them, and refusing the ones that would not work or not be safe."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+from joserfc.errors import JoseError
+from joserfc.jwk import ECKey, OKPKey
+from joserfc.jws import JWSRegistry
+
+from gateway.protocol.names import Action
+
+Algorithm = Literal["ES256", "Ed25519"]
+DEFAULT_ACTIONS = frozenset({Action.OPEN, Action.STATUS})
+MAX_KEY_ID_CHARS = 256
+
+
+class BadKey(ValueError):
+    """A JWK or JWK set cannot be used. The message says why, and never holds key material."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PublicKey:
+    kid: str
+    alg: Algorithm
+    actions: frozenset[str]
+    _key: ECKey | OKPKey = field(repr=False)
+
+    @classmethod
+    def from_jwk(cls, jwk: object) -> Self:
+        jwk = _as_object(jwk)
+        kid = _key_id(jwk.get("kid"))
+        if "d" in jwk:
+            raise BadKey(
+                f"key {kid!r} is a private key; list only its public half (see `door-gateway keys public`)"
+            )
+        alg, key = _import(jwk, ("x", "y"))
+        return cls(kid=kid, alg=alg, actions=_actions(jwk), _key=key)
+
+    def to_jwk(self) -> dict[str, Any]:
+        jwk: dict[str, Any] = {**self._key.as_dict(private=False), "kid": self.kid}
+        if self.actions != DEFAULT_ACTIONS:
+            jwk["actions"] = sorted(self.actions)
+        return jwk
+
+    def verifies(self, alg: str, message: bytes, signature: bytes) -> bool:
+        # The key decides the algorithm. The header only has to agree, under either name of Ed25519.
+        if ("Ed25519" if alg == "EdDSA" else alg) != self.alg:
+            return False
+        return JWSRegistry.algorithms[self.alg].verify(message, signature, self._key)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PrivateKey:
+    kid: str
+    alg: Algorithm
+    actions: frozenset[str]
+    _key: ECKey | OKPKey = field(repr=False)
+
+    @classmethod
+    def generate(
+        cls, kid: str | None = None, alg: Algorithm = "ES256", actions: Iterable[str] = DEFAULT_ACTIONS
+    ) -> Self:
+        key = ECKey.generate_key("P-256") if alg == "ES256" else OKPKey.generate_key("Ed25519")
+        return cls.from_jwk({**key.as_dict(private=True), "kid": kid, "actions": list(actions)})
+
+    @classmethod
+    def from_jwk(cls, jwk: object) -> Self:
+        """A key without a `kid` is named by its thumbprint."""
+        jwk = _as_object(jwk)
+        if "d" not in jwk:
+            raise BadKey('this is not a private JWK: it has no "d" (`door-gateway keys` makes one)')
+        alg, key = _import(jwk, ("x", "y", "d"))
+        kid = key.thumbprint() if jwk.get("kid") is None else _key_id(jwk["kid"])
+        return cls(kid=kid, alg=alg, actions=_actions(jwk), _key=key)
+
+    def to_jwk(self) -> dict[str, Any]:
+        return {**self.public().to_jwk(), "d": self._key.as_dict(private=True)["d"]}
+
+    def public(self) -> PublicKey:
+        jwk = {**self._key.as_dict(private=False), "kid": self.kid, "actions": list(self.actions)}
+        return PublicKey.from_jwk(jwk)
+
+    def sign(self, message: bytes) -> bytes:
+        """The signature in JWS form: for ES256, `r` and `s` in 64 bytes."""
+        return JWSRegistry.algorithms[self.alg].sign(message, self._key)
+
+
+def key_list(jwks: object) -> dict[str, PublicKey]:
+    """A list of public JWKs, by key id."""
+    if not isinstance(jwks, list) or not jwks:
+        raise BadKey('"keys" must be a list of at least one public JWK')
+    keys: dict[str, PublicKey] = {}
+    for jwk in jwks:
+        key = PublicKey.from_jwk(jwk)
+        if key.kid in keys:
+            raise BadKey(f"two keys have the kid {key.kid!r}; give each its own")
+        keys[key.kid] = key
+    return keys
+
+
+def key_set(document: object) -> dict[str, PublicKey]:
+    """The keys of a JWK set. A lone JWK counts as a set of one."""
+    document = _as_object(document)
+    return key_list([document] if "kty" in document else document.get("keys"))
+
+
+def _as_object(value: object) -> Mapping[str, Any]:
+    if not isinstance(value, Mapping):
+        raise BadKey('expected a JSON object: a JWK, or a set such as {"keys": [...]}')
+    return value
+
+
+def _key_id(kid: object) -> str:
+    if not isinstance(kid, str) or not 0 < len(kid) <= MAX_KEY_ID_CHARS:
+        raise BadKey(f'every key needs a "kid": a name of 1 to {MAX_KEY_ID_CHARS} characters')
+    return kid
+
+
+def _actions(jwk: Mapping[str, Any]) -> frozenset[str]:
+    if "actions" not in jwk:
+        return DEFAULT_ACTIONS
+    actions = jwk["actions"]
+    if not isinstance(actions, list) or any(action not in list(Action) for action in actions):
+        raise BadKey(f'"actions" must be a list drawn from: {", ".join(Action)}')
+    return frozenset(actions)
+
+
+def _import(jwk: Mapping[str, Any], numbers: tuple[str, ...]) -> tuple[Algorithm, ECKey | OKPKey]:
+    # Only the numbers are passed on, so that a JWK's `alg` cannot refuse the other name of Ed25519.
+    bare = {name: jwk[name] for name in ("kty", "crv", *numbers) if name in jwk}
+    try:
+        match bare:
+            case {"kty": "EC", "crv": "P-256"}:
+                return "ES256", ECKey.import_key(bare)
+            case {"kty": "OKP", "crv": "Ed25519"}:
+                return "Ed25519", OKPKey.import_key(bare)
+    except (JoseError, ValueError, TypeError, KeyError):
+        raise BadKey("a key's numbers are missing or damaged; export it again") from None
+    raise BadKey('only P-256 ("kty": "EC") and Ed25519 ("kty": "OKP") keys are supported')

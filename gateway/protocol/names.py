@@ -1,0 +1,114 @@
+"""The protocol's vocabulary and limits. Outside programs depend on every value here."""
+
+import re
+from enum import StrEnum
+
+MAX_TOKEN_BYTES = 8192
+MAX_LIFETIME_S = 60
+MAX_CLOCK_SKEW_S = 5
+MAX_HOLD_S = 12 * 3600
+MIN_PULSE_S = 0.1
+# A result repeats `action`, `door` and `sub`, and must itself fit in a token.
+MAX_TEXT_BYTES = 1024
+
+COMMAND_ID = re.compile(r"[A-Za-z0-9._:-]{1,128}")
+TOPIC_PREFIX = "doors"
+
+
+class Kind(StrEnum):
+    """The `typ` header."""
+
+    COMMAND = "door-command+jwt"
+    RESULT = "door-result+jwt"
+    EVENT = "door-event+jwt"
+    STATUS = "door-status+jwt"
+
+
+class Action(StrEnum):
+    OPEN = "open"
+    STATUS = "status"
+    HOLD_OPEN = "hold_open"
+    LOCKDOWN = "lockdown"
+    RESUME = "resume"
+    SET_KEYS = "set_keys"
+
+
+RELEASING_ACTIONS = frozenset({Action.OPEN, Action.HOLD_OPEN})
+
+
+class Outcome(StrEnum):
+    CONFIRMED = "confirmed"
+    FAILED = "failed"
+    UNKNOWN = "unknown"
+    PENDING = "pending"
+
+
+class Evidence(StrEnum):
+    LOCK = "lock"
+    DOOR = "door"
+    RELAY = "relay"
+    STORED = "stored"
+    STATUS = "status"
+
+
+class Refusal(StrEnum):
+    """Why a token is not ours. These get no signed result and reserve no id."""
+
+    MALFORMED = "malformed"
+    TOO_LARGE = "too_large"
+    UNKNOWN_KEY = "unknown_key"
+    BAD_SIGNATURE = "bad_signature"
+    WRONG_GATEWAY = "wrong_gateway"
+
+
+class Reason(StrEnum):
+    NONCE_REQUIRED = "nonce_required"
+
+    ID_CONFLICT = "id_conflict"
+    INVALID_COMMAND = "invalid_command"
+    EXPIRED = "expired"
+    NOT_YET_VALID = "not_yet_valid"
+    NOT_PERMITTED = "not_permitted"
+    UNKNOWN_DOOR = "unknown_door"
+    LOCKDOWN = "lockdown"
+    RATE_LIMITED = "rate_limited"
+    BUSY = "busy"
+    RETAINED = "retained"
+    DEVICE_UNREACHABLE = "device_unreachable"
+    RELAY_DID_NOT_SWITCH = "relay_did_not_switch"
+    LOCK_DID_NOT_RELEASE = "lock_did_not_release"
+
+    NO_READBACK = "no_readback"
+    READBACK_LOST = "readback_lost"
+    INTERRUPTED = "interrupted"
+    JOURNAL_UNAVAILABLE = "journal_unavailable"
+    JOURNAL_LOST = "journal_lost"
+
+
+class EventName(StrEnum):
+    STARTED = "started"
+    DOOR_OPENED = "door_opened"
+    DOOR_CLOSED = "door_closed"
+    RELOCKED = "relocked"
+    EXIT_PRESSED = "exit_pressed"
+    OVERRIDE_USED = "override_used"
+    MODE_CHANGED = "mode_changed"
+    KEYS_CHANGED = "keys_changed"
+    REFUSED = "refused"
+
+
+class Alarm(StrEnum):
+    FORCED_OPEN = "forced_open"
+    HELD_OPEN = "held_open"
+    RELOCK_FAILED = "relock_failed"
+    UNCOMMANDED_RELEASE = "uncommanded_release"
+    SENSOR_FAULT = "sensor_fault"
+    BOARD_OFFLINE = "board_offline"
+    FIRE = "fire"
+    JOURNAL_FAULT = "journal_fault"
+
+
+class Mode(StrEnum):
+    NORMAL = "normal"
+    HOLD_OPEN = "hold_open"
+    LOCKDOWN = "lockdown"

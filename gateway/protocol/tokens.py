@@ -1,0 +1,84 @@
+"""Compact JWS: the envelope of every message."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from joserfc.util import urlsafe_b64decode, urlsafe_b64encode
+from pydantic_core import from_json, to_json
+
+from gateway.protocol.keys import PrivateKey, PublicKey
+from gateway.protocol.names import MAX_TOKEN_BYTES, Kind, Refusal
+
+Claims = dict[str, Any]
+
+
+class NotOurs(Exception):
+    """A token failed before anything in it could be believed. `detail` never quotes the token."""
+
+    def __init__(self, reason: Refusal, detail: str) -> None:
+        super().__init__(f"{reason}: {detail}")
+        self.reason = reason
+        self.detail = detail
+
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    """A token taken apart. Its claims mean nothing until `verify` has returned."""
+
+    kid: str | None
+    alg: str
+    claims: Claims
+    signed: bytes
+    signature: bytes
+
+    def verify(self, keys: Mapping[str, PublicKey]) -> PublicKey:
+        key = None if self.kid is None else keys.get(self.kid)
+        if key is None:
+            raise NotOurs(Refusal.UNKNOWN_KEY, "the header's kid names no trusted key")
+        if not key.verifies(self.alg, self.signed, self.signature):
+            raise NotOurs(Refusal.BAD_SIGNATURE, f"not a valid {key.alg} signature by key {key.kid!r}")
+        return key
+
+
+def parse(data: bytes, kind: Kind, limit: int = MAX_TOKEN_BYTES) -> Token:
+    data = data.strip()
+    if len(data) > limit:
+        raise NotOurs(Refusal.TOO_LARGE, f"a token may have at most {limit} bytes")
+    try:
+        head, body, tail = data.split(b".")
+        # This JSON parser bounds nesting, and refuses text that is not valid Unicode.
+        header, claims = from_json(urlsafe_b64decode(head)), from_json(urlsafe_b64decode(body))
+        signature = urlsafe_b64decode(tail)
+    except ValueError:
+        raise NotOurs(Refusal.MALFORMED, "not a compact JWS: header.claims.signature in base64url") from None
+    if not isinstance(header, dict) or not isinstance(claims, dict):
+        raise NotOurs(Refusal.MALFORMED, "the header and the claims must be JSON objects")
+    if header.get("typ") != kind:
+        raise NotOurs(Refusal.MALFORMED, f"the header's typ must be {kind}")
+    if not isinstance(alg := header.get("alg"), str) or "crit" in header:
+        raise NotOurs(Refusal.MALFORMED, "the header needs an alg, and may have no crit")
+    kid = header.get("kid")
+    return Token(kid if isinstance(kid, str) else None, alg, claims, head + b"." + body, signature)
+
+
+def signing_input(kind: Kind, claims: Mapping[str, Any], *, kid: str, alg: str) -> bytes:
+    """The bytes to sign. Claims that are None are left out."""
+    header = {"alg": alg, "kid": kid, "typ": kind.value}
+    present = {name: value for name, value in claims.items() if value is not None}
+    return urlsafe_b64encode(to_json(header)) + b"." + urlsafe_b64encode(to_json(present))
+
+
+def assemble(signed: bytes, signature: bytes) -> str:
+    return (signed + b"." + urlsafe_b64encode(signature)).decode()
+
+
+def sign(kind: Kind, claims: Mapping[str, Any], key: PrivateKey) -> str:
+    signed = signing_input(kind, claims, kid=key.kid, alg=key.alg)
+    return assemble(signed, key.sign(signed))
+
+
+def stored_claims(token: str) -> Claims:
+    """The claims of a token from our own journal, unchecked."""
+    claims: Claims = from_json(urlsafe_b64decode(token.split(".")[1].encode()))
+    return claims
