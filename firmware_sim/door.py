@@ -14,7 +14,7 @@ Sensor = Literal["lock_sensor", "door_contact", "exit_button", "override"]
 
 @dataclass(frozen=True)
 class Wire:
-    """`active` is the input's level when released, open, pressed or active. `board` defaults to the door's."""
+    """`active` is the level when released, open, pressed or active. `board` defaults to the door's."""
 
     input: int
     active: Literal["on", "off"] = "on"
@@ -130,7 +130,7 @@ class Door:
     # Faults
 
     def jam(self, how: Jam | None = "locked") -> None:
-        """Stick the lock: it cannot release, it releases now and stays so, or it cannot relock. None frees it."""
+        """Stick the lock. "released" releases it now; "after_release" waits for that. None frees it."""
         one_of("jam", how, (*get_args(Jam), None))
         with self._timeline:
             self.jammed = how

@@ -27,7 +27,7 @@ def split_rtu(data: bytes) -> tuple[list[bytes], bytes]:
 
     Ptys and sockets lose the silence between frames, so lengths come from the function code.
     """
-    messages = []
+    messages: list[bytes] = []
     while len(data) >= 4:
         if 1 <= data[1] <= 6:
             length = 8
