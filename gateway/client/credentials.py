@@ -1,0 +1,59 @@
+"""The cloud's signing key, and the records by which it knows gateways."""
+
+import asyncio
+from pathlib import Path
+from typing import Protocol
+
+from gateway.files import read_json
+from gateway.protocol import tokens
+from gateway.protocol.enrolment import Enrolment
+from gateway.protocol.keys import PrivateKey
+from gateway.protocol.names import MAX_TOKEN_BYTES, Kind
+
+_SIGNATURE_BYTES = 64
+
+
+class Signer(Protocol):
+    """Holds a cloud key, or reaches the KMS that does."""
+
+    @property
+    def kid(self) -> str:
+        """The name under which gateways trust the key."""
+
+    @property
+    def alg(self) -> str:
+        """`ES256` or `Ed25519`."""
+
+    def sign(self, message: bytes, /) -> bytes:
+        """The 64-byte signature of the unhashed message. May block: it is called on a worker thread.
+
+        For ES256 a KMS usually returns DER. Take it apart with cryptography's `decode_dss_signature`
+        and return `r.to_bytes(32) + s.to_bytes(32)`.
+        """
+
+
+def load_signer(path: Path | str) -> Signer:
+    """A private JWK file. Raises UserError."""
+    return read_json(Path(path), PrivateKey.from_jwk)
+
+
+def load_enrolment(path: Path | str) -> Enrolment:
+    """An enrolment record's file. Raises UserError."""
+    return read_json(Path(path), Enrolment.from_dict)
+
+
+async def sign_command(signer: Signer, claims: tokens.Claims) -> str:
+    signed = tokens.signing_input(Kind.COMMAND, claims, kid=signer.kid, alg=signer.alg)
+    if isinstance(signer, PrivateKey):
+        signature = signer.sign(signed)  # Quicker than the trip to a thread.
+    else:
+        signature = await asyncio.to_thread(signer.sign, signed)
+    if len(signature) != _SIGNATURE_BYTES:
+        raise ValueError(
+            f"the signer returned {len(signature)} bytes, not {_SIGNATURE_BYTES}; "
+            "turn a DER signature into r and s of 32 bytes each"
+        )
+    token = tokens.assemble(signed, signature)
+    if len(token) > MAX_TOKEN_BYTES:
+        raise ValueError(f"the command takes {len(token)} bytes, and may take {MAX_TOKEN_BYTES}")
+    return token

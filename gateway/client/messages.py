@@ -1,0 +1,130 @@
+"""What gateways say, verified and typed. Words stay plain text, so that a newer gateway's parse too."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from gateway.protocol import tokens
+from gateway.protocol.enrolment import Enrolment
+from gateway.protocol.names import Kind, Outcome, Refusal
+from gateway.protocol.tokens import Claims, NotOurs
+
+T = TypeVar("T")
+# A status grows with the number of doors, so it may pass the limit that holds for commands.
+MAX_MESSAGE_BYTES = 256 * 1024
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """What became of a command. `claims` and `token` are None when no signed answer came."""
+
+    outcome: Outcome
+    evidence: str | None = None
+    reason: str | None = None
+    detail: str | None = None
+    command_id: str
+    expires_at: float | None
+    gateway: str
+    action: str | None
+    door: str | None = None
+    sub: str | None = None
+    epoch: str | None = None
+    seq: int | None = None
+    timings_ms: Mapping[str, float] = field(default_factory=dict)
+    status: Claims | None = None
+    claims: Claims | None = field(default=None, repr=False)
+    token: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    """Something that happened in a store. `active` is None unless it is an alarm."""
+
+    gateway: str
+    event: str
+    door: str | None
+    board: str | None
+    command_id: str | None
+    active: bool | None
+    epoch: str | None
+    seq: int | None
+    claims: Claims = field(repr=False)
+    token: str = field(repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status:
+    """A gateway's word on itself. `retained` marks the broker's stored copy, which may be of any age."""
+
+    gateway: str
+    online: bool
+    doors: Claims
+    alarms: tuple[str, ...]
+    retained: bool
+    epoch: str | None
+    seq: int | None
+    claims: Claims = field(repr=False)
+    token: str = field(repr=False)
+
+
+def verify(data: bytes, kind: Kind, enrolment: Enrolment) -> Claims:
+    """The claims of a message that this gateway signed. Raises NotOurs."""
+    token = tokens.parse(data, kind, MAX_MESSAGE_BYTES)
+    token.verify(enrolment.keys)
+    if token.claims.get("iss") != enrolment.gateway:
+        raise NotOurs(Refusal.WRONG_GATEWAY, "iss names another gateway")
+    return token.claims
+
+
+def read_result(claims: Claims, data: bytes, expires_at: float | None = None) -> Result:
+    final = claims.get("outcome") in (Outcome.CONFIRMED, Outcome.FAILED)
+    return Result(
+        outcome=Outcome(claims["outcome"]) if final else Outcome.UNKNOWN,
+        evidence=_typed(claims, "evidence", str),
+        reason=_typed(claims, "reason", str),
+        detail=_typed(claims, "detail", str),
+        command_id=_typed(claims, "command_id", str) or "",
+        expires_at=expires_at,
+        action=_typed(claims, "action", str),
+        door=_typed(claims, "door", str),
+        sub=_typed(claims, "sub", str),
+        timings_ms=_typed(claims, "timings_ms", dict) or {},
+        status=_typed(claims, "status", dict),
+        **_envelope(claims, data),
+    )
+
+
+def read_event(claims: Claims, data: bytes) -> Event:
+    return Event(
+        event=_typed(claims, "event", str) or "",
+        door=_typed(claims, "door", str),
+        board=_typed(claims, "board", str),
+        command_id=_typed(claims, "command_id", str),
+        active=_typed(claims, "active", bool),
+        **_envelope(claims, data),
+    )
+
+
+def read_status(claims: Claims, data: bytes, retained: bool) -> Status:
+    return Status(
+        online=claims.get("online") is True,
+        doors=_typed(claims, "doors", dict) or {},
+        alarms=tuple(_typed(claims, "alarms", list) or ()),
+        retained=retained,
+        **_envelope(claims, data),
+    )
+
+
+def _envelope(claims: Claims, data: bytes) -> dict[str, Any]:
+    return {
+        "gateway": claims["iss"],
+        "epoch": _typed(claims, "epoch", str),
+        "seq": _typed(claims, "seq", int),
+        "claims": claims,
+        "token": data.strip().decode(),
+    }
+
+
+def _typed(claims: Claims, name: str, kind: type[T]) -> T | None:
+    value = claims.get(name)
+    return value if isinstance(value, kind) else None
