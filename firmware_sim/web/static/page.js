@@ -134,10 +134,10 @@ function doorCard(name) {
 function exchangeRows(id, name, board, bus) {
   const set = (body) => post(route("boards", name), body);
   const setBus = (body) => post(route("buses", board().bus), body);
-  const count = choice(`${id}-count`, "How many", { "": "until cleared", 1: "once", 3: "three times" });
+  const count = choice(`${id}-count`, "How many", { "": "until cleared", once: "once", thrice: "three times" });
   const only = choice(`${id}-only`, "Which", { "": "any request", writes: "writes only", reads: "reads only" });
-  const setFault = (fault, active) =>
-    post(route("boards", name, "faults", fault), { active, count: +count.value || null, only: only.value || null });
+  const setFault = (fault, active) => post(route("boards", name, "faults", fault),
+    { active, count: { once: 1, thrice: 3 }[count.value], only: only.value || null });
   return [
     row("Board", "",
       toggle(`${id}-silent`, "Silence", () => board().silent, (on) => set({ silent: on })),
