@@ -72,7 +72,11 @@ class PrivateKey:
             raise BadKey('this is not a private JWK: it has no "d" (`door-gateway keys` makes one)')
         alg, key = _import(jwk, ("x", "y", "d"))
         kid = key.thumbprint() if jwk.get("kid") is None else _key_id(jwk["kid"])
-        return cls(kid=kid, alg=alg, actions=_actions(jwk), _key=key)
+        private = cls(kid=kid, alg=alg, actions=_actions(jwk), _key=key)
+        # joserfc takes an Ed25519 key's "x" on trust, and it is "x" that gateways are given.
+        if not private.public().verifies(alg, b"", private.sign(b"")):
+            raise BadKey("the key is damaged: its public and private halves do not match; export it again")
+        return private
 
     def to_jwk(self) -> dict[str, Any]:
         return {**self.public().to_jwk(), "d": self._key.as_dict(private=True)["d"]}
