@@ -99,6 +99,7 @@ class Listener:
     def __init__(self, broker, topic="#", *, username=None, password=None, certificate=None, client_id=""):
         self.received = []
         self.subscribed = threading.Event()
+        self._answered = set()
         self._port = broker.port
         self._client = client = Client(
             CallbackAPIVersion.VERSION2,
@@ -114,6 +115,7 @@ class Listener:
         client.on_connect = lambda *_: client.subscribe(topic, qos=1)
         client.on_subscribe = lambda *_: self.subscribed.set()
         client.on_disconnect = lambda *_: self.subscribed.clear()
+        client.on_publish = lambda _client, _data, mid, *_: self._answered.add(mid)
         client.on_message = lambda _client, _data, message: self.received.append(message)
 
     def messages(self, topic="#"):
@@ -125,9 +127,9 @@ class Listener:
         return self.messages(topic)
 
     def publish(self, topic, payload, *, retain=False):
-        """Returns once the broker has answered."""
+        """Returns once the broker has answered, which may be after a reconnect."""
         sent = self._client.publish(topic, payload, qos=1, retain=retain)
-        wait_for(sent.is_published, f"the broker to take a message on {topic}")
+        wait_for(lambda: sent.mid in self._answered, f"the broker to take a message on {topic}")
 
     def __enter__(self):
         self._client.connect("127.0.0.1", self._port)
