@@ -1,0 +1,139 @@
+"""Making keys, and exporting their public halves."""
+
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from gateway.cli.options import INSTALLED_CONFIG, ConfigOption, JsonOption
+from gateway.errors import UserError
+from gateway.files import read_json
+from gateway.protocol.enrolment import Enrolment
+from gateway.protocol.keys import DEFAULT_ACTIONS, Algorithm, BadKey, PrivateKey, PublicKey, key_set
+from gateway.protocol.names import Action
+
+app = typer.Typer()
+keys = typer.Typer(help="Make keys, and export their public halves.", no_args_is_help=True)
+app.add_typer(keys, name="keys")
+
+NewFile = Annotated[Path, typer.Argument(help="Where to write the private key. It must not exist yet.")]
+KidOption = Annotated[
+    str | None, typer.Option(help="The key's name. By default the file's, with a few random characters.")
+]
+OutOption = Annotated[Path | None, typer.Option("--out", "-o", help="Write a new file instead of printing.")]
+
+
+@keys.command()
+def cloud(
+    file: NewFile,
+    kid: KidOption = None,
+    alg: Annotated[Algorithm, typer.Option(help="The signature algorithm.")] = "ES256",
+    actions: Annotated[
+        list[str] | None,
+        typer.Option(
+            help=f"What it may sign, with commas: {', '.join(Action)}; or all. By default open and status."
+        ),
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Make a key that signs commands. It stays in the cloud."""
+    key = _make(file, kid, alg, _actions(actions) if actions else DEFAULT_ACTIONS)
+    advice = (
+        f"It may sign: {', '.join(sorted(key.actions))}. Keep the file off the gateway, "
+        "which needs only what `door-gateway keys public` prints for it."
+    )
+    _announce(file, key, advice, as_json)
+
+
+@keys.command()
+def gateway(file: NewFile, kid: KidOption = None, as_json: JsonOption = False) -> None:
+    """Make the key with which a gateway signs its results. It stays on the gateway."""
+    key = _make(file, kid, "ES256", DEFAULT_ACTIONS)
+    advice = "Name it as signing_key, and give the cloud what `door-gateway keys enrolment` prints."
+    _announce(file, key, advice, as_json)
+
+
+@keys.command()
+def public(
+    files: Annotated[list[Path], typer.Argument(help="Private JWKs, public JWKs or JWK sets.")],
+    out: OutOption = None,
+    _json: JsonOption = False,
+) -> None:
+    """Print the public halves as one JWK set, for trusted_keys or set-keys. The output is always JSON."""
+    jwks: dict[str, dict[str, Any]] = {}
+    for file in files:
+        for key in read_json(file, _public_halves):
+            if jwks.setdefault(key.kid, key.to_jwk()) != key.to_jwk():
+                raise UserError(f"{file}: an earlier, different key has the kid {key.kid!r}; rename one")
+    _export({"keys": list(jwks.values())}, out)
+
+
+@keys.command()
+def enrolment(
+    config: ConfigOption = INSTALLED_CONFIG, out: OutOption = None, _json: JsonOption = False
+) -> None:
+    """Print the record by which the cloud knows this gateway. It holds no secret, and is always JSON."""
+    from gateway.config import load_config
+
+    settings = load_config(config)
+    key = read_json(settings.gateway.signing_key, PrivateKey.from_jwk).public()
+    record = Enrolment(gateway=settings.gateway.id, doors=tuple(settings.doors), keys={key.kid: key})
+    _export(record.to_dict(), out)
+
+
+def _actions(lists: list[str]) -> list[str]:
+    names = " ".join(lists).replace(",", " ").replace("-", "_").lower().split()
+    if not names or not set(names) <= {*Action, "all"}:
+        raise typer.BadParameter(f"choose from {', '.join(Action)}; or all", param_hint="--actions")
+    return [action.value for action in Action if action in names or "all" in names]
+
+
+def _make(file: Path, kid: str | None, alg: Algorithm, actions: Iterable[str]) -> PrivateKey:
+    # A successor made under the same file name must not share its predecessor's kid.
+    kid = f"{file.stem[:64]}-{os.urandom(4).hex()}" if kid is None else kid
+    try:
+        key = PrivateKey.generate(kid, alg, actions)
+    except BadKey as error:
+        raise typer.BadParameter(str(error), param_hint="--kid") from None
+    _create(file, key.to_jwk(), mode=0o600)
+    return key
+
+
+def _announce(file: Path, key: PrivateKey, advice: str, as_json: bool) -> None:
+    if as_json:
+        _export(key.public().to_jwk(), None)
+    else:
+        typer.echo(f"Wrote the private key {key.kid} to {file}.\n{advice}")
+
+
+def _public_halves(document: object) -> list[PublicKey]:
+    if isinstance(document, dict) and "d" in document:
+        return [PrivateKey.from_jwk(document).public()]
+    return list(key_set(document).values())
+
+
+def _export(document: dict[str, Any], out: Path | None) -> None:
+    if out is None:
+        typer.echo(json.dumps(document, indent=2))
+    else:
+        _create(out, document, mode=0o644)
+
+
+def _create(path: Path, document: dict[str, Any], *, mode: int) -> None:
+    try:
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+    except FileExistsError:
+        raise UserError(f"{path}: already exists, and was left as it is; choose another name") from None
+    except OSError as error:
+        raise UserError(f"{path}: cannot be created ({error.strerror}); check its folder") from None
+    try:
+        with os.fdopen(descriptor, "w", encoding="utf-8") as file:
+            file.write(json.dumps(document, indent=2) + "\n")
+            file.flush()
+            os.fsync(descriptor)
+    except OSError as error:
+        path.unlink()
+        raise UserError(f"{path}: cannot be written ({error.strerror}); check the disk") from None
