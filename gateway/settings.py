@@ -92,7 +92,7 @@ def _fields_at(kind: Any, location: tuple[int | str, ...]) -> dict[str, Any]:
     if typing.get_origin(kind) in (types.UnionType, typing.Union):
         kind = typing.get_args(kind)[0]
     if not location:
-        return dict(getattr(kind, "model_fields", {}))
+        return {field.alias or name: field for name, field in getattr(kind, "model_fields", {}).items()}
     if typing.get_origin(kind) in (dict, list):
         return _fields_at(typing.get_args(kind)[-1], location[1:])
     return _fields_at(kind.model_fields[location[0]].annotation, location[1:])

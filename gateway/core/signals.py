@@ -1,0 +1,49 @@
+"""One input, debounced, and muted while it chatters."""
+
+DEBOUNCE_S = 0.04
+# A burst of this many changes, or more than one every two seconds for long, is chatter.
+_BURST = 16.0
+_CHANGES_PER_S = 0.5
+_CALM_S = 5.0
+
+
+class Signal:
+    def __init__(self) -> None:
+        self.raw: bool | None = None
+        self.value: bool | None = None  # None while it is unreadable or chattering
+        self.chattering = False
+        self.raw_since = 0.0
+        self._allowance = _BURST
+
+    @property
+    def settling(self) -> bool:
+        return self.raw != self.value
+
+    @property
+    def latest(self) -> bool | None:
+        """The last read, for decisions that cannot wait for a second one."""
+        return None if self.chattering else self.raw
+
+    def read(self, raw: bool | None, now: float) -> bool:
+        """Returns whether it changed from one known value to the other. A first reading is no change."""
+        if raw != self.raw:
+            if raw is not None and self.raw is not None:
+                self._allowance = min(_BURST, self._allowance + (now - self.raw_since) * _CHANGES_PER_S) - 1
+                if self._allowance < 0:
+                    self.chattering, self._allowance = True, 0.0
+            self.raw, self.raw_since = raw, now
+        if self.chattering and now - self.raw_since >= _CALM_S:
+            self.chattering = False
+        if self.chattering or raw is None:
+            self.value = None
+        elif self.value is None:
+            self.value = raw
+        elif raw != self.value and now - self.raw_since >= DEBOUNCE_S:
+            self.value = raw
+            return True
+        return False
+
+    def expect_changes(self) -> None:
+        """Something happened that explains a few more changes: busy is not chattering."""
+        if not self.chattering:
+            self._allowance = min(_BURST, self._allowance + 6)

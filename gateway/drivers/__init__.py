@@ -1,0 +1,16 @@
+"""One small module per board family. Drivers report what they observe; the core judges."""
+
+import importlib
+
+from gateway.drivers.base import Driver
+
+# Named here and imported on demand, so that a gateway loads only the libraries that its boards need.
+DRIVERS = {
+    "waveshare": "Waveshare",
+    "modbus": "CoilBoard",
+}
+
+
+def driver_class(name: str) -> type[Driver]:
+    found: type[Driver] = getattr(importlib.import_module(f"gateway.drivers.{name}"), DRIVERS[name])
+    return found
