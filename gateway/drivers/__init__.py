@@ -8,6 +8,11 @@ from gateway.drivers.base import Driver
 DRIVERS = {
     "waveshare": "Waveshare",
     "modbus": "CoilBoard",
+    "lc": "LcBoard",
+    "eletechsup": "Eletechsup",
+    "lcus": "Lcus",
+    "numato": "Numato",
+    "gpio": "Gpio",
 }
 
 

@@ -29,13 +29,14 @@ class Link:
     def __init__(self, wire: Wire) -> None:
         self.taps: list[Tap] = []
         self.openings = 0
+        self.heard = b""  # since the last `ask` began
+        self.echoes = False  # whether the adapter was last seen to hand our own frames back
         self._wire = wire
         self._open = False
         self._taken = False
         self._waiting: list[tuple[Priority, int, asyncio.Future[None]]] = []
         self._arrivals = itertools.count()
         self._quiet_at = 0.0
-        self._heard = b""
         self._asking: tuple[Callable[[bytes], Any], asyncio.Future[Any]] | None = None
 
     @contextlib.asynccontextmanager
@@ -69,13 +70,18 @@ class Link:
     async def ask(self, frame: bytes, find_reply: Callable[[bytes], T | None], timeout_s: float) -> T:
         """Write a frame once. `find_reply` is given all that has arrived since, until it finds the reply."""
         loop = asyncio.get_running_loop()
-        self._heard = b""
+        self.heard = b""
         self.send(frame)
         reply: asyncio.Future[T] = loop.create_future()
         self._asking = find_reply, reply
-        timer = loop.call_later(timeout_s, self._time_out, reply, timeout_s)
+        timer = loop.call_later(timeout_s, self._time_out, reply, frame, timeout_s)
         try:
             return await reply
+        except asyncio.CancelledError:
+            # Nobody is left to watch what the frame does, so it must not be delivered later.
+            if self._wire.queues and reply.cancelled():
+                self.close()
+            raise
         finally:
             timer.cancel()
             self._asking = None
@@ -88,19 +94,19 @@ class Link:
 
     def _receive(self, data: bytes) -> None:
         self._note("received", data)
+        self.heard = (self.heard + data)[-_MAX_REPLY_BYTES:]
         if self._asking is None or self._asking[1].done():
             return
         find_reply, reply = self._asking
-        self._heard = (self._heard + data)[-_MAX_REPLY_BYTES:]
         try:
-            if (found := find_reply(self._heard)) is not None:
+            if (found := find_reply(self.heard)) is not None:
                 reply.set_result(found)
         except BoardError as error:
             reply.set_exception(error)
 
-    def _time_out(self, reply: asyncio.Future[Any], timeout_s: float) -> None:
+    def _time_out(self, reply: asyncio.Future[Any], frame: bytes, timeout_s: float) -> None:
         if not reply.done():
-            what = "a garbled answer" if self._heard else "no answer"
+            what = "a garbled answer" if self.heard.removeprefix(frame) else "no answer"
             reply.set_exception(NoAnswer(f"{what} within {timeout_s:g} s"))
             if self._wire.queues:
                 self.close()

@@ -6,7 +6,6 @@ request, and cannot say whether a frame went out.
 
 import asyncio
 import struct
-from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from typing import ClassVar
 
@@ -26,6 +25,8 @@ COIL_ON, COIL_OFF = 0xFF00, 0x0000
 _EXCEPTION = 0x80
 # The only exceptions which say that the board did nothing.
 _REJECTIONS = {1: "illegal function", 2: "illegal address", 3: "illegal value"}
+# Each pulse length is a kind of request, so past this many the settled ones are forgotten.
+_KINDS_KEPT = 32
 
 _RTU = FramerRTU(DecodePDU(is_server=False))
 _MBAP = FramerSocket(DecodePDU(is_server=False))
@@ -46,7 +47,7 @@ class ModbusBoard(Driver):
         self._unit = self.address(settings)
         self._numbered = endpoint(settings.link).kind == "tcp"
         self._transaction = 0
-        self._late: defaultdict[bytes, LateReplies] = defaultdict(LateReplies)
+        self._kinds: dict[bytes, LateReplies] = {}
 
     @classmethod
     def address(cls, settings: BoardSettings) -> int:
@@ -54,7 +55,7 @@ class ModbusBoard(Driver):
 
     async def write(self, pdu: bytes) -> bool:
         """Send a write of any function. Its reply repeats the first five bytes."""
-        doubtful = self._late[pdu[:1]].owed(asyncio.get_running_loop().time())
+        doubtful = self._late(pdu[:5]).owed(asyncio.get_running_loop().time())
         await self._exchange(pdu, pdu[:5], 0)
         return not doubtful
 
@@ -74,40 +75,61 @@ class ModbusBoard(Driver):
     ) -> Sample | None:
         loop = asyncio.get_running_loop()
         asked_at = loop.time()
-        data = await self._exchange(pdu, bytes((pdu[0], size)), size)
-        return self._late[pdu[:1]].weigh(levels(data), asked_at, loop.time())
+        start = bytes((pdu[0], size))
+        data = await self._exchange(pdu, start, size)
+        return self._late(start).weigh(levels(data), asked_at, loop.time())
 
     async def read_registers(self, address: int, count: int) -> tuple[int, ...]:
         """For settings, where a late reply would do no harm."""
         pdu = request(READ_REGISTERS, address, count)
         return struct.unpack(f">{count}H", await self._exchange(pdu, bytes((pdu[0], 2 * count)), 2 * count))
 
+    def _late(self, start: bytes) -> LateReplies:
+        """Requests are of one kind if their replies start alike."""
+        if start not in self._kinds:
+            if len(self._kinds) >= _KINDS_KEPT:
+                now = asyncio.get_running_loop().time()
+                self._kinds = {kind: late for kind, late in self._kinds.items() if late.owed(now)}
+            self._kinds[start] = LateReplies(self.settings.timeout_s)
+        return self._kinds[start]
+
     async def _exchange(self, pdu: bytes, start: bytes, size: int) -> bytes:
         """Returns the `size` bytes that follow `start` in the reply."""
         self._transaction = _MBAP.next_transaction_id(self._transaction)
-        refusal = bytes((pdu[0] | _EXCEPTION,))
-        late = self._late[pdu[:1]]
-        loop = asyncio.get_running_loop()
+        frame = self._frame(pdu)
+        # The reply to a single write is a copy of it, so only other requests show whether the adapter echoes.
+        copied = pdu == start
+        may_echo = not self._numbered and (self.link.echoes or not copied)
+        now = asyncio.get_running_loop().time()
+        doubtful = any(late.owed(now) for kind, late in self._kinds.items() if kind[0] == pdu[0])
+        refusal = None
 
         def find_reply(heard: bytes) -> bytes | None:
+            nonlocal refusal
+            if may_echo:
+                heard = heard.replace(frame, b"", 1)
             if (data := self._find(heard, start, size)) is not None:
                 return data
-            if (code := self._find(heard, refusal, 1)) is None:
+            if (code := self._find(heard, bytes((pdu[0] | _EXCEPTION,)), 1)) is None:
                 return None
             if code[0] not in _REJECTIONS:
                 raise NoAnswer(f"Modbus exception {code[0]} from the board or its converter")
-            if late.owed(loop.time()):
-                return None
-            raise Rejected(
-                f"the board refuses function {pdu[0]} at {pdu[1] << 8 | pdu[2]}: {_REJECTIONS[code[0]]}"
-            )
+            refusal = f"the board refuses function {pdu[0]} at {pdu[1] << 8 | pdu[2]}: {_REJECTIONS[code[0]]}"
+            if doubtful:
+                return None  # It may be meant for an earlier request.
+            raise Rejected(refusal)
 
+        if self._numbered:
+            return await self.link.ask(frame, find_reply, self.settings.timeout_s)
         try:
-            return await self.link.ask(self._frame(pdu), find_reply, self.settings.timeout_s)
+            return await self._late(start).ask(self.link, frame, find_reply)
         except NoAnswer:
-            if not self._numbered:
-                late.missed(loop.time())
+            if refusal:
+                raise NoAnswer(refusal) from None
             raise
+        finally:
+            if not copied and self.link.heard:
+                self.link.echoes = frame in self.link.heard
 
     def _frame(self, pdu: bytes) -> bytes:
         return (_MBAP if self._numbered else _RTU).encode(pdu, self._unit, self._transaction)

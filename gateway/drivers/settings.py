@@ -22,6 +22,10 @@ class BoardSettings(Section):
     poll_s: float = Field(default=0.1, ge=0.005, le=3600)
     coil_base: int = Field(default=0, ge=0, le=65000)
     input_base: int = Field(default=0, ge=0, le=65000)
+    readback: Literal["none", "text", "binary", "feedback"] = "none"
+    relay_on_when: Literal["high", "low"] | None = None
+    bias: Literal["pull_up", "pull_down", "none"] = "pull_up"
+    debounce_s: float = Field(default=0.01, ge=0, le=0.25)
 
     def placed_in(self, folder: Path) -> Self:
         """With a serial port's path taken as relative to the configuration's folder."""

@@ -1,6 +1,7 @@
 """Waveshare Modbus relay boards, which time the pulse themselves."""
 
 from gateway.core.relay import Timer
+from gateway.drivers.errors import Rejected
 from gateway.drivers.modbus import CoilBoard
 from gateway.drivers.modbus_board import WRITE_COIL, ModbusBoard, request
 
@@ -24,10 +25,13 @@ class Waveshare(CoilBoard):
     async def inspect(self) -> dict[int, str]:
         if not self.relays:
             return {}
-        modes = await self.read_registers(_MODES, self.relays[-1])
+        try:
+            modes = await self.read_registers(_MODES, self.relays[-1])
+        except Rejected:
+            return {}  # Only boards with inputs have modes.
         return {
-            relay: f"relay {relay} is in {_MODE_NAMES.get(mode, 'an unknown')} mode, where input {relay} drives it; "
-            f"write 0 to register 0x{_MODES + relay - 1:04X} for normal mode"
+            relay: f"relay {relay} is in {_MODE_NAMES.get(mode, 'an unknown')} mode, "
+            f"where input {relay} drives it; write 0 to register 0x{_MODES + relay - 1:04X} for normal mode"
             for relay in self.relays
             if (mode := modes[relay - 1])
         }

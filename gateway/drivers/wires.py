@@ -86,7 +86,8 @@ class SerialWire:
 
     async def open(self, receive: Receiver, lost: Callable[[], None]) -> None:
         if self._closing:
-            await self._closing
+            # Shielded, or one cancelled caller would make every later opening fail.
+            await asyncio.shield(self._closing)
         # Opening or closing a failing USB adapter can block for seconds.
         port = self._port = await asyncio.to_thread(self._open)
         _listen(port.fileno(), receive, lost)
