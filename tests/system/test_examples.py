@@ -10,6 +10,7 @@ import pytest
 
 from gateway.protocol.keys import PrivateKey
 from tests.client.impostor import CLOUD_KEY, Impostor, http_server, settling
+from tests.client.real_gateway import real_gateway
 from tests.support.programs import ROOT, need
 
 
@@ -80,3 +81,31 @@ def test_example_believes_no_forgery_and_settles(program, tmp_path):
         printed = run(*program, url, tmp_path / "cloud.jwk", tmp_path / "store.json", 'a "b" \\', "id-1", exp)
     assert printed == (3, "failed", "expired", "id-1", str(exp))
     assert {(each["jti"], each["exp"], each["door"]) for each in seen} == {("id-1", exp, 'a "b" \\')}
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    with real_gateway(tmp_path_factory.mktemp("store")) as gateway:
+        yield gateway
+
+
+def test_example_answers_the_challenge_opens_once_and_settles(program, store, tmp_path):
+    ca_file, before = store.options["ca_file"], store.at_rest()
+    first = program
+    if program[-1] == "OpenDoor":
+        trust = ["-keystore", tmp_path / "trust", "-storepass", "changeit"]
+        subprocess.run([need("keytool"), "-importcert", "-noprompt", "-file", ca_file, *trust], check=True)
+        java = [
+            program[0],
+            f"-Djavax.net.ssl.trustStore={trust[1]}",
+            "-Djavax.net.ssl.trustStorePassword=changeit",
+        ]
+        first, program = [*java, ROOT / "examples/OpenDoor.java"], [*java, *program[1:]]
+    words = [store.urls["https"], store.folder / "cloud.jwk", store.folder / "store-17.json", "front"]
+    variables = {"NODE_EXTRA_CA_CERTS": str(ca_file)}
+
+    *outcome, command_id, _ = run(*first, *words, **variables)
+    assert outcome == [0, "confirmed", "lock"]
+    # An expiry in the past makes the token a settling one.
+    assert run(*program, *words, command_id, 1000, **variables)[:3] == (0, "confirmed", "lock")
+    assert store.at_rest() == before + 1
