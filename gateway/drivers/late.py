@@ -50,7 +50,8 @@ class LateReplies:
         self.answered(asked_at, now())
         if self.must_listen(now()):
             taken = len(link.heard)
-            await asyncio.sleep(self.timeout_s)
+            # Time enough for the next request to have been sent and to have timed out.
+            await asyncio.sleep(2 * self.timeout_s)
             try:
                 another = find_reply(link.heard[taken:]) is not None
             except BoardError:

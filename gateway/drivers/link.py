@@ -58,6 +58,11 @@ class Link:
         finally:
             self._pass_on()
 
+    async def queue_once(self, priority: Priority) -> None:
+        """Wait for a turn and pass it on, which shows that the link is not stuck."""
+        await self._take(priority)
+        self._pass_on()
+
     def send(self, frame: bytes) -> None:
         """Write a frame that gets no reply."""
         try:
