@@ -134,7 +134,7 @@ class Config(Section):
 
     def fire_input(self) -> Input | None:
         fire = self.gateway.fire_input
-        return fire and _input(fire, next(iter(self.boards)))
+        return _input(fire, next(iter(self.boards))) if fire else None
 
     def wiring(self) -> Wiring:
         inputs = {

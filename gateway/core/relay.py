@@ -112,8 +112,10 @@ class Relay:
     def renewal_due(self, now: float) -> bool:
         return self.holding and self._needs_another_link() and now >= self._renew_at
 
-    def renew(self, now: float) -> float:
-        """Note the next pulse of a hold. Returns the length to write."""
+    def renew(self, now: float) -> float | None:
+        """Note the next pulse of a hold. Returns the length to write, or None if it is no longer wanted."""
+        if not self.holding or not self._needs_another_link() or self._chain_broken(now):
+            return None
         self._renew_at = math.inf
         return self._write(min(HOLD_LINK_S, self._claims[Claim.HOLD] - now), now)
 
@@ -127,9 +129,7 @@ class Relay:
 
     def advance(self, now: float) -> bool:
         """Returns whether the release has just ended."""
-        # A link sent after the chain has broken would be a second release for one command.
-        broken = self._read_off_since_write or (self._needs_another_link() and now >= self._chain_breaks_at())
-        if (self.holding and broken) or now >= self._claims.get(Claim.HOLD, math.inf):
+        if (self.holding and self._chain_broken(now)) or now >= self._claims.get(Claim.HOLD, math.inf):
             self.drop(Claim.HOLD)
         if not self.releasing or now < self.wanted_until:
             return False
@@ -182,11 +182,13 @@ class Relay:
         return self._offs_owed > 0 and now >= self._next_off_at
 
     def switched_off(self, delivered: bool, now: float) -> None:
+        if self.releasing:
+            return
         if not delivered:
             self._offs_missed += 1
             self._next_off_at = now + (_OFF_AGAIN_S if self._offs_missed == 1 else OFF_EVERY_S)
             return
-        self._offs_owed -= 1
+        self._offs_owed = max(0, self._offs_owed - 1)
         self._offs_missed = 0
         self._next_off_at = now + (OFF_EVERY_S if self.reads_back else _OFF_AGAIN_S / 2)
         if not self.on:
@@ -204,6 +206,10 @@ class Relay:
 
     def _needs_another_link(self) -> bool:
         return self.timer is not None and self._surely_on_until < self._claims.get(Claim.HOLD, NEVER) - 1e-3
+
+    def _chain_broken(self, now: float) -> bool:
+        """A link sent after this would be a second release for one command."""
+        return self._read_off_since_write or (self._needs_another_link() and now >= self._chain_breaks_at())
 
     def _chain_breaks_at(self) -> float:
         return self._surely_on_until - _TIMER_SLACK_S

@@ -6,7 +6,6 @@ waits briefly for its excuse before it becomes an alarm. Each alarm's condition 
 False (clear) or None (cannot tell, so leave it as it is).
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal
@@ -53,10 +52,9 @@ class _Cause(Enum):
 
 
 class Supervisor:
-    def __init__(self, rules: Rules, relay: Relay, alarms: Iterable[Alarm] = ()) -> None:
-        self.alarms = set(alarms)
+    def __init__(self, rules: Rules, relay: Relay) -> None:
+        self.alarms: set[Alarm] = set()
         self.signals = {sensor: Signal() for sensor in Sensor}
-        self.fire = False
         self.blind: str | None = None  # what cannot be read, in words
         self.lock_moved = False  # from locked to released, in the running release
         self._rules = rules
@@ -78,6 +76,7 @@ class Supervisor:
         self._held_from = NEVER
         self._unexcused_at: float | None = None
         self._forced = False
+        self._fire = False
 
     def release_started(self, command_id: str | None, now: float) -> None:
         """Call before the relay is told."""
@@ -88,6 +87,10 @@ class Supervisor:
         self._active_at = now
         self._lock.expect_changes()
         self._contact.expect_changes()
+
+    def set_fire(self, active: bool, now: float) -> None:
+        self._note_excuses(now)
+        self._fire = active
 
     def someone_leaving(self, now: float) -> bool:
         return now < self._leaving_until
@@ -186,9 +189,9 @@ class Supervisor:
         if self._exit.latest and not self._exit_stuck(now):
             # A button wired to the lock releases it for a time of its own.
             self._leaving_until = now + max(self._rules.pulse_s, _MIN_EXIT_S)
-        if self._override.latest or self.fire:
+        if self._override.latest or self._fire:
             self._leaving_until = max(self._leaving_until, now + _WAIT_FOR_EXCUSE_S)
-        if self._override.latest or self.fire or self._relay.holding:
+        if self._override.latest or self._fire or self._relay.holding:
             self._held_from = now
         self._free_until = max(self._leaving_until, now if self._relay.releasing else self._relay.ended_at)
         self._excuse(self._free_until + self._rules.lock_travel_s + _LATE_PUSH_S)

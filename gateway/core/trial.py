@@ -39,6 +39,7 @@ class Trial:
     sensors: frozenset[Sensor]
     # The state before the write. The lock counts as locked if a release still running moved it.
     lock_was_locked: bool
+    lock_was_released: bool
     contact_was_closed: bool
     someone_leaving: bool
 
@@ -50,7 +51,6 @@ class Trial:
     _off_at: float | None = None
     _lock_moved: bool = False
     _door_opened: bool = False
-    lock_was_released: bool = False
 
     def __post_init__(self) -> None:
         self.ends_at = self.sent_at + self.pulse_s

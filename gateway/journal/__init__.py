@@ -1,0 +1,1 @@
+"""What the gateway keeps in `state_dir`: the SQLite journal, and the controls that must outlive it."""

@@ -1,0 +1,142 @@
+"""Every write to one door's relay.
+
+Each write is decided while holding the link's turn, with no await before the frame goes out. So a command
+that expired or was locked down in the queue is never written, and an off never overtakes a newer pulse.
+"""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from gateway.core.relay import Claim, Relay
+from gateway.core.verdict import Verdict
+from gateway.drivers.errors import BoardError, NothingSent, Rejected
+from gateway.drivers.link import Priority
+from gateway.protocol.names import Reason
+from gateway.runtime.board import Board
+from gateway.runtime.tasks import Tasks
+
+
+@dataclass(kw_only=True, slots=True, eq=False)
+class Request:
+    claim: Claim
+    pulse_s: float
+    refusal: Callable[[], Verdict | None]  # asked just before the write
+    command_id: str | None = None
+    hold_s: float | None = None
+    sent_at: float | None = None
+    written_at: float | None = None
+    rejection: str | None = None
+    verdict: asyncio.Future[Verdict] = field(default_factory=asyncio.Future)
+
+    def answer(self, verdict: Verdict) -> None:
+        if not self.verdict.done():
+            self.verdict.set_result(verdict)
+
+
+class Actuator:
+    def __init__(
+        self,
+        board: Board,
+        number: int,
+        tasks: Tasks,
+        *,
+        sending: Callable[[list[Request], float], None],
+        written: Callable[[list[Request], bool, float], None],
+        switched_off: Callable[[bool, float], None],
+    ) -> None:
+        self.board = board
+        self.number = number
+        self.relay = Relay(board.driver.timer, board.driver.reads_relays)
+        self._tasks = tasks
+        self._loop = asyncio.get_running_loop()
+        self._sending, self._written, self._switched_off = sending, written, switched_off
+        self._waiting: list[Request] = []
+        self._writing = self._renewing = False
+        board.switches.append(self)
+
+    def request(self, request: Request) -> None:
+        self._waiting.append(request)
+        self.board.waiting += 1
+        if not self._writing:
+            self._writing = True
+            self._tasks.spawn(self._write_waiting())
+
+    def renew_if_due(self, now: float) -> None:
+        if not self._renewing and self.relay.renewal_due(now):
+            self._renewing = True
+            self.relay.put_off_renewal(now)
+            self._tasks.spawn(self._renew())
+
+    def reconnected(self) -> None:
+        self.relay.reconnected()
+
+    async def send_off_if_due(self) -> bool:
+        if not self.relay.off_due(self._loop.time()):
+            return True
+        delivered = answered = False
+        try:
+            async with self.board.driver.link.turn(Priority.OFF):
+                self.board.note_reconnection()
+                if not self.relay.off_due(self._loop.time()):
+                    return True
+                await self.board.driver.switch_off(self.number)
+                delivered = answered = True
+        except BoardError as error:
+            self.board.note_error(error)
+            answered = isinstance(error, Rejected)
+        self.relay.switched_off(delivered, self._loop.time())
+        self._switched_off(delivered, self._loop.time())
+        return answered
+
+    async def _write_waiting(self) -> None:
+        while asked := len(self._waiting):
+            try:
+                if self.board.online or await self.board.probe(Priority.PULSE):
+                    async with self.board.driver.link.turn(Priority.PULSE):
+                        self.board.note_reconnection()
+                        if batch := self._take(len(self._waiting)):
+                            await self._write(batch)
+                    continue
+            except NothingSent as error:
+                self.board.note_error(error)
+            detail = f'nothing was sent to board "{self.board.name}": {self.board.last_error}'
+            for request in self._take(asked):
+                request.answer(Verdict.failed(Reason.DEVICE_UNREACHABLE, detail))
+        self._writing = False
+
+    def _take(self, count: int) -> list[Request]:
+        """The oldest requests, less those that may no longer act."""
+        taken, self._waiting = self._waiting[:count], self._waiting[count:]
+        self.board.waiting -= count
+        for request in taken:
+            if verdict := request.refusal():
+                request.answer(verdict)
+        return [request for request in taken if not request.verdict.done()]
+
+    async def _write(self, batch: list[Request]) -> None:
+        now = self._loop.time()
+        self._sending(batch, now)
+        await self._switch_on(self.relay.release([(each.claim, each.pulse_s) for each in batch], now), batch)
+
+    async def _renew(self) -> None:
+        try:
+            async with self.board.driver.link.turn(Priority.PULSE):
+                if (length_s := self.relay.renew(self._loop.time())) is not None:
+                    await self._switch_on(length_s, [])
+        except NothingSent as error:
+            self.board.note_error(error)
+        self._renewing = False
+
+    async def _switch_on(self, length_s: float, batch: list[Request]) -> None:
+        acknowledged = answered = False
+        try:
+            acknowledged = answered = await self.board.driver.switch_on(self.number, length_s)
+        except BoardError as error:
+            self.board.note_error(error)
+            if answered := isinstance(error, Rejected):
+                for request in batch:
+                    request.rejection = str(error)
+        now = self._loop.time()
+        self.relay.written(acknowledged, now)
+        self._written(batch, answered, now)

@@ -1,0 +1,237 @@
+"""Keeping in touch with one board: polling it, noticing its absence, and repeating switch-offs."""
+
+import asyncio
+import contextlib
+import logging
+import math
+from collections import deque
+from enum import Enum
+from typing import Protocol
+
+from gateway.core.samples import Sample
+from gateway.drivers.base import Driver
+from gateway.drivers.errors import BoardError, Rejected
+from gateway.drivers.link import Priority
+from gateway.protocol.names import Alarm
+from gateway.runtime.recorder import Recorder
+from gateway.runtime.tasks import Tasks, Wakeup
+
+log = logging.getLogger(__name__)
+
+_SILENCE_S = 1.5
+_SECOND_CHANCE_S = 0.35
+_RETRY_S = 0.1
+_OFFLINE_POLL_S = 0.5
+# Each try holds a shared bus for a whole timeout.
+_OFFLINE_POLL_SHARED_S = 2.0
+_MAX_READS_TO_AGREE = 24
+
+
+class Channel(Enum):
+    RELAYS = "relays"
+    INPUTS = "inputs"
+
+
+class Watcher(Protocol):
+    # How soon it wants the next read. While this is None it is told only of changes.
+    read_within_s: float | None
+
+    def observe(self, board: "Board", channel: Channel, sample: Sample | None) -> None:
+        """None: the channel cannot be read."""
+
+
+class Switch(Protocol):
+    def reconnected(self) -> None: ...
+
+    async def send_off_if_due(self) -> bool:
+        """Returns False if it was sent and got no answer."""
+
+
+class Board:
+    def __init__(
+        self, name: str, driver: Driver, recorder: Recorder, tasks: Tasks, *, shares_bus: bool
+    ) -> None:
+        self.name = name
+        self.driver = driver
+        self.online: bool | None = None  # None until it has answered, or had its time to
+        self.samples: dict[Channel, Sample] = {}
+        self.unreadable: dict[Channel, str] = {}
+        self.problems: dict[int, str] = {}  # with its own settings, by relay
+        self.last_error: str | None = None
+        self.exchanges = self.errors = self.rounds = 0
+        self.waiting = 0  # commands that have not been written yet
+        self.tried = asyncio.Event()
+        self.switches: deque[Switch] = deque()
+        self.watchers: dict[Channel, list[Watcher]] = {channel: [] for channel in Channel}
+        self._recorder = recorder
+        self._tasks = tasks
+        self._loop = asyncio.get_running_loop()
+        self._offline_poll_s = _OFFLINE_POLL_SHARED_S if shares_bus else _OFFLINE_POLL_S
+        readable = {Channel.RELAYS: driver.relays and driver.reads_relays, Channel.INPUTS: driver.inputs}
+        self._channels: list[Channel | None] = [channel for channel in Channel if readable[channel]]
+        self._channels = self._channels or [None]
+        self._wakeup = Wakeup()
+        self._first: Channel | None = None
+        self._answered_at = self._loop.time()
+        self._failing_since: dict[Channel, float] = {}
+        self._silence: asyncio.TimerHandle | None = None
+        self._inspected = False
+        self._openings = 1
+
+    def hurry(self, first: Channel | None = None) -> None:
+        """Read now. A channel given as `first` goes ahead of every waiting poll."""
+        self._first = first or self._first
+        if self.online is not False:
+            self._wakeup.ring()
+
+    async def run(self) -> None:
+        while True:
+            started_at = self._loop.time()
+            if self.online:
+                await self._poll()
+            # An absent board gets one frame at a time. It may hear a switch-off though we hear nothing.
+            elif self.rounds % 2 or await self._send_offs():
+                await self.probe(Priority.POLL)
+            self.rounds += 1
+            self.tried.set()
+            await self._wakeup.sleep(self._pause_s(self._loop.time() - started_at))
+
+    async def probe(self, priority: Priority) -> bool:
+        """Read an absent board. Returns whether it answered."""
+        first, *others = self._channels
+        if not await self._read(first, priority):
+            return False
+        for channel in others:
+            await self._read(channel, priority)
+        if not self.online:
+            self.online, self._inspected = True, False
+            self._recorder.alarm(Alarm.BOARD_OFFLINE, False, board=self.name)
+            self.retell()
+            self._wakeup.ring()
+        return True
+
+    async def inspect(self) -> None:
+        # Boards without settings refuse this or stay silent, which says nothing about their health.
+        with contextlib.suppress(BoardError):
+            async with self.driver.link.turn(Priority.POLL):
+                problems = await self.driver.inspect()
+            for problem in sorted(set(problems.values()) - set(self.problems.values())):
+                log.warning("board %s: %s", self.name, problem)
+            self.problems = problems
+
+    def retell(self) -> None:
+        """Show every watcher the latest readings, changed or not."""
+        for channel, watchers in self.watchers.items():
+            for watcher in watchers:
+                watcher.observe(self, channel, self.samples.get(channel))
+
+    def note_error(self, error: BoardError) -> None:
+        self.errors += 1
+        if str(error) != self.last_error:
+            log.debug("board %s: %s", self.name, error)
+        self.last_error = str(error)
+
+    def note_reconnection(self) -> None:
+        """Call with the link's turn."""
+        if self._openings != self.driver.link.openings:
+            self._openings = self.driver.link.openings
+            for switch in self.switches:
+                switch.reconnected()
+
+    async def _poll(self) -> None:
+        await self._send_offs()
+        first, self._first = self._first, None
+        channels = self._channels[::-1] if first is Channel.INPUTS else self._channels
+        for channel in channels:
+            await self._read(channel, Priority.READBACK if channel and channel is first else Priority.POLL)
+            if self._first or not self.online:
+                return
+        if not self._inspected and not self._silence:
+            self._inspected = True
+            await self.inspect()
+
+    async def _send_offs(self) -> bool:
+        for _ in range(len(self.switches)):
+            # In rotation, so that one relay which never answers cannot keep the others waiting.
+            self.switches.rotate(-1)
+            if not await self.switches[-1].send_off_if_due():
+                return False
+        return True
+
+    async def _read(self, channel: Channel | None, priority: Priority) -> bool:
+        """Returns whether the board answered. One with nothing to read counts as there if its link opens."""
+        answered = False
+        sample = None
+        try:
+            for _ in range(_MAX_READS_TO_AGREE):
+                async with self.driver.link.turn(priority):
+                    self.note_reconnection()
+                    self.exchanges += 1
+                    if channel:
+                        read = (
+                            self.driver.read_relays if channel is Channel.RELAYS else self.driver.read_inputs
+                        )
+                        sample = await read()
+                answered = True
+                self._heard()
+                if sample or not channel:
+                    break
+        except Rejected as error:
+            answered = True
+            self._heard()
+            self.note_error(error)
+        except BoardError as error:
+            self.note_error(error)
+            if self._silence is None and self.online is not False:
+                deadline = max(self._answered_at + _SILENCE_S, self._loop.time() + _SECOND_CHANCE_S)
+                self._silence = self._tasks.call_at(deadline, self._go_offline)
+        if channel:
+            self._note(channel, sample)
+        return answered
+
+    def _heard(self) -> None:
+        self._answered_at = self._loop.time()
+        if self._silence:
+            self._silence.cancel()
+            self._silence = None
+
+    def _note(self, channel: Channel, sample: Sample | None) -> None:
+        if sample is None:
+            if not self.online:
+                return
+            now = self._loop.time()
+            if (
+                now - self._failing_since.setdefault(channel, now) >= _SILENCE_S
+                and channel not in self.unreadable
+            ):
+                self.samples.pop(channel, None)
+                self.unreadable[channel] = self.last_error or "its replies keep changing"
+                self.retell()
+            return
+        before = self.samples.get(channel)
+        self.samples[channel] = sample
+        self._failing_since.pop(channel, None)
+        self.unreadable.pop(channel, None)
+        changed = before is None or before.levels != sample.levels
+        for watcher in self.watchers[channel]:
+            if changed or watcher.read_within_s is not None:
+                watcher.observe(self, channel, sample)
+
+    def _go_offline(self) -> None:
+        self._silence = None
+        self.online = False
+        self.samples.clear()
+        self.unreadable.clear()
+        self._failing_since.clear()
+        self._recorder.alarm(Alarm.BOARD_OFFLINE, True, board=self.name, detail=self.last_error)
+        self.retell()
+
+    def _pause_s(self, round_s: float) -> float:
+        if self.online is False:
+            return self._offline_poll_s
+        every_s = min(self.driver.settings.poll_s, _RETRY_S if self._silence or not self.online else math.inf)
+        for watchers in self.watchers.values():
+            for watcher in watchers:
+                if watcher.read_within_s is not None and watcher.read_within_s < every_s:
+                    every_s = watcher.read_within_s
+        return max(0, every_s - round_s)
