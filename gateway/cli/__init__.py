@@ -11,8 +11,11 @@ from gateway.errors import UserError
 # Each module has an `app`, a Typer holding the commands named here.
 MODULES = {
     "service": ("run", "check", "relock"),
+    "setup": ("init", "scan"),
     "keys": ("keys",),
     "remote": ("open", "status", "hold-open", "lockdown", "resume", "set-keys", "events"),
+    "assistant": ("assistant",),
+    "demo": ("demo",),
 }
 EXIT_ERROR = 1
 

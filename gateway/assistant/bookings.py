@@ -1,0 +1,76 @@
+"""What the assistant needs to know from a booking system."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Protocol, runtime_checkable
+from zoneinfo import ZoneInfo
+
+
+@dataclass(frozen=True, kw_only=True)
+class Customer:
+    id: str
+    phone: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Store:
+    """A place with one entrance: `door` of `gateway`. `time_zone` is a name such as "Asia/Shanghai"."""
+
+    id: str
+    name: str
+    gateway: str
+    door: str
+    time_zone: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Booking:
+    """From `starts_at` up to, but not including, `ends_at`. Both carry a time zone."""
+
+    id: str
+    store: Store
+    seat: str
+    starts_at: datetime
+    ends_at: datetime
+
+
+@runtime_checkable
+class Bookings(Protocol):
+    """An exception or a slow answer from any of these opens nothing."""
+
+    async def customer(self, customer_id: str) -> Customer | None:
+        """The customer whom a token's `sub` names."""
+
+    async def stores(self) -> Sequence[Store]:
+        """Every store where a seat can be booked."""
+
+    async def bookings(self, customer_id: str, ending_after: datetime) -> Sequence[Booking]:
+        """The customer's current and future bookings, without cancelled ones."""
+
+    async def book(
+        self, customer_id: str, store_id: str, starts_at: datetime, ends_at: datetime, key: str
+    ) -> Booking | None:
+        """Take a free seat, or return None. The same `key` again must return the same booking."""
+
+
+def store_time(text: str, store: Store) -> datetime:
+    """A time as it reads on the store's clock, unless it gives its own offset. Raises ValueError."""
+    try:
+        moment = datetime.fromisoformat(text.strip())
+    except ValueError:
+        raise ValueError(f"{text!r} is not a time such as 2027-03-01T09:00") from None
+    if not 2000 <= moment.year < 3000:
+        raise ValueError(f"{text!r}: check the year")
+    if moment.tzinfo is None:
+        moment = moment.replace(tzinfo=ZoneInfo(store.time_zone))
+        if moment.utcoffset() != moment.replace(fold=1).utcoffset():
+            raise ValueError(
+                f"{text!r} is skipped or repeated when the clocks change in {store.time_zone}; "
+                "add its offset, such as +01:00"
+            )
+    return moment
+
+
+def on_store_clock(moment: datetime, store: Store) -> str:
+    return moment.astimezone(ZoneInfo(store.time_zone)).strftime("%Y-%m-%d %H:%M")

@@ -1,0 +1,107 @@
+"""The tools that a model may propose, and what they answer. None takes a store, a gateway or a door."""
+
+import json
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from gateway.assistant import phones
+from gateway.assistant.text import Language
+
+
+def _phone(value: object) -> str:
+    # Some servers turn a string of digits into a number.
+    number = phones.normalise(str(value)) if type(value) in (str, int) else None
+    if number is None:
+        raise ValueError("must be the phone number that the customer typed")
+    return number
+
+
+Tel = Annotated[str, BeforeValidator(_phone), Field(description="The phone number that the customer typed")]
+Hours = Annotated[int, Field(ge=1, le=12, description="Length of the booking")]
+StartsAt = Annotated[
+    str | None, Field(max_length=40, description="YYYY-MM-DDTHH:MM on the store's clock; leave out for now")
+]
+Query = Annotated[str, Field(min_length=1, max_length=1000, description="The customer's question")]
+DEFAULT_HOURS = 2
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class OpenDoor(Arguments):
+    """Open the door for the signed-in customer. Call only if they asked for it and typed their number."""
+
+    tel: Tel
+
+
+class GetDoorStatus(Arguments):
+    """Read whether the door of the customer's booking is locked. Changes nothing."""
+
+
+class ListBookings(Arguments):
+    """List the customer's current and future bookings."""
+
+
+class BookSeat(Arguments):
+    """Book a seat. The customer is asked first; call it again when they say yes."""
+
+    hours: Hours = DEFAULT_HOURS
+    starts_at: StartsAt = None
+
+
+class SearchRules(Arguments):
+    """Search the house rules: opening hours, prices, food, Wi-Fi and so on."""
+
+    query: Query
+
+
+TOOLS: dict[str, type[Arguments]] = {
+    "openDoor": OpenDoor,
+    "getDoorStatus": GetDoorStatus,
+    "listBookings": ListBookings,
+    "bookSeat": BookSeat,
+    "searchRules": SearchRules,
+}
+NAMES = {arguments: name for name, arguments in TOOLS.items()}
+
+
+def describe() -> list[dict[str, Any]]:
+    """Name, description and JSON schema of each tool."""
+    tools = []
+    for name, arguments in TOOLS.items():
+        schema = arguments.model_json_schema()
+        del schema["title"]
+        tools.append({"name": name, "description": schema.pop("description"), "parameters": schema})
+    return tools
+
+
+@dataclass(frozen=True, kw_only=True)
+class Caller:
+    """Who a tool runs for. Built from a verified token, never from a model's output."""
+
+    customer: str
+    store: str | None
+    language: Language
+    command_id: str
+    # Set for a chat turn. An outside MCP host has no turns, and gets the repeat window instead.
+    in_chat: bool = False
+    request: str | None = None  # the turn that holds the request to open
+    agreed: bool = False  # the customer confirmed this very call
+
+
+class ToolResult(BaseModel):
+    status: Literal["confirmed", "failed", "unknown", "repeated", "refused", "ok"] = Field(
+        description="Only `confirmed` means that the lock was released"
+    )
+    reason: str | None = None
+    message: str = Field(description="What to tell the customer, word for word")
+    data: dict[str, Any] = {}
+    door: dict[str, Any] | None = Field(
+        default=None, description="The result's claims, if a command was sent"
+    )
+
+    def for_model(self) -> str:
+        return json.dumps(self.model_dump(exclude={"door"}, exclude_defaults=True), ensure_ascii=False)

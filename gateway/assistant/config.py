@@ -1,0 +1,107 @@
+"""The assistant's configuration file."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, PlainValidator, ValidationInfo, model_validator
+
+from gateway.assistant.text import Language
+from gateway.settings import Address, FilePath, Listen, Section
+
+ModelApi = Literal["openai", "anthropic", "json"]
+
+
+def _web_address(url: str) -> str:
+    parts = urlsplit(url := url.strip())
+    if (
+        parts.scheme not in ("http", "https")
+        or not parts.hostname
+        or parts.port == 0
+        or not url.isprintable()
+    ):
+        raise ValueError('must be a URL such as "http://127.0.0.1:8000/v1"')
+    return url
+
+
+def _database_url(value: object, info: ValidationInfo) -> str:
+    if isinstance(value, str) and value and "\0" not in value:
+        scheme, separator, rest = value.partition("://")
+        if not separator:
+            return f"sqlite:///{Path((info.context or {}).get('folder', '.'), value)}"
+        if scheme in ("postgres", "postgresql", "postgresql+psycopg"):
+            return f"postgresql+psycopg://{rest}"
+    raise ValueError('must be the path of a SQLite file, or a URL such as "postgresql://user@host/name"')
+
+
+WebAddress = Annotated[str, AfterValidator(_web_address)]
+
+
+class AssistantSettings(Section):
+    token_secret_file: FilePath = Field(
+        description="name a file with the secret that signs customers' tokens"
+    )
+    listen: Listen = Address("127.0.0.1", 8080)
+    database: Annotated[str, PlainValidator(_database_url)] = Field(
+        default="assistant.db", validate_default=True
+    )
+    bookings: str | None = Field(default=None, pattern=r"^[\w.]+:\w+$")
+    rules_dir: FilePath | None = None
+    language: Language = "zh"
+    support: str | None = None
+    replies: Literal["fixed", "model"] = "fixed"
+    free_text: bool = True
+    tools: Literal["direct", "mcp"] = "direct"
+    max_message_chars: int = Field(default=1000, ge=20, le=4000)
+    max_messages_per_minute: int = Field(default=20, ge=1)
+    retention_days: float = Field(default=90, ge=1)
+
+
+class GatewaySettings(Section):
+    url: str = Field(description='give the broker\'s URL, such as "mqtts://broker.example.com:8883"')
+    signing_key: FilePath = Field(description="name the cloud's private JWK (`door-gateway keys` makes one)")
+    enrolments: list[FilePath] = Field(min_length=1, description="list each gateway's enrolment record")
+    version: Literal["5", "3.1.1"] = "5"
+    prefix: str = "doors"
+    username: str | None = None
+    password_file: FilePath | None = None
+    ca_file: FilePath | None = None
+    cert_file: FilePath | None = None
+    key_file: FilePath | None = None
+
+
+class ModelSettings(Section):
+    api: ModelApi = "json"
+    name: str | None = None
+    url: WebAddress | None = None
+    key_env: str | None = None
+    key_file: FilePath | None = None
+    timeout_s: float = Field(default=15, gt=0, le=300)
+    max_tokens: int = Field(default=1024, ge=16, le=16000)
+
+    @property
+    def is_stand_in(self) -> bool:
+        return self.api == "json" and self.url is None and self.name is None
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.api != "json" and self.url is None and self.name is None:
+            raise ValueError(f"the {self.api} API needs a model's name, or the URL of your own server")
+        if self.key_env and self.key_file:
+            raise ValueError("set key_env or key_file, not both")
+        return self
+
+
+class McpSettings(Section):
+    public_url: WebAddress | None = None
+    server_url: WebAddress | None = None
+    repeat_window_s: float = Field(default=15, ge=1, le=3600)
+
+
+class Config(Section):
+    assistant: AssistantSettings = Field(description="add an [assistant] table with token_secret_file")
+    gateways: GatewaySettings = Field(
+        description="add a [gateways] table with url, signing_key and enrolments"
+    )
+    model: ModelSettings = ModelSettings()
+    mcp: McpSettings = McpSettings()

@@ -1,0 +1,157 @@
+"""The tools over MCP, for our own chat and for other hosts."""
+
+import dataclasses
+import uuid
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from mcp.server import MCPServer
+from mcp.server.auth.middleware.auth_context import get_access_token
+from mcp.server.auth.provider import AccessToken
+from mcp.server.auth.settings import AuthSettings
+from mcp.server.mcpserver import AcceptedElicitation, Context, Elicit, ElicitationResult, Resolve
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.server.request_state import RequestStateSecurity
+from mcp.types import ToolAnnotations
+from pydantic import BaseModel, Field
+
+from gateway import __version__
+from gateway.assistant import catalogue
+from gateway.assistant.catalogue import (
+    Arguments,
+    BookSeat,
+    Caller,
+    Hours,
+    OpenDoor,
+    Query,
+    StartsAt,
+    Tel,
+    ToolResult,
+)
+from gateway.assistant.config import Config
+from gateway.assistant.desk import Desk
+from gateway.assistant.store.audit import Audit
+from gateway.assistant.tokens import Tokens
+
+TURN_META = "door-gateway/turn"
+_CONFIRM_WITHIN_S = 120
+
+
+class Confirmation(BaseModel):
+    confirm: bool = Field(description="Go ahead")
+
+
+@dataclasses.dataclass(frozen=True)
+class _Reception:
+    """Works out who is calling, and whether they agreed."""
+
+    config: Config
+    desk: Desk
+    tokens: Tokens
+    audit: Audit
+    stdio_token: str | None
+
+    async def verify_token(self, token: str) -> AccessToken | None:
+        identity = self.tokens.identify(token)
+        if identity is None:
+            return None
+        resource = self.config.mcp.public_url
+        return AccessToken(
+            token=token, client_id="host", subject=identity.customer, scopes=[], resource=resource
+        )
+
+    def caller(self, ctx: Context) -> Caller:
+        # The SDK checks bearer tokens on HTTP only.
+        bearer = get_access_token()
+        identity = self.tokens.identify(bearer.token if bearer else self.stdio_token or "")
+        if turn := (ctx.request_context.meta or {}).get(TURN_META):
+            caller = self.tokens.vouched(str(turn))
+            if caller and (identity is None or identity.customer == caller.customer):
+                return caller
+        elif identity:
+            return Caller(
+                customer=identity.customer,
+                store=identity.store,
+                language=self.config.assistant.language,
+                command_id=f"mcp-{self.tokens.digest(str(uuid.uuid4()))}",
+            )
+        raise ToolError("not signed in: the token is missing, wrong or expired")
+
+    async def ask(self, ctx: Context, arguments: OpenDoor | BookSeat) -> Confirmation | Elicit[Confirmation]:
+        """The SDK may run this twice for one call, so it changes nothing."""
+        caller = self.caller(ctx)
+        if caller.in_chat:
+            return Confirmation(confirm=caller.agreed)
+        question = await self.desk.question(caller, arguments)
+        return Elicit(question, Confirmation) if question else Confirmation(confirm=False)
+
+    async def run(self, ctx: Context, arguments: Arguments, answer: object = None) -> ToolResult:
+        agreed = isinstance(answer, AcceptedElicitation) and answer.data.confirm
+        caller = dataclasses.replace(self.caller(ctx), agreed=agreed)
+        if not caller.in_chat:
+            name = catalogue.NAMES[type(arguments)]
+            await self.audit.note(caller, "proposal", f"MCP host: {name}({arguments.model_dump_json()})")
+        return await self.desk.run(caller, arguments)
+
+
+def create_server(
+    config: Config, desk: Desk, tokens: Tokens, audit: Audit, stdio_token: str | None = None
+) -> MCPServer:
+    reception = _Reception(config, desk, tokens, audit, stdio_token)
+    url = config.mcp.public_url
+    auth = {"issuer_url": url, "resource_server_url": url, "validate_token_resource": True}
+    server = MCPServer(
+        "door-gateway",
+        version=__version__,
+        instructions="Tell the user each result's `message` as it is. Only `confirmed` means opened.",
+        log_level=None,
+        token_verifier=reception if url else None,
+        auth=AuthSettings.model_validate(auth) if url else None,
+        # One key for all workers: the answer to a question may reach another than the one that asked.
+        request_state_security=RequestStateSecurity(keys=[tokens.digest("mcp")], ttl=_CONFIRM_WITHIN_S),
+    )
+    for arguments, tool in _tools(reception).items():
+        acts = arguments in (OpenDoor, BookSeat)
+        hints = ToolAnnotations(read_only_hint=not acts, destructive_hint=acts, idempotent_hint=not acts)
+        server.add_tool(tool, catalogue.NAMES[arguments], description=arguments.__doc__, annotations=hints)
+    return server
+
+
+def _tools(reception: _Reception) -> dict[type[Arguments], Callable[..., Any]]:
+    async def ask_to_open(ctx: Context, tel: str) -> Confirmation | Elicit[Confirmation]:
+        return await reception.ask(ctx, OpenDoor(tel=tel))
+
+    async def ask_to_book(
+        ctx: Context, hours: int, starts_at: str | None
+    ) -> Confirmation | Elicit[Confirmation]:
+        return await reception.ask(ctx, BookSeat(hours=hours, starts_at=starts_at))
+
+    async def open_door(
+        ctx: Context, tel: Tel, answer: Annotated[ElicitationResult[Confirmation], Resolve(ask_to_open)]
+    ) -> ToolResult:
+        return await reception.run(ctx, OpenDoor(tel=tel), answer)
+
+    async def book_seat(
+        ctx: Context,
+        answer: Annotated[ElicitationResult[Confirmation], Resolve(ask_to_book)],
+        hours: Hours = catalogue.DEFAULT_HOURS,
+        starts_at: StartsAt = None,
+    ) -> ToolResult:
+        return await reception.run(ctx, BookSeat(hours=hours, starts_at=starts_at), answer)
+
+    async def get_door_status(ctx: Context) -> ToolResult:
+        return await reception.run(ctx, catalogue.GetDoorStatus())
+
+    async def list_bookings(ctx: Context) -> ToolResult:
+        return await reception.run(ctx, catalogue.ListBookings())
+
+    async def search_rules(ctx: Context, query: Query) -> ToolResult:
+        return await reception.run(ctx, catalogue.SearchRules(query=query))
+
+    return {
+        OpenDoor: open_door,
+        BookSeat: book_seat,
+        catalogue.GetDoorStatus: get_door_status,
+        catalogue.ListBookings: list_bookings,
+        catalogue.SearchRules: search_rules,
+    }

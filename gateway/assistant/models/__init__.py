@@ -1,0 +1,24 @@
+"""Adapters that turn three ways of calling tools into one `ToolInvocation`."""
+
+from gateway.assistant.config import ModelSettings
+from gateway.assistant.models.base import Model
+
+
+def connect(settings: ModelSettings) -> Model:
+    """Imports only the SDK in use: each takes a second or more to load."""
+    if settings.api == "anthropic":
+        from gateway.assistant.models.claude import ClaudeModel
+
+        return ClaudeModel(settings)
+
+    from gateway.assistant.models.agreed import AgreedJsonModel
+
+    if settings.is_stand_in:
+        from gateway.assistant.models.stand_in import StandIn
+
+        return AgreedJsonModel(StandIn())
+
+    from gateway.assistant.models.native import ChatCompletions, NativeModel
+
+    server = ChatCompletions(settings)
+    return NativeModel(server) if settings.api == "openai" else AgreedJsonModel(server)

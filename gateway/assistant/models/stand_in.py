@@ -1,0 +1,63 @@
+"""A few rules that speak agreed JSON, so that everything runs without a key. Not a language model."""
+
+import json
+import re
+from typing import Any
+
+from gateway.assistant import phones
+from gateway.assistant.intent import Kind, read_intent
+from gateway.assistant.models.base import Message
+from gateway.assistant.replies import Replies
+from gateway.assistant.text import Language, fold, language_of
+
+_RESULT = '{"action": "tool_result"'
+_LIST = re.compile(r"my (?:booking|reservation)|bookings|我的预[约订]|查.{0,4}预[约订]|有预[约订]吗")
+_BOOK = re.compile(r"\b(?:book|reserve)\b|(?:预约|预订|订|约).{0,8}(?:座|位|小时)|[要想我]预[约订]")
+_OFFERED = re.compile("to book it|确认预约")
+_HOURS = re.compile(r"([0-9]{1,2}) ?(?:h\b|hours?|个?小时)")
+
+
+class StandIn:
+    label = "rule-based stand-in (not a language model)"
+
+    async def complete(self, messages: list[Message]) -> Message:
+        return {"role": "assistant", "content": json.dumps(_decide(messages), ensure_ascii=False)}
+
+    async def close(self) -> None:
+        """It holds no connection."""
+
+
+def _decide(messages: list[Message]) -> dict[str, Any]:
+    said = [each["content"] for each in messages if each["role"] == "user"]
+    said = [text for text in said if not text.startswith(_RESULT)]
+    language: Language = "zh"
+    for text in said:
+        language = language_of(text, language)
+    if messages[-1]["content"].startswith(_RESULT):
+        if '"status": "confirmed"' in messages[-1]["content"]:
+            return _answer("祝您学习愉快！" if language == "zh" else "Enjoy your session!")
+        return _answer(Replies(language)("help"))
+    text, intent = fold(said[-1]), read_intent(said[-1])
+    if intent.kind is Kind.YES and _OFFERED.search(messages[-2]["content"]):
+        return _call("bookSeat")
+    if intent.kind is Kind.STATUS:
+        return _call("getDoorStatus")
+    numbers = [number for each in said for number in sorted(phones.find(each))]
+    if numbers and (intent.numbers or intent.kind in (Kind.REQUEST, Kind.YES, Kind.AGAIN)):
+        return _call("openDoor", tel=numbers[-1])
+    if intent.kind is Kind.OTHER and _LIST.search(text):
+        return _call("listBookings")
+    if intent.kind is Kind.OTHER and _BOOK.search(text):
+        hours = _HOURS.search(text)
+        return _call("bookSeat", hours=int(hours[1])) if hours else _call("bookSeat")
+    if intent.kind is Kind.OTHER and intent.question:
+        return _call("searchRules", query=said[-1])
+    return _answer(Replies(language)("number_missing" if intent.kind is Kind.REQUEST else "help"))
+
+
+def _call(name: str, **arguments: object) -> dict[str, Any]:
+    return {"action": "tool_call", "name": name, "arguments": arguments}
+
+
+def _answer(text: str) -> dict[str, Any]:
+    return {"action": "answer", "text": text}

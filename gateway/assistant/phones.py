@@ -1,0 +1,39 @@
+"""Phone numbers as people type them."""
+
+import re
+
+from gateway.assistant.text import fold
+
+MIN_DIGITS, MAX_DIGITS = 7, 15
+_GAP = r"[\s().\u2010-\u2015\u2212-]"
+_MOBILE = rf"(?<![0-9])(?:(?:\+|00)?86{_GAP}{{0,3}})?1[3-9](?:{_GAP}{{0,3}}[0-9]){{9}}(?![0-9])"
+_OTHER = rf"[0-9](?:{_GAP}{{0,3}}[0-9]){{{MIN_DIGITS - 1},}}"
+_DATE = r"(?P<date>(?<![0-9])20[0-9]{2}-[01]?[0-9]-[0-3]?[0-9](?![0-9]))"
+_NUMBER = re.compile(rf"{_DATE}|\+?{_MOBILE}|\+?{_OTHER}")
+
+
+def normalise(text: str) -> str | None:
+    """The digits of one number, without China's country code. None if the text is not a number."""
+    digits = re.sub(_GAP, "", fold(text)).removeprefix("+")
+    digits = re.sub(r"^(?:00)?86(?=1[0-9]{10}$)|^00", "", digits)
+    return digits if re.fullmatch(f"[0-9]{{{MIN_DIGITS},{MAX_DIGITS}}}", digits) else None
+
+
+def find(text: str) -> set[str]:
+    numbers = (normalise(match[0]) for match in _NUMBER.finditer(fold(text)) if not match["date"])
+    return {number for number in numbers if number}
+
+
+def remove(folded: str, replacement: str) -> str:
+    return _NUMBER.sub(lambda match: match["date"] or replacement, folded)
+
+
+def mask(text: str) -> str:
+    """For logs and the audit trail: 13800000000 becomes 138****0000."""
+
+    def hide(match: re.Match[str]) -> str:
+        digits = normalise(match[0]) or ""
+        return f"{digits[:3]}****{digits[-4:]}" if len(digits) >= 11 else "****"
+
+    # \d also covers full-width digits.
+    return re.sub(rf"\d(?:(?:{_GAP}|[－．（）\u200b]){{0,3}}\d){{{MIN_DIGITS - 1},}}", hide, text)

@@ -1,0 +1,156 @@
+"""The fixed messages. Every sentence that a customer reads about the door is here."""
+
+from gateway.assistant.text import Language
+
+# (English, Chinese)
+_MESSAGES = {
+    "confirmed": (
+        "The door is unlocked. Open it now: it relocks in a few seconds.",
+        "门已打开，请现在推门进入，几秒后会重新上锁。",
+    ),
+    "confirmed_by_relay": (
+        "The lock's relay switched on, so the door should be unlocked. Try it now; "
+        "if it holds, contact {support}.",
+        "门锁继电器已动作，门应已解锁。请现在推门；如果推不开，请联系{support}。",
+    ),
+    "failed": (
+        'Opening failed. Write "open the door" to try again, or contact {support}.',
+        "开门失败。请发送“开门”重试，或联系{support}。",
+    ),
+    "failed_lock_did_not_release": (
+        'Opening failed: the lock did not release. Take your weight off the door and write "open the door" '
+        "to retry, or contact {support}.",
+        "开门失败：门锁没有松开。请不要压着门，发送“开门”重试，或联系{support}。",
+    ),
+    "failed_device_unreachable": (
+        "Opening failed: the lock's controller is silent. Try again in a minute, or contact {support}.",
+        "开门失败：门锁控制器没有响应。请一分钟后重试，或联系{support}。",
+    ),
+    "failed_lockdown": (
+        "Opening failed: the store has stopped all entry for now. Please contact {support}.",
+        "开门失败：门店暂时停止入场。请联系{support}。",
+    ),
+    "unknown": (
+        "The opening is not confirmed: I sent the command but could not see what the lock did. "
+        'Try the door. If it holds, write "open the door" again or contact {support}.',
+        "开门结果未确认：指令已发出，但无法确认门锁是否动作。"
+        "请试着推一下门；如果推不开，请再发送“开门”或联系{support}。",
+    ),
+    "repeated": (
+        "A command went to this door moments ago, so no new one was sent. Wait {seconds} s and ask again.",
+        "刚刚已向这扇门发送过指令，本次没有再发送。请等 {seconds} 秒后再试。",
+    ),
+    "number_missing": (
+        "Please send the phone number of your booking.",
+        "请发送您预约时使用的手机号。",
+    ),
+    "number_not_yours": (
+        "That is not the phone number of your account, so I sent no command. Please send your own number.",
+        "这不是您账号绑定的手机号，无法为您开门。请发送您本人的手机号。",
+    ),
+    "ask_to_open": (
+        'Do you want me to open the door now? Reply "yes" to confirm.',
+        "需要现在为您开门吗？请回复“是”确认。",
+    ),
+    "not_agreed": ("Nothing was done, because it was not agreed to.", "未得到确认，没有执行任何操作。"),
+    "no_call": (
+        'Sorry, I sent no command to the door. Shall I try again? Reply "yes", or contact {support}.',
+        "抱歉，这次没有发出开门指令。需要再试一次吗？请回复“是”，或联系{support}。",
+    ),
+    "no_request": (
+        'I sent no command to the door. When you want to go in, write "open the door". It relocks by itself.',
+        "我没有发出开门指令。需要进门时请发送“开门”，门会自动上锁。",
+    ),
+    "cancelled": (
+        'All right, I will do nothing. When you want to go in, write "open the door".',
+        "好的，不会执行任何操作。需要进门时请发送“开门”。",
+    ),
+    "unknown_customer": (
+        "I cannot find your account. Please contact {support}.",
+        "找不到您的账号，请联系{support}。",
+    ),
+    "earlier": (
+        'That message was handled earlier, and nothing new was sent. To go in, write "open the door".',
+        "这条消息之前已处理，没有再发送指令。需要进门请发送“开门”。",
+    ),
+    "no_booking": ("You have no booking for this time.", "您当前时段没有预约。"),
+    "which_store": (
+        "I cannot tell which store you mean. Start this chat from that store's link, or contact {support}.",
+        "无法确定您在哪家门店。请从该门店的链接进入对话，或联系{support}。",
+    ),
+    "offer": (
+        'Shall I book a seat at {store} for {hours} h, starting {start}? Reply "yes" to book it.',
+        "要为您预约{store}的座位吗？{start}开始，共 {hours} 小时。请回复“是”确认预约。",
+    ),
+    "now": ("now", "现在"),
+    "booked": ("Booked: {booking}.", "已预约：{booking}。"),
+    "booking": ("{store}, seat {seat}, {start} to {end}", "{store} {seat} 号座位，{start} 至 {end}"),
+    "bookings": ("Your bookings:\n{lines}", "您的预约：\n{lines}"),
+    "no_bookings": (
+        'You have no current or future booking. Write "book a seat" to make one.',
+        "您没有当前或之后的预约。发送“预约座位”即可预约。",
+    ),
+    "already_booked": ("You already have a booking then: {booking}.", "该时段您已有预约：{booking}。"),
+    "full": ("No seat is free then. Please try another time.", "该时段没有空位，请换个时间。"),
+    "bad_time": (
+        "I cannot book that time. Please give a date and time within the next 90 days.",
+        "无法预约该时间。请提供 90 天以内的日期和时间。",
+    ),
+    "door_state": (
+        'Right now {lock}{contact}. To go in, write "open the door".',
+        "当前{lock}{contact}。需要进门请发送“开门”。",
+    ),
+    "lock_locked": ("the lock is locked", "门锁处于锁定状态"),
+    "lock_released": ("the lock is released", "门锁处于松开状态"),
+    "lock_unknown": ("I cannot read the lock", "无法读取门锁状态"),
+    "contact_closed": (" and the door is closed", "，门是关着的"),
+    "contact_open": (" and the door stands open", "，门是开着的"),
+    "contact_unknown": ("", ""),
+    "source": ("Source: {source}", "来源：{source}"),
+    "no_rule": (
+        "The house rules do not cover that. Please ask {support}.",
+        "店内规则里没有相关说明，请咨询{support}。",
+    ),
+    "help": (
+        'I can show your bookings, book a seat and look up the house rules. To go in, write "open the door".',
+        "我可以查询预约、预约座位和解答店内规则。需要进门请发送“开门”。",
+    ),
+    "unavailable": (
+        "Sorry, the assistant is not working just now, and no command went to the door. "
+        "Please try again, or contact {support}.",
+        "抱歉，助手暂时无法使用，没有发出开门指令。请重试，或联系{support}。",
+    ),
+    "broken": (
+        "Sorry, something went wrong here, and nothing is confirmed. Please try again, or contact {support}.",
+        "抱歉，系统出了问题，结果未确认。请重试，或联系{support}。",
+    ),
+    "too_long": (
+        "That message is too long. Please keep it within {limit} characters.",
+        "消息太长了，请控制在 {limit} 字以内。",
+    ),
+    "empty": ("That message is empty. Please write what you need.", "消息是空的，请输入您的需求。"),
+    "too_many": ("Too many messages. Please wait a minute.", "消息太频繁，请一分钟后再试。"),
+    "id_reused": (
+        "That message id was used for different text. Send it again with a new id.",
+        "该消息编号已用于其他内容，请换一个编号重新发送。",
+    ),
+    "staff": ("the store's staff", "门店工作人员"),
+}
+
+
+class Replies:
+    def __init__(self, language: Language, support: str | None = None) -> None:
+        self._column = 0 if language == "en" else 1
+        staff = _MESSAGES["staff"][self._column]
+        self._support = f"{staff} ({support})" if support else staff
+
+    def __call__(self, key: str, **values: object) -> str:
+        return _MESSAGES[key][self._column].format(support=self._support, **values)
+
+    def outcome(self, outcome: str, cause: str | None) -> str:
+        """`cause` is the result's evidence or reason."""
+        if outcome == "confirmed":
+            return self("confirmed_by_relay" if cause == "relay" else "confirmed")
+        if outcome == "failed":
+            return self(f"failed_{cause}" if f"failed_{cause}" in _MESSAGES else "failed")
+        return self("unknown")

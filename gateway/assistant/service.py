@@ -1,0 +1,145 @@
+"""Wires the assistant's parts together."""
+
+import asyncio
+import contextlib
+import logging
+import pkgutil
+import time
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from gateway.assistant import models, phones
+from gateway.assistant.bookings import Bookings
+from gateway.assistant.chat import Chat
+from gateway.assistant.config import Config, GatewaySettings
+from gateway.assistant.desk import Desk
+from gateway.assistant.doors import Doors
+from gateway.assistant.rules import Rules
+from gateway.assistant.store.audit import Audit
+from gateway.assistant.store.database import Database
+from gateway.assistant.store.openings import Openings
+from gateway.assistant.store.seats import SqlBookings
+from gateway.assistant.store.turns import Turns
+from gateway.assistant.tokens import Tokens
+from gateway.assistant.turn import Staff, Tools
+from gateway.client import AsyncClient, Enrolment, load_enrolment, load_signer
+from gateway.errors import UserError
+from gateway.files import read_secret
+
+if TYPE_CHECKING:
+    from mcp.server import MCPServer
+
+log = logging.getLogger(__name__)
+UPKEEP_S = 60
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assistant:
+    config: Config
+    chat: Chat
+    desk: Desk
+    doors: Doors
+    bookings: Bookings
+    tokens: Tokens
+    audit: Audit
+    model_label: str
+
+    def mcp_server(self, stdio_token: str | None = None) -> "MCPServer":
+        from gateway.assistant.mcp_server import create_server
+
+        return create_server(self.config, self.desk, self.tokens, self.audit, stdio_token)
+
+
+@contextlib.asynccontextmanager
+async def running(config: Config) -> AsyncIterator[Assistant]:
+    """Raises UserError for anything in the configuration that cannot be used."""
+    settings = config.assistant
+    async with contextlib.AsyncExitStack() as stack:
+        tokens = Tokens.from_file(settings.token_secret_file)
+        enrolments = [load_enrolment(path) for path in config.gateways.enrolments]
+        client = await stack.enter_async_context(_client(config.gateways, enrolments))
+        rules = stack.enter_context(contextlib.closing(Rules(settings.rules_dir)))
+        database = stack.enter_context(contextlib.closing(Database(settings.database)))
+        bookings = _own_bookings(settings.bookings) if settings.bookings else SqlBookings(database)
+        model = models.connect(config.model)
+        stack.push_async_callback(model.close)
+        audit, turns = Audit(database), Turns(database)
+        doors = Doors(client, Openings(database), audit, tokens)
+        stack.push_async_callback(doors.finish)
+        desk = Desk(config, bookings, doors, rules, audit, {each.gateway for each in enrolments})
+        tools: Tools = desk
+        if settings.tools == "mcp":
+            from gateway.assistant.mcp_client import McpTools
+            from gateway.assistant.mcp_server import create_server
+
+            tools = McpTools(config.mcp.server_url or create_server(config, desk, tokens, audit), tokens)
+        staff = Staff(config=config, model=model, tools=tools, desk=desk, audit=audit)
+        stack.callback(asyncio.create_task(_upkeep(doors, turns, audit, settings.retention_days)).cancel)
+        yield Assistant(
+            config=config,
+            chat=Chat(staff, turns, doors, tokens),
+            desk=desk,
+            doors=doors,
+            bookings=bookings,
+            tokens=tokens,
+            audit=audit,
+            model_label=model.label,
+        )
+
+
+class _Masking(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:  # noqa: N802
+        record.message = phones.mask(record.message)
+        return super().formatMessage(record)
+
+    def formatException(self, ei: "logging._SysExcInfoType") -> str:  # noqa: N802
+        return phones.mask(super().formatException(ei))
+
+
+def log_to_stderr(level: int) -> None:
+    """Masks phone numbers in every library's lines too."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Masking("%(asctime)s %(levelname)s %(message)s"))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    logging.getLogger("gateway.assistant").setLevel(level)
+
+
+def _client(settings: GatewaySettings, enrolments: list[Enrolment]) -> AsyncClient:
+    try:
+        return AsyncClient(
+            settings.url,
+            signer=load_signer(settings.signing_key),
+            gateways=enrolments,
+            username=settings.username,
+            password=read_secret(settings.password_file) if settings.password_file else None,
+            ca_file=settings.ca_file,
+            cert_file=settings.cert_file,
+            key_file=settings.key_file,
+            mqtt_version=settings.version,
+            prefix=settings.prefix,
+        )
+    except ValueError as error:
+        raise UserError(f"gateways: {error}") from None
+
+
+def _own_bookings(name: str) -> Bookings:
+    try:
+        factory = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UserError(f"assistant.bookings: {name} cannot be imported ({error})") from None
+    bookings = factory() if callable(factory) else None
+    if not isinstance(bookings, Bookings):
+        raise UserError(f"assistant.bookings: {name}() must return a gateway.assistant.Bookings")
+    return bookings
+
+
+async def _upkeep(doors: Doors, turns: Turns, audit: Audit, retention_days: float) -> None:
+    while True:
+        await asyncio.sleep(UPKEEP_S)
+        try:
+            for table in (turns, doors.openings, audit):
+                await table.prune(time.time() - retention_days * 86400)
+            await doors.settle_unanswered()
+        except Exception:
+            log.exception("upkeep failed, and will be tried again")

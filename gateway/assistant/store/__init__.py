@@ -1,0 +1,1 @@
+"""The built-in store: bookings, conversations, openings and the audit trail, on SQLite or PostgreSQL."""

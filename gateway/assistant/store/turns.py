@@ -1,0 +1,126 @@
+"""Conversations. The database, not a worker's memory, decides who answers a message."""
+
+import time
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+from sqlalchemy.exc import IntegrityError
+
+from gateway.assistant.store.database import Database
+from gateway.assistant.store.tables import turns
+from gateway.assistant.text import Language
+
+LEASE_S = 10
+HISTORY_TURNS = 12
+HISTORY_S = 30 * 60
+
+
+class Memory(BaseModel):
+    """What a turn leaves for the next one."""
+
+    language: Language
+    request: str | None = None  # this turn's id, if it holds a request that caused no command
+    asked_to_open: bool = False
+    offer: dict[str, Any] | None = None  # the arguments of the booking that we asked about
+    may_retry: bool = False  # this turn's opening was not confirmed
+    door_pending: bool = False  # the door has come up, and no opening was confirmed since
+    dialect: str = ""
+    messages: list[dict[str, Any]] = []  # the turn as the model is shown it, after the customer's text
+
+
+@dataclass(frozen=True)
+class PastTurn:
+    command_id: str
+    at: float
+    text: str
+    reply: str | None
+    memory: Memory | None
+
+
+class Claim(Enum):
+    OURS = auto()
+    WAIT = auto()  # a worker is busy with this message or the one before
+    SEEN = auto()  # answered already, or its worker died
+    FLOOD = auto()
+
+
+class Turns:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def claim(self, command_id: str, customer: str, text: str, per_minute: int) -> Claim:
+        def claim(connection: sa.Connection) -> Claim:
+            now = time.time()
+            theirs = turns.c.customer == customer
+            # Fence off a worker that stopped renewing: should it wake, it can send nothing.
+            lapsed = (theirs, turns.c.leased_until > 0, turns.c.leased_until < now)
+            connection.execute(turns.update().where(*lapsed).values(leased_until=0))
+            last = connection.execute(
+                turns.select().where(theirs).order_by(turns.c.position.desc()).limit(1)
+            ).first()
+            lease = connection.scalar(sa.select(turns.c.leased_until).where(turns.c.command_id == command_id))
+            if lease is not None:
+                return Claim.WAIT if lease else Claim.SEEN
+            if last and last.leased_until:
+                return Claim.WAIT
+            recent = sa.select(sa.func.count()).select_from(turns).where(theirs, turns.c.at > now - 60)
+            if connection.execute(recent).scalar_one() >= per_minute:
+                return Claim.FLOOD
+            row = {"command_id": command_id, "customer": customer, "text": text, "at": now}
+            position = last.position + 1 if last else 1
+            connection.execute(turns.insert().values(**row, position=position, leased_until=now + LEASE_S))
+            return Claim.OURS
+
+        try:
+            return await self._database.run(claim)
+        except IntegrityError:
+            return Claim.WAIT
+
+    async def renew(self, command_id: str) -> None:
+        await self._database.change(renewal(command_id))
+
+    async def fence(self, command_id: str) -> None:
+        """From here on, no command can be sent for this turn."""
+        await self._database.change(
+            turns.update().where(turns.c.command_id == command_id).values(leased_until=0)
+        )
+
+    async def finish(self, command_id: str, reply: str, memory: Memory) -> None:
+        done = {"reply": reply, "memory": memory.model_dump(), "leased_until": 0}
+        await self._database.change(turns.update().where(turns.c.command_id == command_id).values(done))
+
+    async def get(self, command_id: str) -> PastTurn:
+        (row,) = await self._database.rows(turns.select().where(turns.c.command_id == command_id))
+        return _turn(row)
+
+    async def history(self, customer: str) -> list[PastTurn]:
+        """Recent turns, oldest first."""
+        recent = turns.select().where(turns.c.customer == customer, turns.c.at > time.time() - HISTORY_S)
+        rows = await self._database.rows(recent.order_by(turns.c.position.desc()).limit(HISTORY_TURNS))
+        return [_turn(row) for row in reversed(rows)]
+
+    async def drop_request(self, customer: str) -> None:
+        """A message was refused unread, and may have been a "no"."""
+        for turn in (await self.history(customer))[-1:]:
+            if (old := turn.memory) and (old.request or old.asked_to_open or old.offer):
+                memory = old.model_dump() | {"request": None, "asked_to_open": False, "offer": None}
+                await self._database.change(
+                    turns.update().where(turns.c.command_id == turn.command_id).values(memory=memory)
+                )
+
+    async def prune(self, before: float) -> None:
+        await self._database.change(turns.delete().where(turns.c.at < before))
+
+
+def renewal(command_id: str) -> sa.Update:
+    """Changes no row once the turn is finished or fenced."""
+    held = (turns.c.command_id == command_id, turns.c.leased_until > 0)
+    return turns.update().where(*held).values(leased_until=time.time() + LEASE_S)
+
+
+def _turn(row: Any) -> PastTurn:
+    memory = Memory.model_validate(row.memory) if row.memory else None
+    return PastTurn(row.command_id, row.at, row.text, row.reply, memory)

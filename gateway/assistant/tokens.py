@@ -1,0 +1,90 @@
+"""Who is signed in: HS256 tokens, made by the operator's login with a secret that it shares with us."""
+
+import dataclasses
+import hmac
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from joserfc import jwt
+from joserfc.errors import JoseError
+from joserfc.jwk import OctKey
+
+from gateway.assistant.catalogue import Caller
+from gateway.assistant.text import storable
+from gateway.errors import UserError
+from gateway.files import read_secret
+
+AUDIENCE = "door-assistant"
+MIN_SECRET_BYTES = 32
+MAX_CUSTOMER_ID_CHARS = 128
+_CALL_LIFETIME_S = 60
+
+
+@dataclass(frozen=True)
+class Identity:
+    customer: str
+    store: str | None = None
+
+
+class Tokens:
+    def __init__(self, secret: bytes) -> None:
+        self._secret = secret
+        self._key = OctKey.import_key(secret)
+        self._call_key = OctKey.import_key(self.digest("calls"))
+
+    @classmethod
+    def from_file(cls, path: Path) -> Self:
+        secret = read_secret(path).encode() if path.exists() else b""
+        if len(secret) < MIN_SECRET_BYTES:
+            raise UserError(
+                f"{path}: needs a secret of at least {MIN_SECRET_BYTES} characters; "
+                "`openssl rand -hex 32` makes one"
+            )
+        return cls(secret)
+
+    def issue(self, identity: Identity, lifetime_s: float) -> str:
+        claims = {"sub": identity.customer} | ({"store": identity.store} if identity.store else {})
+        return _encode(claims, lifetime_s, self._key)
+
+    def identify(self, token: str) -> Identity | None:
+        claims = _decode(token, self._key) or {}
+        customer, store = claims.get("sub"), claims.get("store")
+        if not isinstance(customer, str) or not 0 < len(customer) <= MAX_CUSTOMER_ID_CHARS:
+            return None
+        if storable(customer) != customer or not isinstance(store, str | None):
+            return None
+        return Identity(customer, store)
+
+    def vouch(self, caller: Caller) -> str:
+        """Carries a chat turn's checks to the MCP server. A customer's token cannot stand in for it."""
+        return _encode({"caller": dataclasses.asdict(caller)}, _CALL_LIFETIME_S, self._call_key)
+
+    def vouched(self, token: str) -> Caller | None:
+        claims = _decode(token, self._call_key)
+        return Caller(**claims["caller"]) if claims else None
+
+    def digest(self, *parts: str) -> str:
+        """A stable name that gives nothing away, even if customers' ids are their phone numbers."""
+        digest = hmac.digest(self._secret, "\0".join(parts).encode(), "sha256").hex()[:32]
+        # Letters only, so that nothing takes part of it for a phone number.
+        return digest.translate(str.maketrans("0123456789", "ghjkmnpqrs"))
+
+
+def _encode(claims: dict[str, Any], lifetime_s: float, key: OctKey) -> str:
+    return jwt.encode(
+        {"alg": "HS256"}, {**claims, "aud": AUDIENCE, "exp": int(time.time() + lifetime_s)}, key
+    )
+
+
+def _decode(token: str, key: OctKey) -> dict[str, Any] | None:
+    required = jwt.JWTClaimsRegistry(
+        leeway=5, aud={"essential": True, "value": AUDIENCE}, exp={"essential": True}
+    )
+    try:
+        claims = jwt.decode(token, key, algorithms=["HS256"]).claims
+        required.validate(claims)
+    except (JoseError, ValueError, TypeError, AttributeError, RecursionError):
+        return None
+    return claims

@@ -1,0 +1,1 @@
+"""A store on loopback: broker, simulator, the real gateway and the assistant. Needs the `demo` extra."""

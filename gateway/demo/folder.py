@@ -1,0 +1,138 @@
+"""The demo's keys, ports and configuration files. Whatever is already there is kept."""
+
+import contextlib
+import json
+import secrets
+import socket
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from gateway.errors import UserError
+from gateway.files import read_json
+from gateway.protocol.enrolment import Enrolment
+from gateway.protocol.keys import PrivateKey
+from gateway.protocol.names import Action
+
+HOST = "127.0.0.1"
+GATEWAY = "demo-store"
+DOOR = "front"
+_OURS = (
+    "gateway.toml",
+    "assistant.toml",
+    "gateway.jwk",
+    "cloud.jwk",
+    "cloud.jwks",
+    "enrolment.json",
+    "state",
+)
+
+_GATEWAY_TOML = """\
+# Written by `door-gateway demo` at each start.
+[gateway]
+id = "{gateway}"
+state_dir = "state"
+signing_key = "gateway.jwk"
+trusted_keys = "cloud.jwks"
+clock = "trusted"
+
+[mqtt]
+url = "mqtt://{host}:{ports.broker}"
+version = "3.1.1"
+
+[https]
+listen = "{host}:{ports.gateway}"
+
+[boards.main]
+driver = "waveshare"
+link = "tcp://{host}:{ports.board}"
+unit = 1
+
+[doors.{door}]
+board = "main"
+relay = 1
+pulse_s = {pulse_s}
+lock_sensor = {{ input = 1, released_when = "on" }}
+door_contact = {{ input = 2, open_when = "off" }}
+"""
+_ASSISTANT_TOML = """\
+# Written by `door-gateway demo` at each start.
+[assistant]
+token_secret_file = "token.secret"
+max_messages_per_minute = 6000
+
+[gateways]
+url = "mqtt://{host}:{ports.broker}"
+version = "3.1.1"
+signing_key = "cloud.jwk"
+enrolments = ["enrolment.json"]
+"""
+
+
+@dataclass(frozen=True)
+class Ports:
+    broker: int
+    board: int
+    gateway: int
+    page: int
+
+
+def prepare(folder: Path, pulse_s: float) -> Ports:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        ports = _ports(folder)
+        cloud, gateway = _key(folder / "cloud.jwk").public(), _key(folder / "gateway.jwk").public()
+        write_json(folder / "cloud.jwks", {"keys": [cloud.to_jwk()]})
+        enrolment = Enrolment(gateway=GATEWAY, doors=(DOOR,), keys={gateway.kid: gateway})
+        write_json(folder / "enrolment.json", enrolment.to_dict())
+        if not (folder / "token.secret").exists():
+            _write(folder / "token.secret", secrets.token_hex(32))
+        for name, text in (("gateway.toml", _GATEWAY_TOML), ("assistant.toml", _ASSISTANT_TOML)):
+            _write(
+                folder / name,
+                text.format(gateway=GATEWAY, door=DOOR, host=HOST, ports=ports, pulse_s=pulse_s),
+            )
+        (folder / "demo.json").unlink(missing_ok=True)
+    except OSError as error:
+        raise UserError(f"{folder}: cannot hold the demo's files ({error.strerror})") from None
+    return ports
+
+
+def write_json(path: Path, value: Any) -> None:
+    _write(path, json.dumps(value, indent=2) + "\n")
+
+
+def _write(path: Path, text: str) -> None:
+    """Private, and whole at once for whoever is waiting for it."""
+    draft = path.with_name(path.name + ".new")
+    draft.touch(mode=0o600)
+    draft.write_text(text, encoding="utf-8")
+    draft.replace(path)
+
+
+def _key(path: Path) -> PrivateKey:
+    if not path.exists():
+        write_json(path, PrivateKey.generate(f"demo-{path.stem}", actions=list(Action)).to_jwk())
+    return read_json(path, PrivateKey.from_jwk)
+
+
+def _ports(folder: Path) -> Ports:
+    path = folder / "ports.json"
+    if path.exists():
+        wanted = list(asdict(read_json(path, TypeAdapter(Ports).validate_python)).values())
+    elif found := [name for name in _OURS if (folder / name).exists()]:
+        raise UserError(f"{folder / found[0]} is not the demo's; give --dir a folder of its own")
+    else:
+        wanted = [0] * 4
+    try:
+        with contextlib.ExitStack() as held:
+            probes = [held.enter_context(socket.create_server((HOST, port))) for port in wanted]
+            ports = Ports(*(probe.getsockname()[1] for probe in probes))
+    except (OSError, OverflowError):
+        raise UserError(
+            f"{path}: a port is in use or not valid; stop the demo that runs there, or change the numbers"
+        ) from None
+    write_json(path, asdict(ports))
+    return ports

@@ -1,0 +1,103 @@
+"""The assistant against the real gateway, a broker and the simulator, as the demo starts them."""
+
+import contextlib
+import uuid
+
+import pytest
+from anyio.from_thread import start_blocking_portal
+
+from gateway.assistant import service
+from gateway.assistant.config import Config, McpSettings, ModelSettings
+from gateway.assistant.tokens import Identity
+from gateway.demo import folder, store
+from gateway.demo.run import RULES
+from gateway.settings import load_settings
+from tests.assistant.scripted import ScriptedModel
+
+
+class Shop:
+    def __init__(self, demo, portal):
+        self.demo, self.door, self.folder = demo, demo.door, demo.folder
+        self._portal = portal
+        self._before = 0
+
+    def reset(self):
+        self.demo.site.clear()
+        self.rest()
+        self._before = self.door.pulses
+
+    def rest(self):
+        self._portal.call(self.demo.at_rest)
+
+    @property
+    def pulses(self):
+        return self.door.pulses - self._before
+
+
+@contextlib.contextmanager
+def running_shop(path, pulse_s):
+    ports = folder.prepare(path, pulse_s)
+    with (path / "gateway.toml").open("a") as file:
+        file.write("max_opens_per_minute = 600\n")
+    with (
+        start_blocking_portal() as portal,
+        portal.wrap_async_context_manager(store.running(path, ports)) as demo,
+    ):
+        yield Shop(demo, portal)
+
+
+@pytest.fixture(scope="session")
+def _shop(tmp_path_factory):
+    with running_shop(tmp_path_factory.mktemp("shop"), 0.4) as shop:
+        shop.door.travel_s = 0
+        yield shop
+
+
+@pytest.fixture
+def shop(_shop):
+    _shop.reset()
+    return _shop
+
+
+@pytest.fixture
+def model():
+    with ScriptedModel() as server:
+        yield server
+
+
+class Customer:
+    def __init__(self, assistant, shop, test):
+        self.assistant, self._shop = assistant, shop
+        self.identity = Identity("customer-1")
+        self._test = test
+
+    async def say(self, *texts, message_id=None):
+        """Returns the last answer. A second pulse can be counted only after the first has ended."""
+        for text in texts:
+            if self._shop.door.board.relay(1):
+                self._shop.rest()
+            # The gateway outlives the test, and remembers ids.
+            unique = f"{self._test}-{message_id or uuid.uuid4()}"
+            answer = await self.assistant.chat.answer(self.identity, unique, text)
+        return answer
+
+
+@pytest.fixture
+async def start(shop, model, tmp_path):
+    """Starts an assistant. Those of one test share a database, as workers do."""
+    async with contextlib.AsyncExitStack() as stack:
+
+        async def start(api=None, *, at=shop, mcp=None, gateways=None, model_settings=None, **settings):
+            config = load_settings(at.folder / "assistant.toml", Config)
+            settings = {"database": f"sqlite:///{tmp_path}/assistant.db", "rules_dir": RULES, **settings}
+            await store.add_customers(settings["database"])
+            chosen = {"api": api, "url": model.url, **(model_settings or {})} if api else {}
+            config = Config(
+                assistant=config.assistant.model_copy(update=settings),
+                gateways=config.gateways.model_copy(update=gateways or {}),
+                model=ModelSettings(**chosen),
+                mcp=McpSettings(**mcp or {}),
+            )
+            return Customer(await stack.enter_async_context(service.running(config)), at, tmp_path.name)
+
+        yield start

@@ -1,0 +1,260 @@
+import asyncio
+import json
+import logging
+import sys
+import time
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
+
+import pytest
+
+from gateway.assistant import Booking, Customer, Store, consent
+from gateway.assistant.replies import Replies
+from gateway.assistant.tokens import Identity
+from tests.assistant.conftest import running_shop
+from tests.assistant.scripted import HANG, TEL, calls, says
+
+APIS = ["openai", "anthropic", "json"]
+ZH, EN = Replies("zh"), Replies("en")
+NUMBER = "13800000000"
+
+
+@pytest.mark.parametrize("replies", ["fixed", "model"])
+@pytest.mark.parametrize("tools", ["direct", "mcp"])
+@pytest.mark.parametrize("api", APIS)
+async def test_the_dialogue_releases_the_lock_once(start, shop, model, api, tools, replies):
+    customer = await start(api, tools=tools, replies=replies)
+    model.play(says(api, "手机号？"), calls(api), says(api, "祝学习愉快"))
+    asked = await customer.say("帮我开一下门")
+    assert (asked.reply, asked.door, shop.pulses) == (ZH("number_missing"), None, 0)
+    opened = await customer.say(NUMBER)
+    assert (opened.door["outcome"], opened.door["command_id"]) == ("confirmed", opened.command_id)
+    assert opened.reply == ZH("confirmed") + ("\n祝学习愉快" if replies == "model" else "")
+    if replies == "model":
+        assert "confirmed" in json.dumps(model.requests[-1]["messages"][-1])
+    assert shop.pulses == 1
+
+
+async def test_a_jam_and_a_lost_board_reach_the_customer(start, model, tmp_path):
+    with running_shop(tmp_path / "slow", 1.5) as shop:
+        customer = await start("openai", at=shop, replies="model", tools="mcp")
+        shop.reset()
+        shop.door.jam()
+        model.play(calls("openai"), says("openai", "The door is open!"))
+        jammed = await customer.say(f"open the door {NUMBER}")
+        assert (jammed.door["outcome"], jammed.reply) == ("failed", EN("failed_lock_did_not_release"))
+        shop.reset()
+        shop.door.board.go_silent_after_next_pulse()
+        model.play(calls("openai"), says("openai", "Sure thing, enjoy your session"))
+        lost = await customer.say("try again")
+        assert (lost.door["outcome"], shop.pulses) == ("unknown", 1)
+        assert lost.reply == EN("unknown")
+        assert "not confirmed" in lost.reply
+        assert "enjoy" not in (await customer.say("what about now, my friend?")).reply
+
+
+@pytest.mark.parametrize(
+    ("messages", "pulses"),
+    [
+        ([f"open the door, {NUMBER}", NUMBER], 1),
+        (["开门", "＋８６ １３８ ００００ ００００", NUMBER, NUMBER], 1),
+        (["开门", NUMBER, "再开一次门"], 2),
+        ([NUMBER, "yes", "yes"], 1),
+        (["I'm at the door", "yes", NUMBER], 1),
+        ([NUMBER], 0),
+        (["开门", "yes"], 0),
+        (["I'm at the door", NUMBER], 0),
+        (["开门", "算了", NUMBER], 0),
+        (["开门", "wifi 密码是什么", NUMBER], 0),
+        (["开门", f"{NUMBER} 先别开"], 0),
+        (["开门", "别开" * 600, NUMBER], 0),
+        (["is the door open?", NUMBER, "no", "yes"], 0),
+        ([NUMBER, "门开了吗", "好的", "lock the door", "几点开门", "open the door tomorrow", "ok"], 0),
+    ],
+)
+async def test_a_model_that_always_calls_opens_only_on_request(start, shop, model, messages, pulses):
+    customer = await start("openai")
+    model.play(calls("openai"))
+    answers = [await customer.say(text) for text in messages]
+    assert shop.pulses == pulses
+    assert sum(answer.door is not None for answer in answers) == pulses
+
+
+async def test_an_old_request_lapses(start, shop, monkeypatch):
+    customer = await start()
+    await customer.say("开门")
+    monkeypatch.setattr(consent, "REQUEST_LIFETIME_S", 0)
+    assert ((await customer.say(NUMBER)).reply, shop.pulses) == (ZH("ask_to_open"), 0)
+
+
+@pytest.mark.parametrize("tools", ["direct", "mcp"])
+async def test_another_number_is_refused_alike_whether_or_not_it_has_a_booking(start, shop, tools):
+    customer = await start(tools=tools)
+    replies = {(await customer.say(f"开门 {number}")).reply for number in ("13900000000", "13700000000")}
+    assert (replies, shop.pulses) == ({ZH("number_not_yours")}, 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("openDoor", {**TEL, "door": "back"}),
+        ("openDoor", {"tel": True}),
+        ("__init__", TEL),
+        ("open_door", TEL),
+    ],
+)
+async def test_only_the_catalogue_is_run(start, shop, model, name, arguments):
+    customer = await start("json")
+    model.play(calls("json", name, arguments))
+    assert ((await customer.say(f"开门 {NUMBER}")).reply, shop.pulses) == (ZH("no_call"), 0)
+
+
+@pytest.mark.parametrize("replies", ["fixed", "model"])
+async def test_prose_is_withheld_wherever_the_door_is_in_question(start, shop, model, replies):
+    customer = await start("openai", replies=replies)
+    model.play(says("openai", "Your wish has been fulfilled"))  # no filter would know this one
+    for text in [
+        "well?",
+        "Abre la puerta",
+        "let me in",
+        NUMBER,
+        "is it open?",
+        "hello",
+        "how do I open the door?",
+    ]:
+        assert "wish" not in (await customer.say(text)).reply
+    assert shop.pulses == 0
+
+
+async def test_prose_answers_other_questions_unless_switched_off(start, model):
+    model.play(says("openai", "Paris."))
+    assert (await (await start("openai")).say("What is France's capital?")).reply == "Paris."
+    assert (await (await start("openai", free_text=False)).say("What is France's capital?")).reply == EN(
+        "help"
+    )
+
+
+async def test_a_model_may_look_before_it_opens(start, shop, model):
+    customer = await start("anthropic")
+    model.play(calls("anthropic", "listBookings", {}), calls("anthropic"))
+    assert ((await customer.say(f"开门 {NUMBER}")).reply, shop.pulses) == (ZH("confirmed"), 1)
+
+
+@pytest.mark.parametrize("api", APIS)
+async def test_a_model_that_hangs_or_errs_gives_a_fixed_reply(start, shop, model, api):
+    customer = await start(api, model_settings={"timeout_s": 0.3})
+    for trouble in (HANG, 500, 401, "<html>Bad gateway</html>", {"error": {"message": "no"}}, []):
+        model.play(trouble)
+        assert (await customer.say(f"开门 {NUMBER}")).reply == ZH("no_call")
+    model.play(503)
+    assert ((await customer.say("tell me a joke")).reply, shop.pulses) == (EN("unavailable"), 0)
+
+
+async def test_a_model_that_fails_after_the_opening_does_not_hide_it(start, shop, model):
+    customer = await start("openai", replies="model")
+    model.play(calls("openai"), 500)
+    assert ((await customer.say(f"开门 {NUMBER}")).reply, shop.pulses) == (ZH("confirmed"), 1)
+
+
+@pytest.mark.parametrize("api", APIS)
+async def test_only_a_paired_key_is_sent(start, model, monkeypatch, api):
+    for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
+        monkeypatch.setenv(name, "vendor-secret")
+    for name in ("OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS"):
+        monkeypatch.setenv(name, "X-Key: vendor-secret\nAuthorization: Bearer vendor-secret")
+    monkeypatch.setenv("OWN_KEY", "own-secret")
+    model.play(says(api, "hi"))
+    await (await start(api)).say("hi")
+    await (await start(api, model_settings={"key_env": "OWN_KEY"})).say("hi")
+    assert "vendor-secret" not in str(model.headers)
+    assert ["own-secret" in str(each) for each in model.headers] == [False, True]
+
+
+@pytest.mark.parametrize("tools", ["direct", "mcp"])
+async def test_without_a_booking_one_is_offered_and_made_only_after_a_yes(start, shop, tools):
+    customer = await start(tools=tools)
+    seats = customer.assistant.bookings
+    now = datetime.now(UTC)
+    await seats.cancel((await seats.bookings("customer-1", now))[0].id)
+    await seats.book("customer-1", "demo", now + timedelta(hours=3), now + timedelta(hours=4), "later")
+    assert "Shall I book" in (await customer.say(f"open the door {NUMBER}")).reply
+    await customer.say("no", "yes", "book a seat for 1 hour")
+    assert len(await seats.bookings("customer-1", now)) == 1
+    assert (await customer.say("yes")).reply.endswith(EN("ask_to_open"))
+    booking = (await seats.bookings("customer-1", now))[0]
+    assert (booking.ends_at - booking.starts_at, shop.pulses) == (timedelta(hours=1), 0)
+    assert ((await customer.say("yes")).reply, shop.pulses) == (EN("confirmed"), 1)
+
+
+async def test_a_token_for_another_store_opens_nothing_here(start, shop):
+    customer = await start()
+    customer.identity = Identity("customer-1", "elsewhere")
+    assert (await customer.say(f"开门 {NUMBER}")).reply.startswith(ZH("no_booking"))
+    assert shop.pulses == 0
+
+
+async def test_status_bookings_and_rules(start):
+    customer = await start()
+    assert "the lock is locked and the door is closed" in (await customer.say("is the door open?")).reply
+    assert "seat 1" in (await customer.say("show my bookings")).reply
+    assert (await customer.say("can I bring coffee?")).reply.endswith("house-rules.md › Food and drink")
+    assert "24 小时营业" in (await customer.say("几点开门")).reply
+    assert (await customer.say("有游泳池吗")).reply == ZH("no_rule")
+
+
+class OwnBookings:
+    broken = False
+
+    async def customer(self, customer_id):
+        if self.broken:
+            raise OSError("down")
+        return Customer(id=customer_id, phone="+86 138 0000 0000")
+
+    async def stores(self):
+        return [Store(id="s", name="S", gateway="demo-store", door="front", time_zone="UTC")]
+
+    async def bookings(self, customer_id, ending_after):
+        (store,) = await self.stores()
+        end = ending_after + timedelta(hours=1)
+        return [Booking(id="b", store=store, seat="A", starts_at=ending_after, ends_at=end)]
+
+    async def book(self, *_):
+        return None
+
+
+async def test_an_operators_own_bookings_and_no_phone_number_leaves(start, shop, monkeypatch, caplog):
+    monkeypatch.setitem(sys.modules, "own", SimpleNamespace(make=OwnBookings))
+    caplog.set_level(logging.INFO, "gateway.assistant")
+    customer = await start(bookings="own:make")
+    customer.identity = Identity(NUMBER)
+    answer = await customer.say(f"开门 {NUMBER}")
+    trail = await customer.assistant.audit.read(command_id=answer.command_id)
+    assert [each["step"] for each in trail] == [
+        "intent",
+        "proposal",
+        "checks",
+        "command",
+        "readback",
+        "reply",
+    ]
+    assert "138****0000" in trail[1]["detail"]
+    assert NUMBER not in f"{answer.door} {caplog.text} {[each['detail'] for each in trail]}"
+    customer.assistant.bookings.broken = True
+    assert ((await customer.say("开门")).reply, shop.pulses) == (ZH("unavailable"), 1)
+
+
+async def test_floods_are_refused(start):
+    customer = await start(max_messages_per_minute=5)
+    burst = await asyncio.gather(*(customer.say("hello") for _ in range(10)))
+    assert [answer.refusal for answer in burst].count(None) == 4
+    assert [(await customer.say("hello")).refusal for _ in range(2)] == [None, "too_many"]
+
+
+async def test_a_resent_message_gets_its_answer_again_but_not_as_news(start, shop, monkeypatch):
+    customer = await start()
+    first = await customer.say(f"开门 {NUMBER}", message_id="m")
+    assert await customer.say(f"开门 {NUMBER}", message_id="m") == first
+    assert (await customer.say("开门", message_id="m")).refusal == "id_reused"
+    later = SimpleNamespace(time=lambda: time.time() + 600)
+    monkeypatch.setattr("gateway.assistant.chat.time", later)
+    assert ((await customer.say(f"开门 {NUMBER}", message_id="m")).reply, shop.pulses) == (ZH("earlier"), 1)

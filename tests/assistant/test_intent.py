@@ -1,0 +1,106 @@
+import tomllib
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gateway.assistant import phones
+from gateway.assistant.intent import Kind, read_intent
+from gateway.assistant.prose import presentable
+
+PHRASINGS = tomllib.loads(Path(__file__).with_name("phrasings.toml").read_text(encoding="utf-8"))
+NUMBERS = [
+    "13800000000", "138 0000 0000", "138-0000-0000", "+86 13800000000", "+8613800000000", "008613800000000",
+    "(+86) 138 0000 0000", "１３８００００００００", "＋８６　１３８－００００－００００", "86-138-0000-0000",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("kind", PHRASINGS)
+def test_phrasings(kind):
+    found = {text: read_intent(text).kind for text in PHRASINGS[kind]}
+    assert {text: each for text, each in found.items() if each != kind} == {}
+
+
+def test_a_request_is_no_request_once_negated_deferred_or_reported():
+    frames = [
+        "{}, never mind",
+        "{}，算了",
+        "{} tomorrow",
+        "明天{}",
+        "he said {}",
+        "他说{}",
+        "if it rains, {}",
+        "别{}",
+    ]
+    texts = [frame.format(text) for frame in frames for text in PHRASINGS["request"]]
+    assert [text for text in texts if read_intent(text).kind is Kind.REQUEST] == []
+
+
+@pytest.mark.parametrize("text", NUMBERS)
+def test_one_number_however_it_is_typed(text):
+    assert phones.normalise(text) == "13800000000"
+    for message in (
+        text,
+        f"我的手机号是{text}。",
+        f"Sure, it's {text}, thanks",
+        f"{text}?",
+        f'"{text}"',
+        f"phone no. {text}",
+    ):
+        assert read_intent(message).numbers == {"13800000000"}
+        assert read_intent(message).gives_number, message
+        assert phones.find(phones.mask(message)) == set()
+
+
+@pytest.mark.parametrize("text", ["138000000001", "1380000000", "2026-12-25", "913800000000"])
+def test_other_digits_are_not_that_number(text):
+    assert "13800000000" not in phones.find(text)
+
+
+@pytest.mark.parametrize(
+    "rest", ["wait", "等一下", "is that right?", "but later", "不对", "lock it", "门开了吗"]
+)
+def test_a_number_with_second_thoughts_confirms_nothing(rest):
+    assert not read_intent(f"13800000000 {rest}").gives_number
+
+
+@pytest.mark.parametrize(
+    "word", ["please ", "ok ", "好的", "请", "1 ", "thank you ", "我到了", "'", "的", "帮我"]
+)
+def test_a_message_of_filler_is_no_request(word):
+    for count in (15, 1000 // len(word)):
+        assert read_intent(word * count + "x").kind is not Kind.REQUEST
+
+
+@given(st.text(st.characters(exclude_characters="开開解进進oOuUeEiI"), max_size=60))
+def test_text_without_the_words_is_never_a_request(text):
+    assert read_intent(text).kind is not Kind.REQUEST
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The door is open.",
+        "门已打开",
+        "Please, step inside",
+        "In you go!",
+        "All set!",
+        "It's open",
+        "好了，请进",
+        "d**oo**r's un\u200blocked",
+        "Дверь открыта",
+        "I've booked it",
+        "已经为您开好了",
+        "Come on in",
+    ],
+)
+def test_prose_about_getting_in_is_not_shown(text):
+    assert not presentable(text, "zh")
+
+
+@pytest.mark.parametrize(
+    "text", ["We are open from 8 to 22.", "我们早上8点开门，晚上10点关门。", "Hi! How can I help?"]
+)
+def test_other_prose_is(text):
+    assert presentable(text, "zh")

@@ -1,0 +1,193 @@
+import asyncio
+import contextlib
+import os
+import shutil
+import sqlite3
+import subprocess
+import tempfile
+import time
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import psycopg
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from gateway.assistant import Store, doors
+from gateway.assistant.bookings import store_time
+from gateway.assistant.replies import Replies
+from gateway.assistant.rules import Rules
+from gateway.assistant.store import tables
+from gateway.assistant.store.audit import Audit
+from gateway.assistant.store.database import Database
+from gateway.assistant.store.openings import Opening, Openings
+from gateway.assistant.store.seats import SqlBookings
+from gateway.assistant.store.turns import Claim, Turns
+from gateway.errors import UserError
+from tests.support.programs import free_port, need, running
+from tests.support.waiting import wait_for
+
+REQUEST = "开门 13800000000"
+BERLIN = Store(id="s", name="S", gateway="g", door="d", time_zone="Europe/Berlin")
+
+
+@pytest.fixture(scope="module")
+def postgres():
+    programs = Path(need("initdb", *sorted(Path("/usr/lib/postgresql").glob("*/bin")))).parent
+    port = free_port()
+    with tempfile.TemporaryDirectory() as data:
+        options = {"cwd": data, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        if os.geteuid() == 0:  # the server refuses to run as root
+            shutil.chown(data, "nobody")
+            options["user"] = "nobody"
+        setup = ["-U", "test", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
+        subprocess.run([programs / "initdb", "-D", data, *setup], check=True, **options)
+        url = f"postgresql://test@127.0.0.1:{port}/postgres"
+
+        def connect():
+            with contextlib.suppress(psycopg.OperationalError):
+                return psycopg.connect(url, autocommit=True)
+
+        with (
+            running(
+                programs / "postgres", "-D", data, "-h", "127.0.0.1", "-p", port, "-k", "", "-F", **options
+            ),
+            wait_for(connect, "PostgreSQL") as connection,
+        ):
+            yield connection, url.replace("://", "+psycopg://")
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/assistant.db"
+    connection, url = request.getfixturevalue("postgres")
+    connection.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+    return url
+
+
+@pytest.fixture
+def database(url):
+    with contextlib.closing(Database(url)) as database:
+        yield database
+
+
+def test_the_migrations_build_the_tables_that_the_code_declares(database):
+    with database.engine.connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+
+
+async def test_two_workers_racing_on_one_message_open_once(url, start, shop):
+    workers = [await start(database=url), await start(database=url, tools="mcp")]
+    answers = await asyncio.gather(*(each.say(REQUEST, message_id="m") for each in workers * 2))
+    assert answers[0].door["outcome"] == "confirmed"
+    assert all(answer == answers[0] for answer in answers)
+    await workers[0].say("开门")  # and now one request, with four copies of the number
+    answers = await asyncio.gather(*(each.say("13800000000") for each in workers * 2))
+    assert [answer.door is not None for answer in answers].count(True) == 1
+    assert shop.pulses == 2
+
+
+async def test_a_dead_workers_command_is_settled_and_not_sent_again(database, url, start, shop, monkeypatch):
+    customer = await start(database=url)
+    first = await customer.say(REQUEST, message_id="m")
+    forget = tables.openings.update().values(claims=None)
+    await database.change(forget)
+    await database.change(tables.turns.update().values(reply=None, memory=None, leased_until=1))
+    assert await customer.say(REQUEST, message_id="m") == first
+    await database.change(forget)
+    monkeypatch.setattr(doors, "SETTLE_AFTER_S", 0)
+    await customer.assistant.doors.settle_unanswered()
+    assert (await Openings(database).get(first.command_id)).claims == first.door
+    assert shop.pulses == 1
+
+
+async def test_a_gateway_out_of_reach_is_not_confirmed(start, shop, monkeypatch):
+    monkeypatch.setattr(doors, "COMMAND_LIFETIME_S", 0.2)
+    customer = await start(gateways={"prefix": "nobody-listens"})
+    customer.assistant.doors._client._settle_timeout_s = 0.2
+    answer = await customer.say(REQUEST, message_id="m")
+    assert (answer.reply, answer.door["signed"]) == (Replies("zh")("unknown"), False)
+    settled = await (await start()).say(REQUEST, message_id="m")
+    assert (settled.door["reason"], shop.pulses) == ("expired", 0)
+    assert settled.reply == Replies("zh")("failed")
+
+
+async def test_a_message_id_whose_record_is_gone_does_not_get_the_old_success(start, shop, tmp_path):
+    await (await start()).say(REQUEST, message_id="m")
+    answer = await (await start(database=f"sqlite:///{tmp_path}/new.db")).say(REQUEST, message_id="m")
+    assert (answer.reply, shop.pulses) == (Replies("zh")("unknown"), 1)
+
+
+async def test_a_worker_that_lost_its_turn_can_send_nothing(database):
+    turns = Turns(database)
+    assert await turns.claim("a", "c", "text", 9) is Claim.OURS
+    assert await turns.claim("b", "c", "text", 9) is Claim.WAIT
+    await database.change(tables.turns.update().values(leased_until=1))
+    assert await turns.claim("b", "c", "text", 9) is Claim.OURS
+    late = Opening(
+        command_id="a", request="a", customer="c", gateway="g", door="d", sub="s", at=0, expires_at=0
+    )
+    assert not await Openings(database).reserve(late, in_chat=True)
+    await turns.prune(time.time() + 1)
+    assert await turns.history("c") == []
+
+
+async def test_a_seat_is_taken_once(database):
+    seats, now = SqlBookings(database), datetime.now(UTC)
+    await seats.add_store(BERLIN, 2)
+    await seats.add_customer("c", "13800000000")
+    taken = await asyncio.gather(
+        *(seats.book("c", "s", now, now + timedelta(hours=1), key) for key in "abcde")
+    )
+    assert sorted(booking.seat for booking in taken if booking) == ["1", "2"]
+    won = next(booking for booking in taken if booking)
+    assert await seats.book("c", "s", now, now + timedelta(hours=1), won.id) == won
+    assert await seats.bookings("c", won.ends_at) == []
+
+
+def test_times_are_on_the_stores_clock():
+    assert store_time("2027-07-01 09:00", BERLIN) == datetime(2027, 7, 1, 7, tzinfo=UTC)
+    for unclear in ("2027-03-28T02:30", "2027-10-31T02:30"):
+        with pytest.raises(ValueError, match="clocks change"):
+            store_time(unclear, BERLIN)
+
+
+async def test_a_version_1_database_opens(tmp_path):
+    with contextlib.closing(sqlite3.connect(tmp_path / "old.db")) as old:
+        old.executescript(Path(__file__).with_name("version_1.sql").read_text(encoding="utf-8"))
+    with contextlib.closing(Database(f"sqlite:///{tmp_path}/old.db")) as database:
+        (booking,) = await SqlBookings(database).bookings("customer-1", datetime(2020, 1, 1, tzinfo=UTC))
+        opening = await Openings(database).latest("customer-1", booking.store.gateway, booking.store.door)
+        assert opening.claims["outcome"] == "confirmed"
+        assert (await Turns(database).get(opening.command_id)).memory.language == "zh"
+        assert (await Audit(database).read(command_id=opening.command_id))[-1]["step"] == "reply"
+        await database.change(database_version("999"))
+    with pytest.raises(UserError, match="newer"):
+        Database(f"sqlite:///{tmp_path}/old.db")
+
+
+def database_version(version):
+    return sa.text("UPDATE alembic_version SET version_num = :version").bindparams(version=version)
+
+
+def test_a_file_that_is_no_database_is_named_and_kept(tmp_path):
+    (tmp_path / "notes").write_text("some notes " * 100)
+    with pytest.raises(UserError, match="notes: cannot be used"):
+        Database(f"sqlite:///{tmp_path}/notes")
+    assert (tmp_path / "notes").read_text() == "some notes " * 100
+
+
+def test_rules_as_an_editor_on_windows_saves_them(tmp_path):
+    (tmp_path / "规则.MD").write_bytes(
+        "\ufeff# 停车\r\n地下车库免费。\r\n\r\nParking\r\n---\r\nCars park free.".encode()
+    )
+    with contextlib.closing(Rules(tmp_path)) as rules:
+        assert [each.source for each in rules.search("可以停车吗")] == ["规则.MD › 停车"]
+        assert [each.text for each in rules.search('my car" OR NEAR( *')] == ["Cars park free."]
+        assert rules.search("is it?") == []
+    (tmp_path / "old.md").write_bytes("停车".encode("gbk") + b"\xff")
+    with pytest.raises(UserError, match=r"old\.md: not UTF-8"):
+        Rules(tmp_path)

@@ -1,0 +1,135 @@
+import contextlib
+import json
+import os
+import pty
+import re
+import signal
+import subprocess
+
+import psutil
+import pytest
+from playwright.sync_api import expect
+
+from gateway.client import Client, load_enrolment, load_signer
+from tests.assistant.scripted import ScriptedModel, calls, says
+from tests.support.browser import browser_page
+from tests.support.programs import DOOR_GATEWAY, running
+from tests.support.waiting import wait_for
+
+
+def demo(*arguments):
+    return subprocess.run([DOOR_GATEWAY, "demo", *arguments], capture_output=True, text=True, timeout=150)
+
+
+def gone(processes):
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if process.status() != psutil.STATUS_ZOMBIE:
+                return False
+    return True
+
+
+@contextlib.contextmanager
+def kept(folder):
+    command = [DOOR_GATEWAY, "demo", "--dir", folder, "--no-showcase", "--json"]
+    with running(*command, stdout=subprocess.PIPE) as process:
+        addresses = json.loads(process.stdout.readline())
+        assert addresses == json.loads((folder / "demo.json").read_text())
+        yield process, addresses
+
+
+def test_the_showcase_gives_each_outcome_and_exits():
+    done = demo("--json")
+    assert (done.returncode, done.stderr) == (0, "")
+    steps = json.loads(done.stdout)["showcase"]
+    assert [(step["outcome"], step["new_pulses"]) for step in steps] == [
+        ("confirmed", 1),
+        ("confirmed", 0),
+        ("failed", 1),
+        ("unknown", 1),
+    ]
+    assert steps[0]["door"] == steps[1]["door"]
+
+
+def test_a_script_gets_one_json_line_for_each_turn():
+    texts = ["帮我开一下门", "13800000000", "13800000000", "x" * 5000, "let me in"]
+    with ScriptedModel() as model:
+        model.play(says("openai", "The door is open"), calls("openai"))
+        flags = ["--model-api", "openai", "--model", "m", "--model-url", model.url, "--tools", "mcp"]
+        done = demo("--json", *flags, *(f"--say={text}" for text in texts))
+    assert (done.returncode, done.stderr) == (0, "")
+    lines = [json.loads(line) for line in done.stdout.splitlines()]
+    assert [line["pulses"] for line in lines] == [0, 1, 1, 1, 2]
+    outcomes = [line["door"] and line["door"]["outcome"] for line in lines]
+    assert outcomes == [None, "confirmed", None, None, "confirmed"]
+
+
+def test_on_a_terminal_it_stays_up_until_ctrl_c():
+    ours, theirs = pty.openpty()
+    with running(DOOR_GATEWAY, "demo", stdout=theirs) as process, os.fdopen(ours) as terminal:
+        os.close(theirs)
+        shown = ""
+        while "Ctrl-C" not in shown:
+            shown += terminal.readline()
+        assert re.findall(r"(confirmed|failed|unknown) .* \d+ ms", shown) == ["confirmed"] * 2 + [
+            "failed",
+            "unknown",
+        ]
+        assert "http://127.0.0.1:" in shown
+        children = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(30) == 0
+    assert children
+    assert gone(children)
+
+
+def test_a_kept_folder_serves_a_backend_across_restarts_and_no_child_outlives_it(tmp_path):
+    with kept(tmp_path) as (process, first):
+        signer, gateways = load_signer(first["cloud_key"]), [load_enrolment(first["enrolment"])]
+        assert "in use" in demo("--dir", str(tmp_path)).stderr
+        children = psutil.Process(process.pid).children(recursive=True)
+        process.kill()
+        wait_for(lambda: gone(children), "the gateway to stop")
+    with kept(tmp_path) as (process, second):
+        assert second == first
+        for url in (first["mqtt_url"], first["http_url"]):
+            with Client(url, signer=signer, gateways=gateways, mqtt_version="3.1.1") as client:
+                assert client.open(first["gateway"], first["door"]).outcome == "confirmed"
+        process.terminate()
+        assert process.wait(30) == 0
+
+
+def test_a_folder_with_a_real_configuration_is_left_alone(tmp_path):
+    (tmp_path / "gateway.toml").write_text("mine")
+    assert "not the demo's" in demo("--dir", str(tmp_path)).stderr
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize("flags", [("--model-url", "localhost:1"), ("--model-api", "openai")])
+def test_a_model_that_cannot_work_is_named(flags):
+    done = demo("--say", "hi", *flags)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert done.stderr.startswith("--model")
+
+
+def test_the_page(tmp_path):
+    expect.set_options(timeout=30_000)
+    with kept(tmp_path) as (_, addresses), browser_page() as page:
+        errors = []
+        page.on("pageerror", lambda error: errors.append(error))
+        page.goto(addresses["page_url"])
+        expect(page.locator("#pulses")).to_have_text("0")
+        page.get_by_role("button", name="帮我开一下门").click()
+        page.get_by_role("button", name="13800000000").click()
+        expect(page.locator("#lock")).to_have_text("released")
+        expect(page.locator(".bubble.confirmed")).to_contain_text("门已打开")
+        expect(page.locator("#steps b")).to_have_text(["intent", "proposal", "checks", "command", "readback"])
+        expect(page.locator("#steps .confirmed .ms")).to_contain_text("ms")
+        expect(page.locator("#lock")).to_have_text("locked")
+        with page.expect_response("**/doors/front"):
+            page.check("#jam")
+        page.fill("#text", "open the door <i>please</i>")
+        page.press("#text", "Enter")
+        expect(page.locator(".bubble.failed")).to_contain_text("did not release")
+        expect(page.locator("#pulses")).to_have_text("2")
+        assert (page.locator("#log i").count(), errors) == (0, [])
