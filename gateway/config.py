@@ -184,7 +184,10 @@ def _other_mistakes(config: Config) -> Iterator[str]:
         yield f"gateway.fire_input.board: missing; name one of: {', '.join(config.boards)}"
     if https := config.https:
         if not https.cert_file and not https.listen.loopback:
-            yield 'https.listen: without a certificate it must be loopback; use "127.0.0.1:PORT", or add cert_file and key_file'
+            yield (
+                'https.listen: without a certificate it must be loopback; use "127.0.0.1:PORT", '
+                "or add cert_file and key_file"
+            )
         if not https.cert_file and (https.key_file or https.client_ca_file):
             yield "https.cert_file: missing; key_file and client_ca_file need the server's certificate"
     if mqtt := config.mqtt:

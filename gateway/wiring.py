@@ -85,7 +85,7 @@ def _bus_mistakes(wiring: Wiring) -> Iterator[str]:
         address = wiring.driver_class(name).address(board)
         if first := next(iter(neighbours.values()), None):
             if address is None or None in neighbours:
-                yield f'boards.{name}.link: board "{first}" has it too, and these boards cannot share one; give each its own'
+                yield f'boards.{name}.link: board "{first}" has it too and cannot share; use another'
             elif address in neighbours:
                 yield (
                     f'boards.{name}.unit: {address} is already board "{neighbours[address]}" on this link; '
@@ -93,7 +93,7 @@ def _bus_mistakes(wiring: Wiring) -> Iterator[str]:
                 )
             for key in sorted(SERIAL_KEYS):
                 if getattr(board, key) != getattr(wiring.boards[first], key):
-                    yield f'boards.{name}.{key}: differs from board "{first}" on the same link; make them equal'
+                    yield f'boards.{name}.{key}: differs from board "{first}" on this link; make them equal'
         neighbours[address] = name
 
 
@@ -103,7 +103,7 @@ def _relay_mistakes(wiring: Wiring) -> Iterator[str]:
         if board not in wiring.boards:
             yield f"doors.{door}.board: {_no_board(wiring, board)}"
         elif relay not in (numbers := wiring.driver_class(board).relay_numbers):
-            yield f'doors.{door}.relay: board "{board}" has no relay {relay}; use {numbers[0]} to {numbers[-1]}'
+            yield f'doors.{door}.relay: board "{board}" has no relay {relay}; use {_span(numbers)}'
         elif (owner := owners.setdefault((board, relay), door)) != door:
             yield (
                 f'doors.{door}.relay: relay {relay} of board "{board}" already belongs to door "{owner}"; '
@@ -124,16 +124,20 @@ def _input_mistakes(wiring: Wiring) -> Iterator[str]:
         if not numbers:
             yield f'{place}: board "{board}" has no inputs; name one that has, with board = "NAME"'
         elif number not in numbers:
-            yield f'{place}.input: board "{board}" has no input {number}; use {numbers[0]} to {numbers[-1]}'
+            yield f'{place}.input: board "{board}" has no input {number}; use {_span(numbers)}'
         elif family.shared_pins and number in wiring.relays_of(board):
             yield f'{place}.input: pin {number} of board "{board}" drives a relay; use another'
         elif owner != place and not _can_share(owner, place):
-            yield f'{place}.input: input {number} of board "{board}" is already {owner}; give each sensor its own'
+            yield f'{place}.input: input {number} of board "{board}" is already {owner}; use another'
 
 
 def _can_share(first: str, second: str) -> bool:
     """One key switch or exit button may serve two doors."""
     return any(first.endswith(kind) and second.endswith(kind) for kind in (".override", ".exit_button"))
+
+
+def _span(numbers: range) -> str:
+    return f"{numbers[0]} to {numbers[-1]}"
 
 
 def _no_board(wiring: Wiring, board: str) -> str:

@@ -38,7 +38,7 @@ class Deadline:
 
 
 class Nonces:
-    """A nonce carries its own issue time under a MAC, so challenges take no memory and die with the process."""
+    """A nonce carries its own issue time under a MAC, so it takes no memory and dies with the process."""
 
     def __init__(self, secret: bytes) -> None:
         self._secret = secret

@@ -21,7 +21,8 @@ def owning(state_dir: Path) -> Iterator[None]:
         folder = os.open(state_dir, os.O_RDONLY | os.O_DIRECTORY)
     except OSError as error:
         raise UserError(
-            f"{state_dir}: cannot be used as gateway.state_dir ({error.strerror}); name a folder that this user may write"
+            f"{state_dir}: cannot be used as gateway.state_dir ({error.strerror}); "
+            "name a folder that this user may write"
         ) from None
     try:
         try:

@@ -121,7 +121,8 @@ class Journal:
 
     def undelivered(self, after: int, limit: int) -> list[Record]:
         with self._connection() as db:
-            query = "SELECT seq, kind, name, token FROM outbox CROSS JOIN records USING (seq) WHERE seq > ? ORDER BY seq LIMIT ?"
+            query = """SELECT seq, kind, name, token FROM outbox CROSS JOIN records USING (seq)
+                       WHERE seq > ? ORDER BY seq LIMIT ?"""
             return [
                 Record(seq, kind == "result", *rest) for seq, kind, *rest in db.execute(query, (after, limit))
             ]
@@ -142,11 +143,12 @@ class Journal:
             self._load(db)
 
     def prune(self, now: float, retention_s: float) -> bool:
-        """Forget one batch of old records. `now` must be a time that can be believed. Returns whether more remain."""
+        """Forget one batch of old records, by a `now` that can be believed. Returns whether more remain."""
         cutoff = now - retention_s
         with self._transaction() as db:
             dated = db.execute(
-                "UPDATE records SET dated_at = ? WHERE seq IN (SELECT seq FROM records WHERE dated_at IS NULL LIMIT ?)",
+                """UPDATE records SET dated_at = ?
+                   WHERE seq IN (SELECT seq FROM records WHERE dated_at IS NULL LIMIT ?)""",
                 (now, _PRUNE_BATCH),
             ).rowcount
             # An id stays while its exp is ahead. The newest record stays so that its seq is never used again.
@@ -160,7 +162,7 @@ class Journal:
             for table in ("records", "outbox"):
                 db.executemany(f"DELETE FROM {table} WHERE seq = ?", ((row[0],) for row in old))
             db.executemany("DELETE FROM commands WHERE id = ?", ((row[1],) for row in old))
-            # The horizon follows what was dropped, not the clock, so a clock that leaps ahead locks nobody out.
+            # The horizon follows what was dropped, so a clock that leaps ahead locks nobody out.
             if expiries := [row[2] for row in old if row[2] is not None]:
                 horizon = max(max(expiries) + 1e-3, self.coverage.pruned_before or 0)
                 db.execute("UPDATE journal SET pruned_before = ?", (horizon,))
@@ -212,7 +214,8 @@ class Journal:
 
     def _put(self, db: sqlite3.Connection, entry: Entry, result: Record | None) -> None:
         db.execute(
-            "INSERT INTO commands VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET seq = excluded.seq",
+            "INSERT INTO commands VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) "
+            "ON CONFLICT DO UPDATE SET seq = excluded.seq",
             (*entry, result.seq if result else None),
         )
 

@@ -1,1 +1,1 @@
-"""The running gateway: the asyncio workers that carry out the core's decisions with the journal and the drivers."""
+"""The running gateway: asyncio workers that carry out the core's decisions with journal and drivers."""

@@ -87,7 +87,7 @@ class Gateway:
         self._recovered_at_error = -1
 
     async def start(self) -> None:
-        """Returns once every board has had its first switch-off, and interrupted commands have their results."""
+        """Returns once each board has had its first switch-off, and interrupted commands their results."""
         # Relays come first: the disk may be slow or broken.
         for board in self.boards.values():
             self.tasks.spawn(board.run())

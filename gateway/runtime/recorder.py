@@ -90,7 +90,8 @@ class Recorder:
     async def store_events(self) -> None:
         while True:
             await self._wakeup.sleep()
-            while not await self.flush():
+            if not await self.flush():
+                # The failure has rung the wakeup, so this is only the pause before the next try.
                 await asyncio.sleep(_RETRY_S)
 
     async def flush(self) -> bool:

@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 class Tasks:
-    """An unexpected error sets `failed`. The service then switches its relays off and exits, to be restarted."""
+    """An unexpected error sets `failed`. The service then relocks and exits, to be restarted."""
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()

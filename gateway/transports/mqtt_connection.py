@@ -1,4 +1,4 @@
-"""One paho connection, run on the asyncio loop, so that no thread stands between a message and its command."""
+"""One paho connection, run on the asyncio loop, so that a message needs no hand-over between threads."""
 
 import asyncio
 import contextlib
@@ -35,7 +35,7 @@ async def connect(attempt: Callable[[], object]) -> None:
 
 
 class Connection:
-    """Drives a client that has just connected. Each connection has a new client, so nothing stale is re-sent."""
+    """Drives a client that has just connected. A client is used once, so nothing stale is re-sent."""
 
     def __init__(self, client: Client) -> None:
         self.client = client

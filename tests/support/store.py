@@ -1,4 +1,4 @@
-"""A store for system tests: the real `door-gateway run` against the simulator, and a cloud that uses PyJWT."""
+"""A store for tests: the real `door-gateway run` against the simulator, and a cloud that uses PyJWT."""
 
 import contextlib
 import http.client

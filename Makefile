@@ -1,0 +1,44 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PACKAGES := chromium default-jdk-headless git mbpoll mosquitto nodejs postgresql python3-venv shellcheck systemd udev
+
+.PHONY: demo test lint soak bench fuzz system-packages
+
+demo: $(VENV)/.demo
+	@$(BIN)/door-gateway demo
+
+test: $(VENV)/.dev
+	@$(MAKE) --no-print-directory system-packages || echo "Tests that need a missing package will be skipped."
+	$(BIN)/pytest -n 4 --dist worksteal
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+soak: $(VENV)/.dev
+	$(BIN)/python -m tests.soak
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m tests.benchmarks
+
+fuzz: $(VENV)/.dev
+	$(BIN)/pip install --quiet --constraint constraints.txt atheris
+	$(BIN)/python -m tests.fuzz -max_total_time=120
+
+# Debian's packages for the tests. Needs root, or sudo without a password.
+system-packages:
+	@missing=$$(for name in $(PACKAGES); do \
+		dpkg-query -W -f '$${Status}' $$name 2>/dev/null | grep -q 'ok installed' || echo $$name; done); \
+	[ -z "$$missing" ] && exit; \
+	echo Installing $$missing; \
+	[ "$$(id -u)" = 0 ] || sudo="sudo -n"; \
+	$$sudo apt-get update -qq && \
+	$$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $$missing
+
+$(VENV)/.demo $(VENV)/.dev: $(VENV)/.%: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[$*]'
+	@touch $@
