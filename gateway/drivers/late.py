@@ -5,7 +5,7 @@ agree, one of them is fresh. That needs no silence on the bus, which would hold 
 
 A request that takes a late reply leaves its own unanswered, so a slow board can stay one reply behind with
 no further timeout. The debt therefore passes from request to request until the board is seen to be in step:
-it answers twice in quick succession, or no second reply follows an answer.
+it answers k + 1 times in quick succession, or no second reply follows an answer.
 """
 
 import asyncio
@@ -34,6 +34,7 @@ class LateReplies:
         self.timeout_s = timeout_s
         self._debts: list[_Debt] = []
         self._in_step = True
+        self._quick = 0  # replies in a row that came soon after the request before their own
         self._last_asked_at = -math.inf
         self._candidate: Sample | None = None
         self._needed = 0
@@ -71,10 +72,11 @@ class LateReplies:
         self._last_asked_at = -math.inf
 
     def answered(self, asked_at: float, at: float) -> None:
-        # A board that is behind because it overruns the timeout needs longer than that for any two replies.
-        self._in_step |= at - self._last_asked_at < self.timeout_s / 2
+        # A board that is k replies behind takes its whole delay, which overruns the timeout, for any k + 1.
+        self._quick = self._quick + 1 if at - self._last_asked_at < self.timeout_s / 2 else 0
         self._last_asked_at = asked_at
-        if self.owed(asked_at) and not self._in_step:
+        self._in_step |= self._quick >= self.owed(asked_at)
+        if not self._in_step:
             self._debts.append(self._debts.pop(0)._replace(passed_on_at=at))
 
     def must_listen(self, now: float) -> bool:

@@ -228,12 +228,13 @@ async def poll_while_toggling(rig, read, seconds, pauses_s, before_each=lambda: 
 
 
 @each_read
-@pytest.mark.parametrize("lateness", [1.1, 1.3, 1.8, 2.6])
+@pytest.mark.parametrize("lateness", [1.1, 1.3, 2.2, 3.37])
+@pytest.mark.parametrize("pause_s", [0.001, 0.05])
 @skipping_time
-async def test_a_board_that_stays_behind_gives_no_stale_reading(case, read, lateness):
+async def test_a_board_that_stays_behind_gives_no_stale_reading(case, read, lateness, pause_s):
     """Each request gets the reply to an earlier one, and no timeout shows it."""
     rig = in_memory(case, latency_s=TIMEOUT_S * lateness)
-    await poll_while_toggling(rig, read, 4 * LATEST_REPLY_S, [0.05])
+    await poll_while_toggling(rig, read, 6 * LATEST_REPLY_S, [pause_s])
 
 
 @each_read
