@@ -1,0 +1,1 @@
+"""Finding boards and faults."""

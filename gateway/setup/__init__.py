@@ -1,0 +1,1 @@
+"""A new gateway's configuration and keys, as `init` writes them."""

@@ -1,0 +1,75 @@
+"""Creating a set of files: all of them or none, and never over one that exists."""
+
+import contextlib
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from gateway.errors import UserError
+
+
+class Owner(NamedTuple):
+    """-1 leaves the user or the group as it is."""
+
+    uid: int = -1
+    gid: int = -1
+
+
+class NewFile(NamedTuple):
+    path: Path
+    text: str | None  # None for a folder
+    mode: int
+    owner: Owner = Owner()
+
+
+def refuse_existing(paths: Iterable[Path]) -> None:
+    for path in paths:
+        if os.path.lexists(path):
+            raise UserError(f"{path}: already exists, and init overwrites nothing; move it away first")
+
+
+def refuse_unwritable(path: Path) -> None:
+    """Before any question is asked."""
+    folder = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
+    if not os.access(folder, os.W_OK):
+        raise UserError(f"{path}: cannot be written; use sudo, or name another place with --config")
+
+
+def create_all(files: Sequence[NewFile]) -> None:
+    refuse_existing(file.path for file in files)
+    with contextlib.ExitStack() as undo:
+        for file in files:
+            try:
+                _create(file, undo)
+            except OSError as error:
+                advice = "use sudo" if isinstance(error, PermissionError) else "check the path and the disk"
+                raise UserError(f"{file.path}: cannot be written ({error.strerror}); {advice}") from None
+        undo.pop_all()
+
+
+def _create(file: NewFile, undo: contextlib.ExitStack) -> None:
+    for parent in reversed(file.path.parents):
+        if not parent.is_dir():
+            parent.mkdir()
+            undo.callback(parent.rmdir)
+    with contextlib.ExitStack() as opened:
+        if file.text is None:
+            file.path.mkdir(0o700)
+            undo.callback(file.path.rmdir)
+            descriptor = os.open(file.path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            opened.callback(os.close, descriptor)
+        else:
+            descriptor = os.open(file.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+            undo.callback(file.path.unlink)
+            stream = opened.enter_context(os.fdopen(descriptor, "w", encoding="utf-8", newline=""))
+            stream.write(file.text)
+            stream.flush()
+        if file.owner != Owner():
+            os.fchown(descriptor, *file.owner)
+        os.fchmod(descriptor, file.mode)
+        # Installers pull the plug when they are done.
+        os.fsync(descriptor)
+        folder = os.open(file.path.parent, os.O_RDONLY)
+        opened.callback(os.close, folder)
+        os.fsync(folder)
