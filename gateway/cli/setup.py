@@ -23,7 +23,7 @@ from gateway.files import read_secret
 from gateway.setup import questions
 from gateway.setup.new_files import refuse_existing, refuse_unwritable
 from gateway.setup.ports import lasting_name, serial_ports
-from gateway.setup.site import CLOUD_KEY, RECOVERY_KEY, Answers, is_installed, set_up
+from gateway.setup.site import CLOUD_KEY, RECOVERY_KEY, SIGNING_KEY, Answers, is_installed, set_up
 from gateway.setup.template import table
 
 app = typer.Typer()
@@ -77,7 +77,9 @@ def init(
     state_dir: Annotated[Path | None, typer.Option(help="Where the journal goes.")] = None,
 ) -> None:
     """Write a config, keys and the enrolment record. It asks questions unless given --id and --link."""
-    refuse_existing([config])
+    refuse_existing(
+        [config, config.parent / SIGNING_KEY, *([] if recovery_key else [handover / RECOVERY_KEY])]
+    )
     refuse_unwritable(config)
     ask = questions.Questions(asking=gateway_id is None or link is None)
     gateway_id = ask.gateway_id(gateway_id)

@@ -12,6 +12,7 @@ from gateway.broker import Broker
 from gateway.config import Config, load_config
 from gateway.errors import UserError
 from gateway.files import read_json, read_text
+from gateway.journal.controls import KEYS_FILE
 from gateway.protocol.enrolment import Enrolment
 from gateway.protocol.keys import PrivateKey, PublicKey, key_set
 from gateway.protocol.names import Action
@@ -49,8 +50,10 @@ def set_up(answers: Answers, config: Path, state_dir: Path | None, handover: Pat
     """Write the gateway's files beside `config`, and the cloud's into `handover`. Returns the cloud's."""
     folder = config.absolute().parent
     state_name = str(state_dir.absolute()) if state_dir else _default_state_dir(folder)
-    state = folder / state_name
-    if os.path.lexists(rotated := state / "trusted-keys.json"):
+    state, usual = folder / state_name, folder / _default_state_dir(folder)
+    if is_installed(folder) and usual.is_dir() and state != usual:
+        raise UserError(f"--state-dir: the service can write only to {usual}; mount the disk there instead")
+    if os.path.lexists(rotated := state / KEYS_FILE):
         raise UserError(
             f"{rotated}: an earlier gateway's keys, which would override the new; move it away first"
         )

@@ -239,6 +239,8 @@ def test_under_sudo_the_service_gets_its_files_and_the_installer_the_handover(tm
     state, etc = tmp_path / "var/lib/door-gateway", tmp_path / "etc/door-gateway"
     state.mkdir(parents=True)
     os.chown(state, *service)
+    with pytest.raises(UserError, match="can write only to"):
+        init(*FLAGS, "--config", etc / "gateway.toml", "--state-dir", "elsewhere")
     umask = os.umask(0o077)
     try:
         printed = init(*FLAGS, "--config", etc / "gateway.toml").output
