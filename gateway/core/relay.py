@@ -7,6 +7,7 @@ whenever it cannot count on that, and whenever the relay reads on with no claim.
 import math
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 from gateway.core.samples import Sample
 
@@ -44,6 +45,13 @@ class Claim(Enum):
     EXIT = auto()
 
 
+class _Pulse(NamedTuple):
+    """A pulse that a board times."""
+
+    on_until: float
+    over_by: float
+
+
 class Relay:
     def __init__(self, timer: Timer | None, reads_back: bool) -> None:
         self.timer = timer
@@ -59,7 +67,8 @@ class Relay:
         self._read_off_since_write = False
         self._seen_off = False
         self._timer_ends_at = NEVER
-        self._surely_on_until = NEVER
+        self._sure = _Pulse(NEVER, NEVER)  # the last that is known to have taken
+        self._unproven: _Pulse | None = None  # the first link of a hold since then, unacknowledged
         self._tolerated_until = NEVER
         self._acknowledged = False
         self._renew_at = NEVER
@@ -100,8 +109,11 @@ class Relay:
         if self.timer:
             self._tolerated_until = now + length_s * 1.01 + _TIMER_SLACK_S
             self._renew_at = self._written_at + length_s / 2 if acknowledged else now + _RENEW_AGAIN_S
+            pulse = _Pulse(self._timer_ends_at, self._tolerated_until)
             if acknowledged or not self.holding:
-                self._surely_on_until = self._timer_ends_at
+                self._sure, self._unproven = pulse, None
+            else:
+                self._unproven = min(self._unproven or pulse, pulse)
 
     def hold(self, until: float) -> None:
         """Carry on a hold whose first pulse has been seen to work, unless that pulse is over."""
@@ -110,11 +122,11 @@ class Relay:
             self.holding = True
 
     def renewal_due(self, now: float) -> bool:
-        return self.holding and self._needs_another_link() and now >= self._renew_at
+        return self._may_renew(now) and now >= self._renew_at
 
     def renew(self, now: float) -> float | None:
         """Note the next pulse of a hold. Returns the length to write, or None if it is no longer wanted."""
-        if not self.holding or not self._needs_another_link() or self._chain_broken(now):
+        if not self._may_renew(now):
             return None
         self._renew_at = math.inf
         return self._write(min(HOLD_LINK_S, self._claims[Claim.HOLD] - now), now)
@@ -144,13 +156,13 @@ class Relay:
             self.overdue_since = now
         return True
 
-    def next_change(self) -> float:
+    def next_change(self, now: float) -> float:
         """When `advance` or `renewal_due` next has news."""
         if not self.releasing:
             return math.inf
         times = [self.wanted_until, self._claims.get(Claim.HOLD, math.inf)]
         if self.holding and self._needs_another_link():
-            times += [self._renew_at, self._chain_breaks_at()]
+            times += [self._renew_at if self._may_renew(now) else math.inf, self._chain_breaks_at()]
         return min(times)
 
     def read(self, on: bool, sample: Sample) -> None:
@@ -159,6 +171,9 @@ class Relay:
             return
         if self.releasing:
             self._read_off_since_write = not on
+            if on and self._unproven and sample.asked_at >= self._sure.over_by:
+                # It outlasted the last pulse that we knew of, so a later one took.
+                self._sure, self._unproven = self._unproven, None
         elif sample.asked_at < self.ended_at:
             return
         elif not on:
@@ -205,11 +220,15 @@ class Relay:
         self._offs_owed = 1 if self.reads_back else _OFFS_WITHOUT_READBACK
 
     def _needs_another_link(self) -> bool:
-        return self.timer is not None and self._surely_on_until < self._claims.get(Claim.HOLD, NEVER) - 1e-3
+        return self.timer is not None and self._sure.on_until < self._claims.get(Claim.HOLD, NEVER) - 1e-3
+
+    def _may_renew(self, now: float) -> bool:
+        """A link sent after the relay may have dropped would be a second release for one command."""
+        surely_on = not self._read_off_since_write and now < self._sure.on_until - _TIMER_SLACK_S
+        return self.holding and surely_on and self._needs_another_link()
 
     def _chain_broken(self, now: float) -> bool:
-        """A link sent after this would be a second release for one command."""
         return self._read_off_since_write or (self._needs_another_link() and now >= self._chain_breaks_at())
 
     def _chain_breaks_at(self) -> float:
-        return self._surely_on_until - _TIMER_SLACK_S
+        return (self._unproven or self._sure).on_until - _TIMER_SLACK_S

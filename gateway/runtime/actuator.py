@@ -63,10 +63,11 @@ class Actuator:
             self._tasks.spawn(self._write_waiting())
 
     def renew_if_due(self, now: float) -> None:
-        if not self._renewing and self.relay.renewal_due(now):
-            self._renewing = True
+        if self.relay.renewal_due(now):
             self.relay.put_off_renewal(now)
-            self._tasks.spawn(self._renew())
+            if not self._renewing:
+                self._renewing = True
+                self._tasks.spawn(self._renew())
 
     def reconnected(self) -> None:
         self.relay.reconnected()

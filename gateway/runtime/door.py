@@ -250,7 +250,7 @@ class Door:
         self.read_within_s = within_s if busy else None
 
         # The millisecond keeps a timer from firing a rounding error early, for ever.
-        when = min(max(self.relay.next_change(), now) + 1e-3, now + _TICK_S if busy else math.inf)
+        when = min(max(self.relay.next_change(now), now) + 1e-3, now + _TICK_S if busy else math.inf)
         if when < (self._timer.when() if self._timer else math.inf):
             if self._timer:
                 self._timer.cancel()
