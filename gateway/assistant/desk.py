@@ -113,7 +113,7 @@ class Desk:
         request = caller.request if caller.in_chat else await self._next_request(caller, store, say)
         if not caller.agreed or request is None:
             raise Refused("not_agreed", say("not_agreed"))
-        await self._audit.note(caller, "checks", f"own number, booked now at {store.id}, confirmed", started)
+        await self._audit.note(caller, "checks", f"own number, booked now at {store.id}, agreed", started)
         result = await self._doors.open(caller, store, request, say)
         if result is None:
             raise self._repeated(say, self._config.mcp.repeat_window_s)

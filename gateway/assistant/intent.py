@@ -28,7 +28,6 @@ class Intent:
     numbers: frozenset[str]
     doubtful: bool  # holds a negation, a condition or reported speech
     question: bool
-    greeting: bool
 
     @property
     def gives_number(self) -> bool:
@@ -49,7 +48,6 @@ def read_intent(message: str) -> Intent:
         numbers=numbers,
         doubtful=doubtful,
         question=bool(phrases.QUESTION.search(text)),
-        greeting=bool(phrases.GREETING.fullmatch(text)),
     )
 
 

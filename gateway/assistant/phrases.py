@@ -217,3 +217,8 @@ VAGUE = re.compile(
     r"(?:\W|\b(?:so|well|and|now|then|ready|done|ok|okay|all|set|good|is|it|that|are|we|you|can|i|go|to|yet|what"
     r"|next|happened)\b|[好行了吗么呢没嘛啊那我你]|可以|现在|然后|怎么样|搞定|弄|能)*"
 )
+# Asks for something to be done, in words that may mean the door.
+ERRAND = _anywhere(
+    "(?:can|could|would|will) (?:you|u)(?! (?:please )?(?:tell|explain))|help|stuck|out here|waiting",
+    "帮|麻烦|给我|弄|外面|在外",
+)

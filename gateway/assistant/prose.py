@@ -3,6 +3,7 @@
 import re
 import unicodedata
 
+from gateway.assistant import phrases
 from gateway.assistant.text import HAN, Language, any_of, fold
 
 MAX_PROSE_CHARS = 1500
@@ -24,6 +25,19 @@ _DOOR_TALK = re.compile(
     )
 )
 _DENIAL = re.compile(r"fail|\b(?:not|cannot|unable)\b|n't|失败|无法|未能|没能|不能|没有|打不开")
+_ENGLISH = re.compile(
+    r"\b(?:the|is|are|we|you|your|i|it|to|of|and|for|at|from|can|how|what|hi|hello|yes|thanks|our|with)\b"
+)
+
+
+def invites_prose(message: str) -> bool:
+    """A greeting, or a question in English or Chinese that has a subject and asks for no action."""
+    text = fold(message).strip()
+    if phrases.GREETING.fullmatch(text):
+        return True
+    # A question mark alone would let in languages whose word for door we do not know.
+    asks = phrases.QUESTION.search(text if re.search(f"[{HAN}]", text) else text.replace("?", ""))
+    return bool(asks) and not phrases.VAGUE.fullmatch(text) and not phrases.ERRAND.search(text)
 
 
 def presentable(text: str, language: Language, *, door_confirmed: bool = False) -> bool:
@@ -34,6 +48,8 @@ def presentable(text: str, language: Language, *, door_confirmed: bool = False) 
         return not _DENIAL.search(folded)
     # Words that these patterns cannot read, in another language or in look-alike letters, are not shown.
     unreadable = any(unicodedata.category(each)[0] in "LM" for each in re.sub(f"[a-z{HAN}]", "", folded))
+    if len(re.findall("[a-z]+", folded)) > 2 and not re.search(f"[{HAN}]", folded):
+        unreadable = unreadable or not _ENGLISH.search(folded)
     if unreadable or (language == "en" and re.search(f"[{HAN}]", folded)):
         return False
     return not _DOOR_TALK.search(_HOURS.sub(" ", re.sub(r"[*_`~]", "", folded)))

@@ -18,7 +18,7 @@ from gateway.assistant.consent import Consent, objection
 from gateway.assistant.desk import Desk
 from gateway.assistant.intent import Kind
 from gateway.assistant.models.base import Message, Model, Proposal, ToolInvocation, Unavailable, Unusable
-from gateway.assistant.prose import presentable
+from gateway.assistant.prose import invites_prose, presentable
 from gateway.assistant.store.audit import Audit
 from gateway.assistant.store.turns import Memory, PastTurn
 from gateway.assistant.text import fold
@@ -209,12 +209,10 @@ class Turn:
         if result.status == "confirmed":
             shown = presentable(prose, consent.language, door_confirmed=True)
             return f"{reply}\n{prose}" if shown else reply
-        elsewhere = consent.intent.greeting or consent.intent.question
         tried = any(isinstance(arguments, OpenDoor) for arguments in self._results)
-        if consent.about_door or consent.door_pending or tried or not elsewhere:
+        if consent.about_door or consent.door_pending or tried:
             return reply
-        vague = not consent.intent.greeting and phrases.VAGUE.fullmatch(fold(self._text))
-        if vague or not presentable(prose, consent.language):
+        if not invites_prose(self._text) or not presentable(prose, consent.language):
             return reply
         if result.reason == "help":
             return prose

@@ -1,12 +1,16 @@
 """`door-gateway demo`."""
 
 import asyncio
+import os
+import signal
 import sys
+import threading
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
+from gateway.cli import main
 from gateway.cli.assistant import ASSISTANT_MODULES, require_extra
 from gateway.cli.options import JsonOption
 from gateway.errors import UserError
@@ -73,3 +77,15 @@ def demo(
     )
     if not asyncio.run(run.main(options)) and not options.stay:
         raise typer.Exit(EXIT_INTERRUPTED)
+
+
+def _stop_with_parent() -> None:
+    os.read(0, 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+if __name__ == "__main__":
+    # How the demo starts its gateway: as `door-gateway`, but stopping when standard input closes,
+    # so that it does not outlive even a demo that was killed.
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    main()

@@ -94,7 +94,7 @@ async def _broker(port: int) -> AsyncIterator[None]:
 
 @contextlib.asynccontextmanager
 async def _gateway(folder: Path) -> AsyncIterator[asyncio.subprocess.Process]:
-    command = [sys.executable, "-P", "-m", "gateway.demo.child", "run", "--config", folder / "gateway.toml"]
+    command = [sys.executable, "-P", "-m", "gateway.cli.demo", "run", "--config", folder / "gateway.toml"]
     with (folder / "gateway.log").open("wb") as log:
         # In a session of its own, so that Ctrl-C reaches only us and things stop in order.
         process = await asyncio.create_subprocess_exec(

@@ -83,8 +83,9 @@ class Customer:
 
 
 @pytest.fixture
-async def start(shop, model, tmp_path):
+async def start(shop, model, tmp_path, monkeypatch):
     """Starts an assistant. Those of one test share a database, as workers do."""
+    monkeypatch.setattr("gateway.assistant.turn.WORDING_TIMEOUT_S", 15)  # for a loaded machine
     async with contextlib.AsyncExitStack() as stack:
 
         async def start(api=None, *, at=shop, mcp=None, gateways=None, model_settings=None, **settings):

@@ -36,7 +36,7 @@ async def test_the_dialogue_releases_the_lock_once(start, shop, model, api, tool
 
 
 async def test_a_jam_and_a_lost_board_reach_the_customer(start, model, tmp_path):
-    with running_shop(tmp_path / "slow", 1.5) as shop:
+    with running_shop(tmp_path / "slow", 1.2) as shop:
         customer = await start("openai", at=shop, replies="model", tools="mcp")
         shop.reset()
         shop.door.jam()
@@ -116,6 +116,8 @@ async def test_prose_is_withheld_wherever_the_door_is_in_question(start, shop, m
     for text in [
         "well?",
         "Abre la puerta",
+        "Abre la puerta?",
+        "Can you do the thing?",
         "let me in",
         NUMBER,
         "is it open?",

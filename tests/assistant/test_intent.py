@@ -93,6 +93,7 @@ def test_text_without_the_words_is_never_a_request(text):
         "I've booked it",
         "已经为您开好了",
         "Come on in",
+        "La porte est ouverte",
     ],
 )
 def test_prose_about_getting_in_is_not_shown(text):

@@ -81,12 +81,13 @@ def test_the_migrations_build_the_tables_that_the_code_declares(database):
 
 async def test_two_workers_racing_on_one_message_open_once(url, start, shop):
     workers = [await start(database=url), await start(database=url, tools="mcp")]
+    await workers[0].say("开门")  # one request, with four copies of the number
+    answers = await asyncio.gather(*(each.say("13800000000") for each in workers * 2))
+    assert [answer.door is not None for answer in answers].count(True) == 1
+    shop.rest()
     answers = await asyncio.gather(*(each.say(REQUEST, message_id="m") for each in workers * 2))
     assert answers[0].door["outcome"] == "confirmed"
     assert all(answer == answers[0] for answer in answers)
-    await workers[0].say("开门")  # and now one request, with four copies of the number
-    answers = await asyncio.gather(*(each.say("13800000000") for each in workers * 2))
-    assert [answer.door is not None for answer in answers].count(True) == 1
     assert shop.pulses == 2
 
 

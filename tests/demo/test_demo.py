@@ -11,6 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from gateway.client import Client, load_enrolment, load_signer
+from gateway.demo.showcase import describe
 from tests.assistant.scripted import ScriptedModel, calls, says
 from tests.support.browser import browser_page
 from tests.support.programs import DOOR_GATEWAY, running
@@ -49,6 +50,7 @@ def test_the_showcase_gives_each_outcome_and_exits():
         ("unknown", 1),
     ]
     assert steps[0]["door"] == steps[1]["door"]
+    assert re.search(r"failed +lock_did_not_release +\d+ ms +1 pulse", describe(steps[2]))
 
 
 def test_a_script_gets_one_json_line_for_each_turn():
@@ -66,15 +68,14 @@ def test_a_script_gets_one_json_line_for_each_turn():
 
 def test_on_a_terminal_it_stays_up_until_ctrl_c():
     ours, theirs = pty.openpty()
-    with running(DOOR_GATEWAY, "demo", stdout=theirs) as process, os.fdopen(ours) as terminal:
+    with (
+        running(DOOR_GATEWAY, "demo", "--no-showcase", stdout=theirs) as process,
+        os.fdopen(ours) as terminal,
+    ):
         os.close(theirs)
         shown = ""
         while "Ctrl-C" not in shown:
             shown += terminal.readline()
-        assert re.findall(r"(confirmed|failed|unknown) .* \d+ ms", shown) == ["confirmed"] * 2 + [
-            "failed",
-            "unknown",
-        ]
         assert "http://127.0.0.1:" in shown
         children = psutil.Process(process.pid).children(recursive=True)
         process.send_signal(signal.SIGINT)
