@@ -104,6 +104,8 @@ class World:
         self.disk, self.broker = Disk(self.time), Broker(self.time)
         self.gateway = None  # while it is ready
         self.lives, self.deliveries, self.errors = [], [], []
+        self.forged = set()  # the tokens that were signed with another key than the cloud's
+        self.options = {name: table.get("sim", {}) for name, table in boards.items()}
         self._loop = self._next = None
         self._ids = itertools.count(1)
         self._folder = Path(tempfile.mkdtemp(prefix="door-gateway-", dir=_MEMORY))
@@ -111,7 +113,7 @@ class World:
         self.state_dir.mkdir()
         self.config = self._configure(boards, doors, dict(gateway))
         self._cables = {}
-        self._build(boards, doors)
+        self._build(doors)
         self.bus, self.board, self.door = (
             next(iter(each.values())) for each in (self.site.buses, self.site.boards, self.site.doors)
         )
@@ -162,7 +164,7 @@ class World:
         return bool(self.lives) and self.lives[-1].ended_at == math.inf
 
     def crash(self, restart_s=2.0, relock=True):
-        """kill -9. Then, as under systemd, `relock` runs, and `restart_s` later (unless None) a new process."""
+        """kill -9. As under systemd `relock` runs, and then after `restart_s` (unless None) a new process."""
         if self.alive:
             self.lives[-1].ended_at = self.now
             self._kill()
@@ -200,7 +202,10 @@ class World:
         """Claims given as None are left out."""
         now = self.true_time()
         fresh = {"jti": f"id-{next(self._ids)}", "aud": GATEWAY_ID, "iat": now, "exp": now + lifetime}
-        return tokens.sign(Kind.COMMAND, {**fresh, "action": action, "door": door, **claims}, key)
+        token = tokens.sign(Kind.COMMAND, {**fresh, "action": action, "door": door, **claims}, key)
+        if key is not CLOUD_KEY:
+            self.forged.add(token)
+        return token
 
     def submit(self, token, via="https", *, retained=False, then=None):
         """Hand over a token without waiting. `then` is called with the delivery once it is answered."""
@@ -228,8 +233,15 @@ class World:
 
     def stored(self):
         """The tokens in the journal's file."""
+        return self._column("SELECT token FROM records ORDER BY seq")
+
+    def unfinished(self):
+        """The ids in the journal's file that have no result."""
+        return self._column("SELECT id FROM commands WHERE seq IS NULL")
+
+    def _column(self, query):
         with contextlib.closing(sqlite3.connect(self.state_dir / JOURNAL_FILE)) as db:
-            return [token for (token,) in db.execute("SELECT token FROM records ORDER BY seq")]
+            return [value for (value,) in db.execute(query)]
 
     def _deliver(self, gateway, delivery, then):
         delivery.at, delivery.life = self.now, self.lives[-1]
@@ -320,7 +332,7 @@ class World:
         (path := self._folder / "gateway.toml").write_text(toml(tables))
         return load_config(path)
 
-    def _build(self, boards, doors):
+    def _build(self, doors):
         def wire(wired):
             return Wire(wired.number, "on" if wired.true_level else "off", wired.board)
 
@@ -328,7 +340,7 @@ class World:
             if board.link not in self._cables:
                 self._cables[board.link] = Cable(self.time, self.site.add_bus(board.link), board.link)
             options = {"readback": board.readback} if board.driver == "lcus" else {}
-            options = {"latency_s": 0.01, **options, **boards[name].get("sim", {})}
+            options = {"latency_s": 0.01, **options, **self.options[name]}
             self.site.buses[board.link].add_board(name, board.driver, board.unit, **options)
         for name, door in self.config.doors.items():
             wires = {sensor.value: wire(wired) for sensor, wired in door.inputs().items()}
