@@ -15,6 +15,8 @@ from gateway.runtime.clock import Clock
 from gateway.runtime.disk import DiskThread
 from gateway.runtime.gateway import Gateway
 from gateway.site import Site
+from gateway.transports.desk import Ailing, Desk
+from gateway.transports.local import LocalTransport
 from gateway.watchdog import feed_watchdog, notify
 
 log = logging.getLogger(__name__)
@@ -83,11 +85,20 @@ async def serve(site: Site) -> bool:
 def _transports(site: Site, gateway: Gateway) -> list[Transport]:
     """Each is imported only if it is configured."""
     config = site.config
-    transports: list[Transport] = []
+    reporting: dict[str, Ailing] = {}
+    transports: list[Transport] = [
+        LocalTransport(Desk(gateway, site.path, reporting), config.gateway.state_dir)
+    ]
     if config.mqtt and site.broker:
         from gateway.transports.mqtt import MqttTransport
 
-        transports.append(MqttTransport(gateway, site.broker, config.mqtt.keepalive_s))
+        reporting["mqtt"] = mqtt = MqttTransport(gateway, site.broker, config.mqtt.keepalive_s)
+        transports.append(mqtt)
+    if config.metrics:
+        from gateway.transports.metrics import MetricsTransport
+
+        reporting["metrics"] = metrics = MetricsTransport(gateway, config.metrics.listen, reporting)
+        transports.append(metrics)
     if config.https:
         from gateway.transports.https_server import HttpsTransport
 

@@ -1,0 +1,87 @@
+"""A small server for things that the door does not depend on. Nothing a client does can stop the service."""
+
+import asyncio
+import contextlib
+import logging
+import socket
+from collections.abc import Awaitable, Callable
+
+log = logging.getLogger(__name__)
+
+MAX_CLIENTS = 16
+MAX_REQUEST_BYTES = 4096
+REQUEST_S = 3.0
+_STALL_S = 30.0
+
+Send = Callable[[bytes], Awaitable[None]]
+
+
+class StreamServer:
+    """Each connection carries one request, up to `ending`, and whatever `answer` sends back."""
+
+    def __init__(
+        self, listener: socket.socket, ending: bytes, answer: Callable[[bytes, Send], Awaitable[None]]
+    ) -> None:
+        listener.setblocking(False)
+        self._listener = listener
+        self._ending = ending
+        self._answer = answer
+        self._clients: set[asyncio.Task[None]] = set()
+        self._silent: dict[asyncio.Task[None], None] = {}  # those yet to finish a request, oldest first
+        self._accepting = asyncio.create_task(self._accept())
+
+    async def close(self) -> None:
+        tasks = [self._accepting, *self._clients]
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+        self._listener.close()
+
+    async def _accept(self) -> None:
+        loop = asyncio.get_running_loop()
+        while True:
+            try:
+                connection, _ = await loop.sock_accept(self._listener)
+            except OSError:
+                await asyncio.sleep(0.1)
+                continue
+            if len(self._clients) >= MAX_CLIENTS and self._silent:
+                oldest = next(iter(self._silent))
+                oldest.cancel()
+                await asyncio.wait([oldest])
+            if len(self._clients) >= MAX_CLIENTS:
+                connection.close()
+            else:
+                task = asyncio.create_task(self._serve(connection))
+                self._clients.add(task)
+                self._silent[task] = None
+                task.add_done_callback(self._forget)
+            # Commands go first, however fast clients connect.
+            await asyncio.sleep(0.002)
+
+    def _forget(self, task: asyncio.Task[None]) -> None:
+        self._clients.discard(task)
+        self._silent.pop(task, None)
+
+    async def _serve(self, connection: socket.socket) -> None:
+        loop = asyncio.get_running_loop()
+
+        async def send(data: bytes) -> None:
+            # Only the kernel buffers, so a client that does not read holds up nothing but itself.
+            async with asyncio.timeout(_STALL_S):
+                await loop.sock_sendall(connection, data)
+
+        try:
+            with connection, contextlib.suppress(OSError):
+                request = b""
+                async with asyncio.timeout(REQUEST_S):
+                    while self._ending not in request:
+                        more = await loop.sock_recv(connection, MAX_REQUEST_BYTES)
+                        request += more
+                        if not more or len(request) > MAX_REQUEST_BYTES:
+                            return
+                if task := asyncio.current_task():
+                    self._silent.pop(task, None)
+                await self._answer(request.partition(self._ending)[0], send)
+        except Exception:
+            log.exception("a diagnostic request failed")
