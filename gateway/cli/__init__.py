@@ -12,6 +12,9 @@ from gateway.errors import UserError
 MODULES = {
     "service": ("run", "check", "relock"),
     "setup": ("init", "scan"),
+    "commission": ("test", "commission"),
+    "diagnose": ("doctor", "watch", "bundle"),
+    "history": ("history", "trace"),
     "keys": ("keys",),
     "remote": ("open", "status", "hold-open", "lockdown", "resume", "set-keys", "events"),
     "assistant": ("assistant",),

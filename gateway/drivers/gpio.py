@@ -71,6 +71,8 @@ class Lines:
             debounce_period=timedelta(seconds=s.debounce_s),
         )
         with _find_chip(s.link) as chip:
+            if not self.outputs and not self.inputs:
+                return  # Diagnosis asks for no output, and the kernel refuses an empty request.
             try:
                 self._request = chip.request_lines(
                     {pin: relay if pin in self.outputs else sensor for pin in self.outputs + self.inputs},

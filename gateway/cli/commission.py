@@ -1,0 +1,135 @@
+"""`test` and `commission`: the two commands that release a lock from the gateway itself."""
+
+import contextlib
+import json
+import os
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gateway.cli.options import INSTALLED_CONFIG, ConfigOption, JsonOption
+from gateway.config import Config, load_config
+from gateway.diagnostics.asking import Unreachable, pulse
+from gateway.diagnostics.bench import bench, choose_door, run_interruptibly
+from gateway.diagnostics.commission import Walk, inputs_to_read
+from gateway.diagnostics.text import date, wrap
+from gateway.diagnostics.trace import describe_result
+from gateway.errors import UserError
+from gateway.protocol.names import Outcome
+from gateway.protocol.tokens import Claims
+from gateway.runtime.disk import DiskThread
+
+app = typer.Typer()
+
+EXIT_CODES = {Outcome.CONFIRMED: 0, Outcome.FAILED: 3, Outcome.UNKNOWN: 4}
+_MAX_ANSWER_BYTES = 200
+
+
+@app.command("test", epilog="Exits with 0 for confirmed, 3 for failed and 4 for unknown.")
+def pulse_door(
+    door: Annotated[str, typer.Argument(help="The door's id.")],
+    config: ConfigOption = INSTALLED_CONFIG,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Release a door's lock once, through the journal."""
+    settings = load_config(config)
+    choose_door(settings, door)
+    if not yes:
+        if not os.isatty(0):
+            raise UserError("this releases a lock, and there is no terminal to ask on; add --yes")
+        if not typer.confirm(f"Release {door} for {settings.doors[door].pulse_s:g} s?", err=True):
+            raise UserError("Nothing was released.")
+    result: Claims = {}
+    run_interruptibly(_pulse(config, settings, door, result, as_json))
+    if not result:
+        raise UserError("Stopped. Nothing was released.")
+    raise typer.Exit(EXIT_CODES[result["outcome"]])
+
+
+async def _pulse(path: Path, config: Config, door: str, result: Claims, as_json: bool) -> None:
+    async with bench(path, config) as source:
+        detail = "stopped before an answer came"
+        try:
+            answer = await pulse(source, door)
+            result |= {**answer["result"], "token": answer["token"]}
+        except Unreachable as error:
+            detail = str(error)
+        except UserError as error:
+            detail = ""
+            raise UserError(f"{door}: {error}") from None
+        finally:
+            if detail:
+                no_answer = {"door": door, "outcome": "unknown", "reason": "no_answer", "detail": detail}
+                result |= result or no_answer
+                _report(result, as_json)
+
+
+def _report(result: Claims, as_json: bool) -> None:
+    lines = [*describe_result(result), *([f"id {result['command_id']}"] if "command_id" in result else [])]
+    typer.echo(json.dumps(result) if as_json else "\n".join(lines))
+
+
+@app.command(epilog="Exits with 0 if no check failed, and otherwise with 1.")
+def commission(
+    door: Annotated[str | None, typer.Argument(help="The door's id, unless there is only one.")] = None,
+    config: ConfigOption = INSTALLED_CONFIG,
+    inputs: Annotated[int, typer.Option(min=0, max=256, help="How many inputs the board has.")] = 8,
+    board: Annotated[
+        list[str] | None, typer.Option(help="Another board that has sensors of this door. Repeatable.")
+    ] = None,
+    pin: Annotated[
+        list[int] | None, typer.Option(help="On GPIO, a BCM pin with a sensor. Repeatable.")
+    ] = None,
+) -> None:
+    """Walk through a door: find its sensors, time its lock, and print the lines to configure."""
+    settings = load_config(config)
+    door = choose_door(settings, door)
+    numbers = inputs_to_read(settings, door, inputs, board or (), pin or ())
+    passed = run_interruptibly(_walk(config, settings, door, numbers))
+    if passed is None:
+        raise UserError("\nStopped before the end.")
+    raise typer.Exit(0 if passed else 1)
+
+
+async def _walk(path: Path, config: Config, door: str, numbers: dict[str, list[int]]) -> bool:
+    # A thread waits for the keyboard, so that the door is supervised meanwhile.
+    with contextlib.closing(DiskThread()) as keyboard:
+
+        async def prompt(question: str) -> str:
+            typer.echo(f"\n{wrap(question, rest='')} ", nl=False)
+            line = await keyboard.run(_read_line)
+            if not os.isatty(0):
+                typer.echo()
+            return line
+
+        async with bench(path, config) as source:
+            walk = Walk(config, door, source, prompt)
+            await walk.run(numbers)
+            _show(walk, config, door)
+    return walk.passed
+
+
+def _read_line() -> str:
+    """Unbuffered: a thread that holds the lock of sys.stdin would abort the exit."""
+    line = b""
+    with contextlib.suppress(OSError):
+        while len(line) < _MAX_ANSWER_BYTES and not line.endswith(b"\n") and (byte := os.read(0, 1)):
+            line += byte
+    if not line:
+        raise UserError("\nStopped: the input ended. commission needs someone at the door to answer.")
+    return line.decode(errors="replace").strip()
+
+
+def _show(walk: Walk, config: Config, door: str) -> None:
+    typer.echo("\n" + wrap(f"{config.gateway.id}, door {door}, {date(time.time())}"))
+    for check in walk.sheet:
+        typer.echo(wrap(f"{check.name}: {check.detail}", f"{check.mark}  ", " " * 6))
+    if lines := list(walk.config_lines()):
+        advice = (
+            f"Put these under [doors.{door}], in place of any with the same key, and restart the service:"
+        )
+        typer.echo("\n".join(["", wrap(advice, rest=""), "", *lines]))
+    typer.echo(f"\nResult: {'PASS' if walk.passed else 'FAIL'}")

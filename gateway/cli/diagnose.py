@@ -1,0 +1,104 @@
+"""`doctor`, `watch` and `bundle`. None of them can release a lock."""
+
+import asyncio
+import contextlib
+import json
+import os
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
+from gateway.cli.options import INSTALLED_CONFIG, ConfigOption, JsonOption
+from gateway.config import Config, load_config
+from gateway.diagnostics import bundle as archive
+from gateway.diagnostics.bench import run_interruptibly
+from gateway.diagnostics.doctor import Doctor
+from gateway.diagnostics.findings import Finding, as_document, healthy, tally
+from gateway.diagnostics.text import printable, wrap
+from gateway.diagnostics.watch import news_lines, snapshots, state_lines
+from gateway.errors import UserError
+
+app = typer.Typer()
+
+_COLOURS = {"fault": "red", "warning": "yellow"}
+
+
+@app.command(epilog="Exits with 1 if it finds a fault. Warnings alone exit with 0.")
+def doctor(config: ConfigOption = INSTALLED_CONFIG, as_json: JsonOption = False) -> None:
+    """Check everything that can be checked without a pulse, and say how to fix what is wrong."""
+    findings: list[Finding] = []
+
+    async def examine() -> None:
+        async for finding in Doctor(config).findings():
+            findings.append(finding)
+            if not as_json:
+                typer.secho("\n".join(finding.lines()), fg=_COLOURS.get(finding.level))
+
+    asyncio.run(examine())
+    typer.echo(json.dumps(as_document(findings)) if as_json else f"\n{tally(findings)}")
+    raise typer.Exit(0 if healthy(findings) else 1)
+
+
+@app.command()
+def watch(
+    config: ConfigOption = INSTALLED_CONFIG,
+    frames: Annotated[bool, typer.Option("--frames", help="Show the raw bytes on each link too.")] = False,
+    once: Annotated[bool, typer.Option("--once", help="Show the present state and exit.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Show doors, inputs, alarms and bus health as they change, until Ctrl-C."""
+    run_interruptibly(_watch(load_config(config), frames, once, as_json))
+
+
+async def _watch(config: Config, frames: bool, once: bool, as_json: bool) -> None:
+    shown: list[str] = []
+    async with contextlib.AsyncExitStack() as stack:
+        live = None
+        if os.isatty(1) and not (once or as_json) and not (console := Console()).is_dumb_terminal:
+            live = stack.enter_context(Live(console=console, auto_refresh=False))
+        async for snapshot in await stack.enter_async_context(
+            contextlib.aclosing(snapshots(config, frames=frames))
+        ):
+            state = list(state_lines(snapshot, counting=once or live is not None))
+            stamp, news = time.strftime("%H:%M:%S "), list(news_lines(snapshot))
+            if live:
+                if news:
+                    live.console.print(Text("\n".join(stamp + printable(line) for line in news)))
+                live.update(Text("\n".join(["", *map(wrap, state)])), refresh=True)
+            elif as_json:
+                if news or state != shown:
+                    typer.echo(json.dumps(snapshot))
+            else:
+                for line in [*news, *(line for line in state if line not in shown)]:
+                    typer.echo(wrap(line) if once else stamp + printable(line))
+            if once:
+                return
+            shown = state
+
+
+@app.command()
+def bundle(
+    config: ConfigOption = INSTALLED_CONFIG,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The file to make, or a folder. By default here.")
+    ] = None,
+) -> None:
+    """Write an archive to send to support. It holds no key or password."""
+    if output is None or os.path.isdir(output):  # noqa: PTH112
+        output = Path(output or "", time.strftime("door-gateway-support-%Y%m%d-%H%M%S.tar.gz"))
+    files = asyncio.run(archive.gather(config))
+    try:
+        with open(output, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            file.write(archive.pack(files))
+            # Whoever typed sudo has to copy it off the machine.
+            with contextlib.suppress(KeyError, ValueError, OSError):
+                os.fchown(file.fileno(), int(os.environ["SUDO_UID"]), int(os.environ["SUDO_GID"]))
+    except OSError as error:
+        raise UserError(f"{output}: cannot be made ({error.strerror}); name another with --output") from None
+    typer.echo(f"Wrote {printable(output)}")
+    typer.echo(wrap(f"It holds {', '.join(files)}, and no key or password.", rest=""))

@@ -1,0 +1,35 @@
+"""Text for a phone's terminal."""
+
+import datetime
+import shutil
+import textwrap
+
+PHONE_COLUMNS = 48
+
+
+def printable(text: object) -> str:
+    """Text from elsewhere must not steer the terminal."""
+    text = str(text)
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def wrap(text: str, first: str = "", rest: str = "  ") -> str:
+    """Paths and ids stay whole, so that they can be copied."""
+    width = min(shutil.get_terminal_size((PHONE_COLUMNS, 24)).columns, 100)
+    return textwrap.fill(
+        printable(text),
+        width,
+        initial_indent=first,
+        subsequent_indent=rest,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def local_time(seconds: float) -> datetime.datetime:
+    # A wrong clock can store any date.
+    return datetime.datetime.fromtimestamp(min(max(seconds, 0), 2**37), datetime.UTC).astimezone()
+
+
+def date(seconds: float) -> str:
+    return f"{local_time(seconds):%Y-%m-%d %H:%M:%S}"
