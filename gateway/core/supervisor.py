@@ -181,7 +181,7 @@ class Supervisor:
                 self._command_id = None
         elif not self._forced and self._unexcused_at is None:
             # A door can bounce, or be caught, before its lock has taken hold.
-            self._excuse(now + self._rules.lock_travel_s)
+            self._excuse(now + self._rules.lock_travel_s + _WAIT_FOR_EXCUSE_S)
         event = EventName.DOOR_OPENED if is_open else EventName.DOOR_CLOSED
         self._notices.append(Notice(event, command_id=self._command_id))
 

@@ -66,7 +66,7 @@ def create_app(gateway: Gateway) -> FastAPI:
                 too_large = NotOurs(Refusal.TOO_LARGE, f"a token may have at most {MAX_TOKEN_BYTES} bytes")
                 gateway.dispatcher.refusals.note(too_large)
                 raise too_large
-            answer = await asyncio.shield(gateway.dispatcher.submit(body, "https"))
+            answering = gateway.dispatcher.submit(body, "https")
         except ClientDisconnect:
             return Response(status_code=400)
         except NotOurs as refusal:
@@ -78,6 +78,11 @@ def create_app(gateway: Gateway) -> FastAPI:
                 "detail": refusal.detail,
             }
             return JSONResponse(problem, status, media_type=PROBLEM)
+        # Waited for, not awaited, so that the command finishes whatever becomes of this request.
+        await asyncio.wait([answering])
+        if answering.cancelled():
+            return Response(status_code=503)
+        answer = answering.result()
         return Response(answer.token, _OUTCOMES[answer.outcome][0], {"Cache-Control": "no-store"}, JOSE)
 
     @app.get("/healthz", operation_id="health", responses={503: {"description": "It cannot take commands"}})

@@ -23,7 +23,7 @@ _FINISH_S = 1.0
 
 
 class HttpsTransport:
-    """Accepts connections itself, so that those stalled in the TLS handshake can be dropped too."""
+    """Accepts connections itself, so that one stalled in its handshake can be dropped too."""
 
     def __init__(self, gateway: Gateway, address: Address, tls: ssl.SSLContext | None) -> None:
         self._gateway = gateway

@@ -1,0 +1,121 @@
+"""A fuzzing target for the parsers written here. `make fuzz` runs it under atheris.
+
+The first byte picks the parser. Each may refuse its input in its own way; anything else is a finding.
+"""
+
+import contextlib
+import functools
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+if __name__ == "__main__":
+    import atheris
+
+    instrumented = atheris.instrument_imports(include=["gateway", "firmware_sim"])
+else:
+    instrumented = contextlib.nullcontext()
+
+with instrumented:
+    from joserfc.util import urlsafe_b64encode
+
+    from firmware_sim import Site
+    from gateway.config import load_config
+    from gateway.core.freshness import Nonces, Now, judge_freshness
+    from gateway.core.policy import DoorLimits, Policy
+    from gateway.errors import UserError
+    from gateway.protocol import tokens
+    from gateway.protocol.commands import verify_command
+    from gateway.protocol.enrolment import Enrolment
+    from gateway.protocol.keys import PrivateKey
+    from gateway.protocol.names import MAX_TOKEN_BYTES, Action, Kind
+    from tests.support.programs import ROOT
+
+KEY = PrivateKey.generate("cloud-1", "Ed25519", list(Action))
+PUBLIC = KEY.public()
+HEADER = urlsafe_b64encode(json.dumps({"alg": KEY.alg, "kid": KEY.kid, "typ": Kind.COMMAND}).encode())
+CLAIMS = {
+    "jti": "id",
+    "aud": "store-17",
+    "iat": 1,
+    "exp": 9,
+    "action": "open",
+    "door": "front",
+    "nonce": "1.a",
+}
+
+
+def token(data):
+    try:
+        command = verify_command(data, "store-17", {KEY.kid: PUBLIC})
+    except tokens.NotOurs:
+        return
+    for trusted in (True, False):
+        judge_freshness(command, Now(0, 5, trusted), Nonces(b"secret"))
+    verdict = Policy({"front": DoorLimits(30, 60)}).refusal(
+        command, keys_version=0, lockdown=(), waiting=0, now=0
+    )
+    echo = {"command_id": command.id, "subject": command.subject, "detail": verdict and verdict.detail}
+    assert len(tokens.sign(Kind.RESULT, echo, KEY)) < MAX_TOKEN_BYTES - 500, (
+        "its result would not fit a token"
+    )
+
+
+def signed_claims(data):
+    """Reaches what lies behind the signature."""
+    signed = HEADER + b"." + urlsafe_b64encode(data)
+    token(tokens.assemble(signed, KEY.sign(signed)).encode())
+
+
+def keys(data):
+    for build in (Enrolment.from_dict, PrivateKey.from_jwk):
+        with contextlib.suppress(ValueError, RecursionError):
+            build(json.loads(data))
+
+
+@functools.cache
+def _folder():
+    return tempfile.TemporaryDirectory()
+
+
+def config(data):
+    (path := Path(_folder().name, "gateway.toml")).write_bytes(data)
+    with contextlib.suppress(UserError):
+        load_config(path)
+
+
+def board_bytes(data):
+    for kind in ("waveshare", "lc", "eletechsup", "lcus", "numato"):
+        bus = Site(clock=float).add_bus("bus")
+        bus.add_board("main", kind)
+        bus.connect().receive(data)
+
+
+SEEDS = {
+    token: [tokens.sign(Kind.COMMAND, CLAIMS, KEY).encode()],
+    signed_claims: [
+        json.dumps(CLAIMS).encode(),
+        json.dumps({**CLAIMS, "action": "set_keys", "keys_version": 1, "keys": [PUBLIC.to_jwk()]}).encode(),
+    ],
+    keys: [
+        json.dumps({"gateway": "store-17", "doors": [], "keys": [PUBLIC.to_jwk()], **KEY.to_jwk()}).encode()
+    ],
+    config: [(ROOT / "config" / f"{name}.toml").read_bytes() for name in ("waveshare", "gpio", "lcus")],
+    board_bytes: [bytes.fromhex("01 05 02 00 00 07 8D B0"), b"relay on 0\r", bytes.fromhex("A0 01 01 A2")],
+}
+PARSERS = list(SEEDS)
+
+
+def fuzz(data):
+    if data:
+        PARSERS[data[0] % len(PARSERS)](data[1:])
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as corpus:
+        for number, parser in enumerate(PARSERS):
+            for index, seed in enumerate(SEEDS[parser]):
+                Path(corpus, f"{number}-{index}").write_bytes(bytes([number]) + seed)
+        atheris.Setup([*sys.argv, corpus], fuzz)
+        atheris.Fuzz()
