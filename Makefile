@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PACKAGES := chromium default-jdk-headless git mbpoll mosquitto nodejs postgresql python3-venv shellcheck systemd udev
+PACKAGES := chromium default-jdk-headless git mbpoll mosquitto nodejs postgresql python3-venv shellcheck strace systemd udev
 
 .PHONY: demo test lint soak bench fuzz system-packages
 

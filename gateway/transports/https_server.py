@@ -46,7 +46,7 @@ class HttpsTransport:
             self._listener = socket.create_server(address, family=family, backlog=1024)
         except OSError as error:
             raise UserError(
-                f"https.listen: cannot listen on {address} ({error.strerror}); free the port or choose another"
+                f"https.listen: cannot listen on {address} ({error.strerror}); free the port or use another"
             ) from None
         self._listener.setblocking(False)
 
