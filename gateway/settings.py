@@ -2,9 +2,11 @@
 
 import difflib
 import ipaddress
+import re
 import tomllib
 import types
 import typing
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypeVar
 
@@ -56,16 +58,28 @@ S = TypeVar("S", bound=Section)
 
 def load_settings(path: Path, model: type[S]) -> S:
     """Raises UserError, with a line for each mistake."""
+    text = read_text(path)
     try:
-        document = tomllib.loads(read_text(path))
+        document = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UserError(
-            f'{path}: not valid TOML: {error}. Text needs plain "straight" quotes, and a key may appear once'
-        ) from None
+        raise UserError(f"{path}: not valid TOML: {error}; {_syntax_advice(text, str(error))}") from None
     try:
         return model.model_validate(document, context={"folder": path.absolute().parent})
     except ValidationError as error:
         raise UserError("\n".join(f"{path}: {_explain(model, each)}" for each in error.errors())) from None
+
+
+def _syntax_advice(text: str, error: str) -> str:
+    """Names the character at fault where a word processor or a chat put one that is hard to see."""
+    if place := re.search(r"line (\d+), column (\d+)", error):
+        found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        if found == "`":
+            return "remove the ``` lines that came with the pasted text"
+        if not found.isascii():
+            return (
+                f"that is a {unicodedata.name(found, 'special character').lower()}; retype it in plain ASCII"
+            )
+    return 'write each key once, on its own line, as key = "text" or key = 3'
 
 
 def _explain(model: type[Section], error: ErrorDetails) -> str:

@@ -100,7 +100,9 @@ def test_the_gateway_signs_with_p256(store):
     ("save", "message"),
     [
         (lambda text: text.encode("utf-16"), "save it as UTF-8"),
-        (lambda text: text.replace('"store-17"', "“store-17”").encode(), "straight"),
+        (lambda text: text.replace('"store-17"', "“store-17”").encode(), "left double quotation mark"),
+        (lambda text: text.replace(" = ", " =\xa0").encode(), "no-break space"),
+        (lambda text: f"```toml\n{text}```".encode(), "remove the ``` lines"),
         (lambda text: b"#" * (2 << 20), "larger than 1 MiB"),
         (lambda text: b"a = " + b"[" * 100_000, "not valid TOML"),
         (lambda text: b"", "gateway: missing; add a [gateway] table"),
