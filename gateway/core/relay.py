@@ -18,6 +18,8 @@ OFF_EVERY_S = 1.0
 _OFF_AGAIN_S = 0.2
 _OFFS_WITHOUT_READBACK = 3
 _RENEW_AGAIN_S = 0.3
+# Power cuts drop relays, so a hold is renewed only on a reading as fresh as this.
+_SEEN_ON_WITHIN_S = 1.0
 # A board's timer may differ from ours by this much, and a hundredth of the pulse.
 _TIMER_SLACK_S = 0.1
 
@@ -66,6 +68,7 @@ class Relay:
         self._written_at = NEVER
         self._read_off_since_write = False
         self._seen_off = False
+        self._seen_on_at = NEVER
         self._timer_ends_at = NEVER
         self._sure = _Pulse(NEVER, NEVER)  # the last that is known to have taken
         self._unproven: _Pulse | None = None  # the first link of a hold since then, unacknowledged
@@ -118,7 +121,7 @@ class Relay:
     def hold(self, until: float) -> None:
         """Carry on a hold whose first pulse has been seen to work, unless that pulse is over."""
         if Claim.HOLD in self._claims:
-            self._claims[Claim.HOLD] = until
+            self._claims[Claim.HOLD] = max(self._claims[Claim.HOLD], until)
             self.holding = True
 
     def renewal_due(self, now: float) -> bool:
@@ -167,6 +170,7 @@ class Relay:
 
     def read(self, on: bool, sample: Sample) -> None:
         self.on = on
+        self._seen_on_at = sample.asked_at if on else NEVER
         if sample.asked_at < self._written_at:
             return
         if self.releasing:
@@ -225,7 +229,8 @@ class Relay:
     def _may_renew(self, now: float) -> bool:
         """A link sent after the relay may have dropped would be a second release for one command."""
         surely_on = not self._read_off_since_write and now < self._sure.on_until - _TIMER_SLACK_S
-        return self.holding and surely_on and self._needs_another_link()
+        just_seen = now - self._seen_on_at <= _SEEN_ON_WITHIN_S
+        return self.holding and surely_on and just_seen and self._needs_another_link()
 
     def _chain_broken(self, now: float) -> bool:
         return self._read_off_since_write or (self._needs_another_link() and now >= self._chain_breaks_at())

@@ -12,6 +12,9 @@ from gateway.protocol.names import Evidence, Reason
 
 # How long after the pulse readback may still settle the matter.
 PATIENCE_S = 2.0
+# A command that had to wait for its write gets less, so that its answer still comes in time.
+_ANSWER_WITHIN_S = 2.75
+_LEAST_PATIENCE_S = 0.25
 
 
 @dataclass(slots=True)
@@ -42,6 +45,7 @@ class Trial:
     lock_was_released: bool
     contact_was_closed: bool
     someone_leaving: bool
+    waited_s: float = 0.0  # before the write
 
     ends_at: float = field(init=False)
     _relay: _Watch = field(init=False)
@@ -55,6 +59,11 @@ class Trial:
     def __post_init__(self) -> None:
         self.ends_at = self.sent_at + self.pulse_s
         self._relay, self._lock = _Watch(self.sent_at), _Watch(self.sent_at)
+
+    @property
+    def gives_up_at(self) -> float:
+        answer_by = self.sent_at - self.waited_s + self.pulse_s + _ANSWER_WITHIN_S
+        return min(self.ends_at + PATIENCE_S, max(answer_by, self.ends_at + _LEAST_PATIENCE_S))
 
     def written(self, acknowledged: bool, now: float) -> None:
         self._acknowledged = acknowledged
@@ -99,7 +108,7 @@ class Trial:
 
     def verdict(self, now: float) -> Verdict | None:
         """None while more readback could still decide."""
-        out_of_time = now >= self.ends_at + PATIENCE_S
+        out_of_time = now >= self.gives_up_at
         if evidence := self._evidence(out_of_time):
             return Verdict.confirmed(evidence)
         has_lock = Sensor.LOCK in self.sensors

@@ -16,6 +16,8 @@ from gateway.protocol.names import Reason
 from gateway.runtime.board import Board
 from gateway.runtime.tasks import Tasks
 
+_SWEEP_S = 0.25
+
 
 @dataclass(kw_only=True, slots=True, eq=False)
 class Request:
@@ -24,6 +26,7 @@ class Request:
     refusal: Callable[[], Verdict | None]  # asked just before the write
     command_id: str | None = None
     hold_s: float | None = None
+    made_at: float = field(default_factory=lambda: asyncio.get_running_loop().time())
     sent_at: float | None = None
     written_at: float | None = None
     rejection: str | None = None
@@ -52,12 +55,15 @@ class Actuator:
         self._loop = asyncio.get_running_loop()
         self._sending, self._written, self._switched_off = sending, written, switched_off
         self._waiting: list[Request] = []
+        self._sweep: asyncio.TimerHandle | None = None
+        self._last_batch: list[Request] = []
         self._writing = self._renewing = False
         board.switches.append(self)
 
     def request(self, request: Request) -> None:
         self._waiting.append(request)
         self.board.waiting += 1
+        self._sweep = self._sweep or self._tasks.call_at(self._loop.time() + _SWEEP_S, self._refuse_stale)
         if not self._writing:
             self._writing = True
             self._tasks.spawn(self._write_waiting())
@@ -91,20 +97,34 @@ class Actuator:
         return answered
 
     async def _write_waiting(self) -> None:
-        while asked := len(self._waiting):
+        while self._waiting:
+            tried_at = self._waiting[-1].made_at
             try:
-                if self.board.online or await self.board.probe(Priority.PULSE):
-                    async with self.board.driver.link.turn(Priority.PULSE):
+                if await self.board.reach(self._waiting[0].made_at):
+                    async with self.board.driver.link.turn(self._priority()):
                         self.board.note_reconnection()
                         if batch := self._take(len(self._waiting)):
                             await self._write(batch)
                     continue
+                tried_at = self.board.missed_at
             except NothingSent as error:
                 self.board.note_error(error)
             detail = f'nothing was sent to board "{self.board.name}": {self.board.last_error}'
-            for request in self._take(asked):
+            for request in self._take(sum(each.made_at <= tried_at for each in self._waiting)):
                 request.answer(Verdict.failed(Reason.DEVICE_UNREACHABLE, detail))
         self._writing = False
+
+    def _refuse_stale(self) -> None:
+        """A request that may no longer act does not wait for the bus to be told so."""
+        self._waiting = self._take(len(self._waiting))
+        self.board.waiting += len(self._waiting)
+        again_at = self._loop.time() + _SWEEP_S
+        self._sweep = self._tasks.call_at(again_at, self._refuse_stale) if self._waiting else None
+
+    def _priority(self) -> Priority:
+        """While a release waits for its readback, writes that extend it take turns with the reads."""
+        unjudged = any(each.command_id and not each.verdict.done() for each in self._last_batch)
+        return Priority.POLL if unjudged and self.relay.releasing else Priority.PULSE
 
     def _take(self, count: int) -> list[Request]:
         """The oldest requests, less those that may no longer act."""
@@ -117,6 +137,7 @@ class Actuator:
 
     async def _write(self, batch: list[Request]) -> None:
         now = self._loop.time()
+        self._last_batch = batch
         self._sending(batch, now)
         await self._switch_on(self.relay.release([(each.claim, each.pulse_s) for each in batch], now), batch)
 

@@ -24,6 +24,8 @@ _RETRY_S = 0.1
 _OFFLINE_POLL_S = 0.5
 # Each try holds a shared bus for a whole timeout.
 _OFFLINE_POLL_SHARED_S = 2.0
+# The neighbours have a shared bus for this long between tries that commands ask for.
+_PROBE_REST_SHARED_S = 0.6
 _MAX_READS_TO_AGREE = 24
 
 
@@ -60,6 +62,7 @@ class Board:
         self.last_error: str | None = None
         self.exchanges = self.errors = self.rounds = 0
         self.waiting = 0  # commands that have not been written yet
+        self.missed_at = -math.inf  # when the last read that got no answer was sent
         self.tried = asyncio.Event()
         self.switches: deque[Switch] = deque()
         self.watchers: dict[Channel, list[Watcher]] = {channel: [] for channel in Channel}
@@ -67,6 +70,9 @@ class Board:
         self._tasks = tasks
         self._loop = asyncio.get_running_loop()
         self._offline_poll_s = _OFFLINE_POLL_SHARED_S if shares_bus else _OFFLINE_POLL_S
+        self._probe_rest_s = _PROBE_REST_SHARED_S if shares_bus else 0
+        self._probe_at = -math.inf
+        self._probing = asyncio.Lock()
         readable = {Channel.RELAYS: driver.relays and driver.reads_relays, Channel.INPUTS: driver.inputs}
         self._channels: list[Channel | None] = [channel for channel in Channel if readable[channel]]
         self._channels = self._channels or [None]
@@ -95,6 +101,19 @@ class Board:
             self.rounds += 1
             self.tried.set()
             await self._wakeup.sleep(self._pause_s(self._loop.time() - started_at))
+
+    async def reach(self, since: float) -> bool:
+        """Whether a command may be written. If not, a read sent after `since` got no answer.
+
+        One read serves every door that waits, so that commands for an absent board cannot fill its bus.
+        """
+        if not self.online:
+            async with self._probing:
+                if not self.online and self.missed_at < since and self._probe_at > self._loop.time():
+                    await asyncio.sleep(self._probe_at - self._loop.time())
+                if not self.online and self.missed_at < since and not await self.probe(Priority.PULSE):
+                    self._probe_at = self._loop.time() + self._probe_rest_s
+        return bool(self.online)
 
     async def probe(self, priority: Priority) -> bool:
         """Read an absent board. Returns whether it answered."""
@@ -144,7 +163,8 @@ class Board:
         channels = self._channels[::-1] if first is Channel.INPUTS else self._channels
         for channel in channels:
             await self._read(channel, Priority.READBACK if channel and channel is first else Priority.POLL)
-            if self._first or not self.online:
+            # A round that a write began is finished, or a run of writes would leave a channel unread.
+            if (self._first and not first) or not self.online:
                 return
         if not self._inspected and not self._silence:
             self._inspected = True
@@ -162,11 +182,13 @@ class Board:
         """Returns whether the board answered. One with nothing to read counts as there if its link opens."""
         answered = False
         sample = None
+        asked_at = self._loop.time()
         try:
             for _ in range(_MAX_READS_TO_AGREE):
                 async with self.driver.link.turn(priority):
                     self.note_reconnection()
                     self.exchanges += 1
+                    asked_at = self._loop.time()
                     if channel:
                         read = (
                             self.driver.read_relays if channel is Channel.RELAYS else self.driver.read_inputs
@@ -182,6 +204,8 @@ class Board:
             self.note_error(error)
         except BoardError as error:
             self.note_error(error)
+            if not answered:
+                self.missed_at = max(self.missed_at, asked_at)
             if self._silence is None and self.online is not False:
                 deadline = max(self._answered_at + _SILENCE_S, self._loop.time() + _SECOND_CHANCE_S)
                 self._silence = self._tasks.call_at(deadline, self._go_offline)

@@ -25,6 +25,8 @@ _WATCH_S = 0.1
 _EAGER_READ_S, _EAGER_FOR_S = 0.01, 0.5
 _MIN_FIRST_HOLD_PULSE_S = 2.0
 _EXIT_WAIT_S = 2.0
+# The board's settings may explain a failure, but the answer does not wait long for them.
+_INSPECT_S = 0.2
 _EXIT_TOO_LATE = Verdict.failed(Reason.EXPIRED, "the exit press is too old")
 
 
@@ -85,7 +87,7 @@ class Door:
         self._actuator.request(request)
         verdict = await request.verdict
         if verdict.reason is Reason.RELAY_DID_NOT_SWITCH:
-            await self.board.inspect()
+            await asyncio.wait([self._tasks.spawn(self.board.inspect())], timeout=_INSPECT_S)
         cause = request.rejection or self.board.problems.get(self.settings.relay)
         if cause and request.sent_at is not None and verdict.outcome is not Outcome.CONFIRMED:
             return dataclasses.replace(verdict, detail=f"{verdict.detail}; {cause}")
@@ -156,6 +158,7 @@ class Door:
                     lock_was_released=supervisor.signals[Sensor.LOCK].raw is True,
                     contact_was_closed=supervisor.signals[Sensor.CONTACT].latest is False,
                     someone_leaving=supervisor.someone_leaving(now),
+                    waited_s=now - request.made_at,
                 )
 
     def _written(self, batch: list[Request], answered: bool, now: float) -> None:
@@ -250,7 +253,8 @@ class Door:
         self.read_within_s = within_s if busy else None
 
         # The millisecond keeps a timer from firing a rounding error early, for ever.
-        when = min(max(self.relay.next_change(now), now) + 1e-3, now + _TICK_S if busy else math.inf)
+        news_at = min([self.relay.next_change(now), *(each.gives_up_at for each in self._trials.values())])
+        when = min(max(news_at, now) + 1e-3, now + _TICK_S if busy else math.inf)
         if when < (self._timer.when() if self._timer else math.inf):
             if self._timer:
                 self._timer.cancel()
