@@ -129,7 +129,7 @@ def _denies(answer):
 
 
 def unmatched(candidates):
-    """Give each write an id of its own from its candidates. Yields the writes for which that is impossible."""
+    """Give each write an id of its own from its candidates. Returns the writes that can have none."""
     owners = {}
 
     def place(write, tried):

@@ -11,7 +11,9 @@ from tests.simulation.spans import Spans
 # For the exchanges that may be ahead of a switch-off on a healthy bus.
 OFF_WITHIN_S = 0.3
 ANSWER_WITHIN_S = 3
+BEHIND_NEIGHBOURS_S = 3
 ALARM_WITHIN_S = 3
+SEEN_S = 1
 
 
 class Breach(NamedTuple):
@@ -78,8 +80,9 @@ def _links_a_hold(door, write, holds):
     at = write.time
     if write.length_s is None or write.length_s > HOLD_LINK_S or not holds.touches(at, at):
         return False
-    # A link must find the relay still on. If something else dropped it, the gateway may not have seen that yet.
-    return door.on.covers(at - 1e-6, at) or door.relay_trouble.touches(at - HOLD_LINK_S, at)
+    # A link must find the relay on, unless the board dropped it too lately for any read to have shown that.
+    dropped = door.relay_trouble.touches(at - SEEN_S, at) or door.options.get("second_flash") == "ignore"
+    return door.on.covers(at - 1e-6, at) or (dropped and door.reads_on.touches(at - SEEN_S, at - 1e-6))
 
 
 def _allowed_until(door, grant):
@@ -166,7 +169,7 @@ class _Truth:
         # Evidence is a sensor's word, or the firmware's. Where that word is false, so may the outcome be.
         self._lock_lies = door.faults("cut_lock_sensor")
         self._seen = {
-            "relay": door.on | door.faults("hidden_dead_relay"),
+            "relay": door.reads_on,
             "lock": door.released | self._lock_lies | (door.open if door.twin.lock == "maglock" else ()),
             "door": door.open | door.faults("cut_door_contact", "chatter"),
         }
@@ -258,9 +261,11 @@ def _first_pulse_s(door, grant):
 
 
 def _answers(record, grants):
-    held_up = record.stalled | record.faults.spans("slow_disk").longer(RECOVERY_S)
-    longest_s = defaultdict(float)
+    held_up = record.stalled | record.slow_disk
+    longest_s, crowded = defaultdict(float), {}
     for door in record.doors.values():
+        if len(record.world.site.buses[door.board.link].boards) > 1:
+            crowded[door.name] = door.link_trouble
         for grant in grants.by_door[door.name]:
             longest_s[grant.id] = max(longest_s[grant.id], _first_pulse_s(door, grant))
     for delivery, claims in record.sent:
@@ -270,7 +275,11 @@ def _answers(record, grants):
         if delivery.refusal:
             continue
         end = min(delivery.answered_at or math.inf, delivery.life.ended_at, record.world.now)
-        if end - delivery.at > longest_s[name] + ANSWER_WITHIN_S and not held_up.touches(delivery.at, end):
+        limit_s = longest_s[name] + ANSWER_WITHIN_S
+        # The contract counts from the write. Only neighbours that time out may keep that waiting for long.
+        if end - delivery.at > limit_s and any(each.touches(delivery.at, end) for each in crowded.values()):
+            limit_s += BEHIND_NEIGHBOURS_S
+        if end - delivery.at > limit_s and not held_up.touches(delivery.at, end):
             what = f"{name} waited {end - delivery.at:.2f} s with a pulse of {longest_s[name]} s"
             yield Breach("a prompt answer", delivery.at, f"{what}: {answer and answer.get('reason')}")
         if answer is None:

@@ -2,9 +2,13 @@
 
 import errno
 import sqlite3
+from collections import deque
 from functools import partial
 
 from gateway.drivers.wires import endpoint
+
+# A disk that keeps a job for longer, in its queue or at work, is not healthy.
+SLOW_S = 0.1
 
 
 class Cable:
@@ -53,13 +57,13 @@ class Disk:
     reports an error) or "damage". It strikes `count` times, or until it is set to None.
     """
 
-    def __init__(self, time):
+    def __init__(self):
         self.latency_s = 0.002
         self.fault = self.count = None
         self.on_commit = []
+        self.slow = []  # from when to when each slow job took
         self.loop = None
-        self._time = time
-        self._free_at = 0.0
+        self._queue = deque()
         self._connection = None
 
     def fail(self, fault, count=None):
@@ -67,8 +71,9 @@ class Disk:
 
     def run(self, work):
         done = self.loop.create_future()
-        self._free_at = max(self._free_at, self._time.now) + self.latency_s
-        self.loop.call_at(self._free_at - self.latency_s / 2, self._work, work, done, self._free_at)
+        self._queue.append((work, done, self.loop.time()))
+        if len(self._queue) == 1:
+            self.loop.call_later(self.latency_s / 2, self._work)
         return done
 
     def connect(self, path):
@@ -78,7 +83,7 @@ class Disk:
 
     def abandon(self):
         """The process is gone, and its queue with it."""
-        self._free_at = 0.0
+        self._queue.clear()
         if self._connection:
             self._connection.close()
 
@@ -92,12 +97,22 @@ class Disk:
                 self.fail(None)
         raise error
 
-    def _work(self, work, done, finish_at):
+    def _work(self):
+        work, done, _ = self._queue[0]
         try:
             settle = partial(done.set_result, work())
         except Exception as error:
             settle = partial(done.set_exception, error)
-        self.loop.call_at(finish_at, lambda: done.cancelled() or settle())
+        self.loop.call_later(self.latency_s / 2, self._finish, settle)
+
+    def _finish(self, settle):
+        _, done, asked_at = self._queue.popleft()
+        if self.loop.time() - asked_at > SLOW_S:
+            self.slow.append((asked_at, self.loop.time()))
+        if not done.cancelled():
+            settle()
+        if self._queue:
+            self.loop.call_later(self.latency_s / 2, self._work)
 
 
 class _Connection(sqlite3.Connection):

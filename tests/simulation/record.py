@@ -42,6 +42,7 @@ class Record:
         for at, claims in sorted(self.stored.values(), key=lambda each: each[0]):
             if "outcome" in claims:
                 self.results.setdefault(claims["command_id"], (at, claims))
+        self.slow_disk = self.faults.spans("slow_disk") | world.disk.slow
         self.stalled = self.faults.spans("stall")
         starts = [life.ready_at for life in world.lives[1:]]
         self.down = Spans(
@@ -84,6 +85,7 @@ class DoorRecord:
         self.writes = [each for each in record.requests[settings.board, settings.relay] if each.kind != "off"]
         self._times = [each.time for each in self.writes]
         self.on = Spans.while_active(record.changes["relay", settings.board, settings.relay])
+        self.reads_on = self.on | spans("hidden_dead_relay", at=[name])
         self.released = Spans.while_active(locks := record.changes["lock", name, None])
         self.released_by_relay = Spans((each.time, each.time) for each in locks if each.cause == "relay")
         self.open = Spans.while_active(record.changes["door", name, None])

@@ -16,7 +16,7 @@ from tests.simulation.world import World
 
 # Commands a second for each bus, and seconds. In a quiet store each write can be for one id only, so the
 # judge is at its sharpest. A rush has the races, and costs far less polling for each command.
-PACES = {"quiet": (0.4, 60), "busy": (4, 45), "rush": (120, 40)}
+PACES = {"quiet": (0.4, 60), "busy": (4, 45), "rush": (120, 20)}
 # The longest hold, and the last repeat of a token.
 _AFTERMATH_S = 27
 
@@ -39,10 +39,14 @@ class Report:
         return hashlib.sha256(repr(self.trace).encode()).hexdigest()
 
 
+def pace_of(seed):
+    return ("quiet", "busy", "quiet", "rush", "quiet", "rush")[seed % 6]
+
+
 def run(seed, *, pace=None, kinds=None, site=None, traced=False):
     """`pace`, `kinds` of fault and `site` replace what the seed would choose."""
     random = Random(seed)
-    pace = pace or tuple(PACES)[seed % len(PACES)]
+    pace = pace or pace_of(seed)
     site = site or choose_site(random)
     logging.disable(logging.CRITICAL)
     try:
@@ -84,7 +88,7 @@ def _play(world, faults, record, random, pace, kinds):
         seconds += 60
     if setting != "trusted":
         faults.distrust_clock(for_s=random.uniform(0, seconds / 2) if setting == "auto" else math.inf)
-    world.disk.latency_s = random.choice((0.0002, 0.001) if pace == "rush" else (0.0002, 0.002, 0.02))
+    world.disk.latency_s = random.choice((0.0002, {"quiet": 0.02, "busy": 0.004, "rush": 0.0005}[pace]))
     cloud = Cloud(
         world,
         Random(random.random()),

@@ -101,7 +101,7 @@ class World:
         self.time = Time()
         self.clock_error_s, self.synchronised = 0.0, True
         self.site = Site(clock=lambda: self.time.now, seed=seed)
-        self.disk, self.broker = Disk(self.time), Broker(self.time)
+        self.disk, self.broker = Disk(), Broker(self.time)
         self.gateway = None  # while it is ready
         self.lives, self.deliveries, self.errors = [], [], []
         self.forged = set()  # the tokens that were signed with another key than the cloud's

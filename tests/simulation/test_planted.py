@@ -1,0 +1,144 @@
+"""The judge can fail. Each test plants a fault in the gateway, and some seed must expose it."""
+
+import asyncio
+import dataclasses
+
+import pytest
+
+from gateway.core.freshness import Deadline
+from gateway.core.relay import Relay
+from gateway.core.samples import Sample
+from gateway.core.trial import Trial
+from gateway.drivers.errors import NoAnswer
+from gateway.drivers.late import LateReplies
+from gateway.drivers.waveshare import Waveshare
+from gateway.journal.store import Journal
+from gateway.runtime import dispatcher
+from gateway.runtime.controls import Controls
+from gateway.runtime.outbox import Outbox
+from tests.simulation.run import run
+
+SEEDS = range(60)
+
+
+def site(driver="waveshare", **door):
+    return {
+        "boards": {"main": {"driver": driver, "link": "/dev/bus", "poll_s": 1, "sim": {"latency_s": 0.025}}},
+        "doors": {"front": {"board": "main", "relay": 1, "pulse_s": 1, "max_pulse_s": 6, **door}},
+    }
+
+
+def exposed(promise, *kinds, site=site(), pace="quiet"):  # noqa: B008
+    return any(
+        breach.promise == promise
+        for seed in SEEDS
+        for breach in run(seed, pace=pace, kinds=kinds, site=site).breaches
+    )
+
+
+@pytest.fixture
+def plant(monkeypatch):
+    """Replaces a method with a function that is given the real one first."""
+
+    def replace(owner, name, faulty):
+        real = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *arguments, **named: faulty(real, *arguments, **named))
+
+    return replace
+
+
+def test_a_retried_pulse(plant):
+    async def switch_on(real, *arguments):
+        try:
+            return await real(*arguments)
+        except NoAnswer:
+            return await real(*arguments)
+
+    plant(Waveshare, "switch_on", switch_on)
+    assert exposed("one release per id", "lost_reply")
+
+
+def test_a_late_commit(plant):
+    def claim(real, journal, entry, forgets, refusal=None):
+        # The id gets its row only together with its result.
+        return real(journal, entry, forgets, refusal) if refusal else journal.look_up(entry.id, forgets)
+
+    plant(Journal, "claim", claim)
+    assert exposed("one release per id", "crash_at_pulse")
+
+
+def test_a_trusted_echo(plant):
+    def written(real, trial, acknowledged, now):
+        real(trial, acknowledged, now)
+        if acknowledged:
+            trial.read_relay(True, Sample({}, now, now))
+
+    plant(Trial, "written", written)
+    assert exposed("no false confirmed", "dead_relay")
+
+
+def test_a_believed_late_reply(plant):
+    plant(LateReplies, "owed", lambda *_: 0)
+    assert exposed("no false confirmed", "late_reply", "dead_relay")
+
+
+def test_a_skipped_off(plant):
+    def switched_off(real, relay, delivered, now):
+        # An off that got no answer is taken as done, and a relay that still reads on is let be.
+        real(relay, True, now)
+
+    plant(Relay, "switched_off", switched_off)
+    plant(Relay, "read", lambda real, relay, on, sample: real(relay, on and relay.releasing, sample))
+    assert exposed("every release ends", "silence", site=site("modbus"))
+
+
+def test_silence_taken_for_failure(plant):
+    def verdict(real, trial, now):
+        said = real(trial, now)
+        if said and said.reason == "readback_lost":
+            return type(said).failed(type(said.reason).RELAY_DID_NOT_SWITCH, "no answer")
+        return said
+
+    plant(Trial, "verdict", verdict)
+    assert exposed("no false failed", "silence_after_pulse")
+
+
+def test_a_deadline_that_is_not_checked_again(plant):
+    plant(Deadline, "passed", lambda *_: False)
+    assert exposed("no release without a command", "slow_disk")
+
+
+def test_a_lockdown_that_a_restart_forgets(plant):
+    def build(real, controls, state_dir, trusted, _lockdown, *others):
+        real(controls, state_dir, trusted, frozenset(), *others)
+
+    plant(Controls, "__init__", build)
+    assert exposed("no release without a command", "crash")
+
+
+def test_a_pulse_that_is_too_long(plant):
+    plant(Waveshare, "switch_on", lambda real, driver, relay, seconds: real(driver, relay, seconds + 0.5))
+    assert exposed("every release ends", "echo")
+
+
+def test_a_denied_message_that_is_forgotten(plant):
+    plant(Outbox, "acknowledged", lambda real, outbox, record, _taken: real(outbox, record, True))
+    assert exposed("everything is delivered", "broker_denial")
+
+
+def test_a_result_that_is_stored_again(plant):
+    def find(real, journal, db, command_id):
+        known = real(journal, db, command_id)
+        return known and dataclasses.replace(known, result=None)
+
+    plant(Journal, "_find", find)
+    assert exposed("no stored outcome changes", "echo")
+
+
+def test_a_slow_answer(plant):
+    async def finish(real, *arguments):
+        await asyncio.sleep(4)
+        return await real(*arguments)
+
+    plant(dispatcher.Dispatcher, "_finish", finish)
+    assert exposed("a prompt answer", "echo")

@@ -1,0 +1,83 @@
+"""`door-gateway`, with a trap on one step. The gateway itself has no hooks for tests.
+
+    python -m tests.soak.launcher TRAP run --config FILE
+
+TRAP is JSON: `step`, `when` ("before" or "after"), `delay_s`, `signal`, and `command_id`, whose arrival
+arms it. Without an id it is armed from the start.
+"""
+
+import functools
+import inspect
+import json
+import os
+import pkgutil
+import sys
+import threading
+
+STEPS = {
+    "verify": "gateway.runtime.dispatcher:Dispatcher._start",
+    "commit": "gateway.journal.store:Journal.claim",
+    "row": "gateway.journal.store:Journal._put",  # inside the transaction
+    "write": "gateway.runtime.actuator:Actuator._switch_on",
+    "verdict": "gateway.runtime.actuator:Request.answer",
+    "result": "gateway.journal.store:Journal.finish",
+    "sign": "gateway.journal.store:Journal._add",  # inside the transaction
+    "publish": "gateway.runtime.outbox:Outbox._send",
+    "acknowledgement": "gateway.runtime.outbox:Outbox.acknowledged",
+    "delivery": "gateway.journal.store:Journal.delivered",
+    "event": "gateway.journal.store:Journal.append",
+    "off": "gateway.drivers.modbus:CoilBoard.switch_off",
+    "open": "gateway.journal.database:open_database",
+    "alarms": "gateway.journal.store:Journal.alarms",
+    "recovery": "gateway.journal.store:Journal.unfinished",
+}
+
+
+def wrap(target, before, after):
+    place, _, name = target.replace(":", ".").rpartition(".")
+    owner = pkgutil.resolve_name(place)
+    real = getattr(owner, name)
+
+    def plain(*arguments, **named):
+        before(*arguments)
+        result = real(*arguments, **named)
+        after()
+        return result
+
+    async def awaited(*arguments, **named):
+        before(*arguments)
+        result = await real(*arguments, **named)
+        after()
+        return result
+
+    setattr(owner, name, functools.wraps(real)(awaited if inspect.iscoroutinefunction(real) else plain))
+
+
+def set_trap(step, when, delay_s, signal, command_id):
+    armed, sprung = command_id is None, False
+
+    def arm(_dispatcher, command, *_):
+        nonlocal armed
+        armed |= command.id == command_id
+
+    def spring(*_):
+        nonlocal sprung
+        if armed and not sprung:
+            sprung = True
+            if delay_s:
+                threading.Timer(delay_s, os.kill, (os.getpid(), signal)).start()
+            else:
+                os.kill(os.getpid(), signal)
+
+    def nothing(*_):
+        pass
+
+    wrap(STEPS[step], *((spring, nothing) if when == "before" else (nothing, spring)))
+    wrap(STEPS["verify"], arm, nothing)
+
+
+if __name__ == "__main__":
+    set_trap(**json.loads(sys.argv.pop(1)))
+    from gateway.cli import main
+
+    main()
