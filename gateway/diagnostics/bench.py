@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from gateway.config import Config
 from gateway.diagnostics.account import service_account
-from gateway.diagnostics.asking import Source, find_service
+from gateway.diagnostics.asking import Source, Unreachable, find_service
 from gateway.errors import UserError
 from gateway.service import assembled
 from gateway.site import load_site
@@ -50,7 +50,11 @@ def run_interruptibly(work: Coroutine[Any, Any, T]) -> T | None:
 async def bench(path: Path, config: Config) -> AsyncIterator[Source]:
     """Raises UserError."""
     state_dir = config.gateway.state_dir
-    if service := await find_service(state_dir):
+    try:
+        service = await find_service(state_dir)
+    except Unreachable as error:
+        raise UserError(f"{error}. Nothing was released; run `door-gateway doctor`") from None
+    if service:
         yield service.patient(max(door.pulse_s for door in config.doors.values()) + _RESULT_MARGIN_S)
         return
     site, account, is_new = load_site(path), service_account(config.gateway), not state_dir.exists()

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import signal
 from collections.abc import AsyncIterator
 from functools import partial
 
@@ -22,12 +23,15 @@ _CLOSING_S = 0.02
 
 @contextlib.asynccontextmanager
 async def borrowed(*links: Link) -> AsyncIterator[None]:
+    # Suspended by Ctrl-Z with the port open, we would keep the service from its board.
+    usual = signal.signal(signal.SIGTSTP, signal.SIG_IGN)
     try:
         yield
     finally:
         for link in links:
             link.close()
         await asyncio.sleep(_CLOSING_S)
+        signal.signal(signal.SIGTSTP, usual)
 
 
 class Boards:
