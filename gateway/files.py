@@ -46,7 +46,8 @@ def read_json(path: Path, build: Callable[[Any], T]) -> T:
 def write_durably(path: Path, text: str) -> None:
     """Replace a file so that a power cut leaves the old content or the new. Raises OSError."""
     draft = path.with_name(path.name + ".new")
-    with draft.open("w", encoding="utf-8") as file:
+    draft.unlink(missing_ok=True)
+    with draft.open("x", encoding="utf-8") as file:
         file.write(text)
         file.flush()
         os.fsync(file.fileno())

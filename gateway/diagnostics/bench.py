@@ -58,6 +58,10 @@ async def bench(path: Path, config: Config) -> AsyncIterator[Source]:
         yield service.patient(max(door.pulse_s for door in config.doors.values()) + _RESULT_MARGIN_S)
         return
     site, account, is_new = load_site(path), service_account(config.gateway), not state_dir.exists()
+    if account.uid != os.geteuid() and (links := [each for each in state_dir.glob("*") if each.is_symlink()]):
+        raise UserError(
+            f"{links[0]}: a link, which root will not write through; remove it, or start the service"
+        )
     logging.getLogger("gateway").setLevel(logging.ERROR)
     async with contextlib.AsyncExitStack() as running:
         # Ctrl-Z would leave on a relay that has no timer.

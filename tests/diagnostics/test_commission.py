@@ -14,6 +14,7 @@ import pytest
 from firmware_sim import Wire
 from gateway.config import load_config
 from gateway.diagnostics import commission
+from gateway.diagnostics.account import Account
 from gateway.diagnostics.bench import bench
 from gateway.errors import UserError
 from tests.diagnostics.tools import NOBODY, run
@@ -90,6 +91,16 @@ def test_root_leaves_every_file_to_the_service_user(make_store):
         run(store, *command)
         assert owners() == {owner}
     assert store.door.pulses == 1
+
+
+def test_no_other_users_link_is_written_through(make_store, monkeypatch):
+    store = make_store()
+    store.state_dir.mkdir()
+    (store.state_dir / "journal.sqlite").symlink_to(store.folder / "elsewhere")
+    monkeypatch.setattr("gateway.diagnostics.bench.service_account", lambda _: Account(NOBODY, NOBODY))
+    refused = run(store, "test", "front", "-y")
+    assert (refused.code, "a link" in refused.err) == (1, True)
+    assert ((store.folder / "elsewhere").exists(), store.door.pulses) == (False, 0)
 
 
 def act(door, question):

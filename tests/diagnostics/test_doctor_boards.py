@@ -1,13 +1,15 @@
 """Each board and wiring finding, by causing it."""
 
+import errno
 import json
 import os
 import subprocess
 import sys
+import termios
 
 import pytest
 
-from firmware_sim import Wire
+from firmware_sim import Connection, Wire
 from gateway.diagnostics import check_boards, doctor
 from tests.diagnostics.tools import NOBODY, examine, found, run
 from tests.support import fake_gpiod
@@ -188,3 +190,22 @@ def test_the_running_service_is_asked_for_what_only_it_can_see(make_store):
     codes = {each.code for each in examine(store)}
     assert codes >= {"service_down", "lockdown", "door_open", "last_alarms"}
     assert store.door.pulses == 0
+
+
+def test_a_port_that_does_not_take_the_settings(make_store, monkeypatch):
+    def refuse(*_):
+        raise termios.error(errno.EINVAL, "Invalid argument")
+
+    store = make_store(link="pty")
+    monkeypatch.setattr(termios, "tcsetattr", refuse)
+    assert "board main" in found(store)["port_unusable"]
+
+
+def test_a_board_that_answers_for_its_relays_but_not_its_inputs(make_store, monkeypatch):
+    store = make_store()
+    store.tables["boards.main"]["timeout_s"] = 0.2
+    hear = Connection.receive
+    monkeypatch.setattr(
+        Connection, "receive", lambda self, data: [] if data[7:8] == b"\x02" else hear(self, data)
+    )
+    assert "inputs cannot be read" in found(store)["board_unreadable"]

@@ -8,7 +8,8 @@ import time
 
 import pytest
 
-from gateway.diagnostics import asking
+from gateway.diagnostics import asking, doctor
+from gateway.diagnostics.account import Account
 from gateway.journal.ownership import owning
 from gateway.protocol.keys import PrivateKey
 from gateway.runtime import clock
@@ -137,3 +138,13 @@ def test_a_gateway_without_a_socket_keeps_its_bus(store, monkeypatch):
         assert list(found(store)) == ["service_unreachable"]
         assert run(store, "watch", "--once").code == 1
     assert store.board.reads == 0
+
+
+def test_a_key_that_the_service_user_cannot_read(store, monkeypatch):
+    monkeypatch.setattr(doctor, "service_account", lambda *_: Account(NOBODY, NOBODY))
+    assert "sudo chown nobody" in found(store)["key_owner"]
+
+
+def test_a_journal_that_cannot_be_opened(store):
+    (store.state_dir / "journal.sqlite").mkdir(parents=True)
+    assert "journal.sqlite" in found(store)["journal_unreadable"]
