@@ -11,7 +11,9 @@ from typing import Protocol
 from gateway.core.samples import Sample
 from gateway.drivers.base import Driver
 from gateway.drivers.errors import BoardError, Rejected
+from gateway.drivers.late import LATEST_REPLY_S
 from gateway.drivers.link import Priority
+from gateway.drivers.wires import endpoint
 from gateway.protocol.names import Alarm
 from gateway.runtime.recorder import Recorder
 from gateway.runtime.tasks import Tasks, Wakeup
@@ -81,6 +83,9 @@ class Board:
         self._answered_at = self._loop.time()
         self._failing_since: dict[Channel, float] = {}
         self._silence: asyncio.TimerHandle | None = None
+        numbered = endpoint(driver.settings.link).kind == "tcp"
+        self._inherits_until = -math.inf if numbered else self._loop.time() + LATEST_REPLY_S
+        self._read_once: dict[Channel, Sample] = {}
         self._inspected = False
         self._openings = 1
 
@@ -196,7 +201,7 @@ class Board:
                         sample = await read()
                 answered = True
                 self._heard()
-                if sample or not channel:
+                if not channel or (sample := self._unless_inherited(channel, sample)):
                     break
         except Rejected as error:
             answered = True
@@ -212,6 +217,18 @@ class Board:
         if channel:
             self._note(channel, sample)
         return answered
+
+    def _unless_inherited(self, channel: Channel, sample: Sample | None) -> Sample | None:
+        """No driver can count what the last process left unanswered, so an early change is read twice."""
+        if sample is None or sample.asked_at > self._inherits_until:
+            return sample
+        known, first = self.samples.get(channel), self._read_once.pop(channel, None)
+        if known is None or known.levels == sample.levels:
+            return sample
+        if first and first.levels == sample.levels:
+            return Sample(sample.levels, first.asked_at, sample.at)
+        self._read_once[channel] = sample
+        return None
 
     def _heard(self) -> None:
         self._answered_at = self._loop.time()

@@ -101,3 +101,15 @@ def test_a_command_that_expires_behind_a_slow_exchange_is_answered_at_once():
         assert world.now - sent_at < 1.5
         world.run(20)
         assert world.door.pulses == 0
+
+
+@pytest.mark.parametrize("delay_s", [4, 4.02, 4.05, 4.1])
+def test_a_late_reply_to_the_last_process_confirms_nothing(delay_s):
+    with World(sensors=()) as world:
+        world.start().command()
+        world.board.inject("late_reply", 1, only="reads", delay_s=delay_s)
+        world.run(0.11)
+        world.crash()
+        world.board.set_relay_fault(1, "dead")
+        world.run(3.6)
+        assert world.command()["reason"] == "relay_did_not_switch"
