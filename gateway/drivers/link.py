@@ -123,11 +123,14 @@ class Link:
             tap(direction, data)
 
     async def _take(self, priority: Priority) -> None:
-        if not self._taken:
-            self._taken = True
+        loop = asyncio.get_running_loop()
+        was_free, self._taken = not self._taken, True
+        if was_free and loop.time() >= self._quiet_at:
             return
-        granted = asyncio.get_running_loop().create_future()
+        granted = loop.create_future()
         heapq.heappush(self._waiting, (priority, next(self._arrivals), granted))
+        if was_free:
+            self._pass_on()
         try:
             await granted
         except asyncio.CancelledError:
@@ -136,6 +139,13 @@ class Link:
             raise
 
     def _pass_on(self) -> None:
+        if self._waiting:
+            # Choose only once the gap is over, so that a pulse which arrives during it still goes first.
+            asyncio.get_running_loop().call_at(self._quiet_at, self._grant)
+        else:
+            self._taken = False
+
+    def _grant(self) -> None:
         while self._waiting:
             granted = heapq.heappop(self._waiting)[2]
             if not granted.done():
