@@ -5,6 +5,7 @@ request, and cannot say whether a frame went out.
 """
 
 import asyncio
+import functools
 import struct
 from collections.abc import Callable, Collection, Mapping
 from typing import ClassVar
@@ -34,6 +35,12 @@ _MBAP = FramerSocket(DecodePDU(is_server=False))
 
 def request(function: int, address: int, word: int) -> bytes:
     return struct.pack(">BHH", function, address, word)
+
+
+@functools.lru_cache(maxsize=256)
+def _rtu_frame(pdu: bytes, unit: int) -> bytes:
+    """Polls and their replies repeat."""
+    return _RTU.encode(pdu, unit, 0)
 
 
 class ModbusBoard(Driver):
@@ -132,7 +139,9 @@ class ModbusBoard(Driver):
                 self.link.echoes = frame in self.link.heard
 
     def _frame(self, pdu: bytes) -> bytes:
-        return (_MBAP if self._numbered else _RTU).encode(pdu, self._unit, self._transaction)
+        if self._numbered:
+            return _MBAP.encode(pdu, self._unit, self._transaction)
+        return _rtu_frame(pdu, self._unit)
 
     def _find(self, heard: bytes, start: bytes, size: int) -> bytes | None:
         """Look past noise, echoes and other replies for a whole frame with this start and size."""
