@@ -126,6 +126,8 @@ def _open(state_dir: Path, opener: Connect) -> sqlite3.Connection:
     with contextlib.ExitStack() as unless_opened:
         db = unless_opened.enter_context(contextlib.closing(opener(path)))
         db.execute("PRAGMA synchronous = FULL")
+        # 256 KiB holds the pages that every command touches. The system caches the rest.
+        db.execute("PRAGMA cache_size = -256")
         if db.execute("PRAGMA journal_mode = WAL").fetchone() != ("wal",):
             raise sqlite3.OperationalError("this file system cannot hold a write-ahead log")
         if path.stat().st_size <= _CHECK_UP_TO_BYTES and db.execute("PRAGMA quick_check(1)").fetchone() != (
