@@ -19,7 +19,7 @@ class Consent:
     language: Language
     request: str | None  # the id of the turn whose request to open stands
     offer: dict[str, Any] | None  # the booking that they said yes to
-    typed: frozenset[str]  # the numbers that they typed in this conversation
+    typed: frozenset[str]  # the numbers in this message or, if it has none, earlier in the conversation
     about_door: bool
     door_pending: bool
 
@@ -43,9 +43,9 @@ def read_consent(
         intent=intent,
         language=language_of(text, before.language),
         request=command_id if asks_now else before.request if intent.gives_number else None,
-        offer=before.offer if intent.kind is Kind.YES else None,
-        typed=intent.numbers.union(*(phones.find(turn.text) for turn in history)),
-        about_door=intent.kind is not Kind.OTHER or bool(intent.numbers),
+        offer=before.offer if intent.accepts_offer else None,
+        typed=intent.numbers or frozenset().union(*(phones.find(turn.text) for turn in history)),
+        about_door=intent.kind is not Kind.OTHER or bool(intent.numbers) or intent.accepts_offer,
         door_pending=before.door_pending,
     )
 

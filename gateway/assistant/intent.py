@@ -10,6 +10,8 @@ from gateway.assistant.text import HAN, fold
 MAX_CLAUSE_CHARS = 160
 _BREAK = re.compile(rf"[^\w' ?-]|_| - |(?<=\?)|(?<=[{HAN}]) (?=[{HAN}])")
 
+_DOUBTS = (phrases.NEGATION, phrases.NO_LONGER_NEEDED, phrases.DEFERRED, phrases.REPORTED, phrases.CLOSING)
+
 
 class Kind(StrEnum):
     REQUEST = "request"  # open it, now
@@ -26,8 +28,9 @@ class Kind(StrEnum):
 class Intent:
     kind: Kind
     numbers: frozenset[str]
-    doubtful: bool  # holds a negation, a condition or reported speech
+    doubtful: bool  # holds a negation, a condition, reported speech or news that the door is open
     question: bool
+    accepts_offer: bool  # of a seat, if one was made
 
     @property
     def gives_number(self) -> bool:
@@ -38,21 +41,31 @@ class Intent:
 
 def read_intent(message: str) -> Intent:
     numbers = frozenset(phones.find(message))
-    text = re.sub(r"\s+", " ", phones.remove(fold(message), ",").replace("\n", ",")).strip()
-    text = re.sub(r'"\(?,"|, ?\?', ",", text).strip(", ")  # what stood around the number
+    text = _plain(message)
+    clauses = [clause.strip(" -") for clause in _BREAK.split(text) if clause.strip(" ?-")]
     rest = phrases.HARMLESS.sub(",", text)
-    doubts = (phrases.NEGATION, phrases.DEFERRED, phrases.REPORTED, phrases.CLOSING)
-    doubtful = any(pattern.search(rest) for pattern in doubts)
+    doubtful = any(pattern.search(rest) for pattern in _DOUBTS)
+    question = bool(phrases.QUESTION.search(text))
+    kind = _kind(text, clauses, rest, doubtful)
     return Intent(
-        kind=_kind(text, rest, doubtful),
+        kind=kind,
         numbers=numbers,
         doubtful=doubtful,
-        question=bool(phrases.QUESTION.search(text)),
+        question=question,
+        accepts_offer=kind is Kind.YES or (not doubtful and not question and _only(phrases.BOOK_IT, clauses)),
     )
 
 
-def _kind(text: str, rest: str, doubtful: bool) -> Kind:
-    clauses = [clause.strip(" -") for clause in _BREAK.split(text) if clause.strip(" ?-")]
+def _plain(message: str) -> str:
+    """Folded, on one line, with a comma for each phone number."""
+    # The 是 of 是13800000000 is no yes.
+    text = re.sub("(?:(?<![不我])是)?\0|\n", ",", phones.remove(fold(message), "\0"))
+    text = re.sub(r"\s+", " ", re.sub("[👍👌]", ",ok,", text))
+    text = re.sub(r'"\(?,"|, ?\?', ",", text).strip(", ")  # what stood around the number
+    return re.sub('^["“「](yes|是)["”」]$', r"\1", text)  # copied from our question
+
+
+def _kind(text: str, clauses: list[str], rest: str, doubtful: bool) -> Kind:
     asks = [_asks(clause, clauses, text) for clause in clauses]
     if phrases.CANCEL.search(rest):
         return Kind.UNSURE if len(asks) > 1 and asks[-1] else Kind.CANCEL

@@ -6,7 +6,9 @@ from gateway.assistant.text import fold
 
 MIN_DIGITS, MAX_DIGITS = 7, 15
 _GAP = r"[\s().\u2010-\u2015\u2212-]"
-_MOBILE = rf"(?<![0-9])(?:(?:\+|00)?86{_GAP}{{0,3}})?1[3-9](?:{_GAP}{{0,3}}[0-9]){{9}}(?![0-9])"
+# These also part one number from the next, so they count as gaps only within the shape of a mobile number.
+_WIDE_GAP = rf"(?:{_GAP}|[,/_·、])"
+_MOBILE = rf"(?<![0-9])(?:(?:\+|00)?86{_GAP}{{0,3}})?1[3-9](?:{_WIDE_GAP}{{0,3}}[0-9]){{9}}(?![0-9])"
 _OTHER = rf"[0-9](?:{_GAP}{{0,3}}[0-9]){{{MIN_DIGITS - 1},}}"
 _DATE = r"(?P<date>(?<![0-9])20[0-9]{2}-[01]?[0-9]-[0-3]?[0-9](?![0-9]))"
 _NUMBER = re.compile(rf"{_DATE}|\+?{_MOBILE}|\+?{_OTHER}")
@@ -14,7 +16,7 @@ _NUMBER = re.compile(rf"{_DATE}|\+?{_MOBILE}|\+?{_OTHER}")
 
 def normalise(text: str) -> str | None:
     """The digits of one number, without China's country code. None if the text is not a number."""
-    digits = re.sub(_GAP, "", fold(text)).removeprefix("+")
+    digits = re.sub(_WIDE_GAP, "", fold(text)).removeprefix("+")
     digits = re.sub(r"^(?:00)?86(?=1[0-9]{10}$)|^00", "", digits)
     return digits if re.fullmatch(f"[0-9]{{{MIN_DIGITS},{MAX_DIGITS}}}", digits) else None
 
@@ -28,12 +30,16 @@ def remove(folded: str, replacement: str) -> str:
     return _NUMBER.sub(lambda match: match["date"] or replacement, folded)
 
 
-def mask(text: str) -> str:
-    """For logs and the audit trail: 13800000000 becomes 138****0000."""
+def mask(text: str, min_digits: int = MIN_DIGITS) -> str:
+    """For logs and the audit trail: 13800000000 becomes 138****0000. Dates stay readable."""
 
     def hide(match: re.Match[str]) -> str:
+        if match["date"]:
+            return match[0]
         digits = normalise(match[0]) or ""
         return f"{digits[:3]}****{digits[-4:]}" if len(digits) >= 11 else "****"
 
-    # \d also covers full-width digits.
-    return re.sub(rf"\d(?:(?:{_GAP}|[－．（）\u200b]){{0,3}}\d){{{MIN_DIGITS - 1},}}", hide, text)
+    # The text is not folded, so full-width forms are named. \d covers their digits.
+    mobile = rf"(?<!\d)[1１][3-9３-９](?:(?:{_WIDE_GAP}|[，／]){{0,3}}\d){{9}}(?!\d)"
+    other = rf"\d(?:(?:{_GAP}|[－．（）\u200b]){{0,3}}\d){{{min_digits - 1},}}"
+    return re.sub(f"{_DATE}|{mobile}|{other}", hide, text)

@@ -21,22 +21,25 @@ def _clause(before: str, core: str, after: str) -> re.Pattern[str]:
 
 _I_AM = "(?:i'?m|i am|we're|we are)"
 _DOOR = "(?:(?:the|this|that|my|your|da|teh) )?(?:(?:front|main|entrance|store|shop|study room|room) )?"
-_DOOR += "(?:door|entrance|gate|lock)"
-_MEN = "(?:(?:这个|那个|这扇|个|自习室的?|店里?的?|门店的?)?(?:大|前|正|房)?(?:门锁|门禁|门儿?|锁))"
+_DOOR += "(?:do+r|doro|(?<=the )doors|entrance|gate|lock)"
+_MEN = "(?:(?:这个|那个|这扇|个|自习室的?|店里?的?|门店的?)?(?:大|前|正|房)?(?:门锁|门禁|门儿?|锁)|个?们)"
 _ONCE = "(?:一下下?|下|一次|一回|一哈|哈)"
 
+_COURTESY = any_of(
+    "please*|pls+|plz|kindly|thanks(?: a lot| so much| in advance)?|thank you(?: very much| so much)?|thx|ty",
+    "thank(?:s| you) for|mate|sir|cheers|oh|um|well",
+    "(?:麻烦|劳驾|劳烦|辛苦|拜托|谢谢|多谢|感谢|唔该)[你您]?了?|吧|呀|啊|哦|噢|哈|呗|嘛|哟|呐|哇|那",
+)
 _MANNERS = any_of(
-    "please|pls|plz|kindly|thanks(?: a lot| so much| in advance)?|thank you(?: very much| so much)?|thx|ty",
-    "mate|sir|cheers|hi|hello|hey|there|yo|good (?:morning|afternoon|evening)",
-    "excuse me|sorry|oh|um|well|so|and|but",
+    _COURTESY,
+    "hi|hello|hey|there|yo|good (?:morning|afternoon|evening)|excuse me|sorry|so|and|but",
     "你好|您好|哈喽|嗨|喂|在吗|在不在|老板娘?|客服|管理员|师傅|小助手|助手|亲|不好意思|打扰(?:一下|了)",
-    "请问|请|麻烦|劳驾|劳烦|烦请|辛苦|拜托|谢谢|多谢|感谢|你|您",
-    "哟|噢|了|啦|吧|呀|啊|哦|哈|呗|嘛|喽|咯|那个?|哎",
+    "请问|请|烦请|你|您|了|啦|喽|咯|那个|哎",
 )
 _AGREEMENT = any_of(
-    "yes|yeah|yep|yup|y|ok|okay|sure|confirm(?:ed)?|i confirm|correct|right|that'?s right|of course|i do",
-    "go ahead|do it|please do|absolutely|definitely|alright|book it",
-    "是的?|对的?|好的?|好滴|嗯|恩|行|可以|要的?|需要|确认|确定|没错|没问题|当然|同意|订吧|约吧",
+    "yes+|yeah?|yep|yup|y|ok|okay|sure|confirm(?:ed)?|i confirm|correct|right|that'?s right|of course|i do",
+    "go ahead|do it|please do|absolutely|definitely|alright",
+    "是的?|对的?|好的?|好滴|嗯|恩|行|可以|要的?|需要|确认|确定|没错|没问题|当然|同意|[係系]",
 )
 _SHUT_OUT = any_of(
     f"(?:{_DOOR}(?: is|'s)|it'?s|it is) (?:still )?(?:locked|closed|shut|stuck)",
@@ -45,8 +48,8 @@ _SHUT_OUT = any_of(
     f"(?:i )?(?:can'?t|cannot|can not|couldn'?t) (?:get (?:back )?in(?:side)?|open (?:{_DOOR}|it))",
     "(?:i )?(?:don'?t have|do not have|forgot|lost|have no)(?: my| a| the)? (?:key ?card|card|keys?)",
     "我?(?:进不去|进不来|进不了门?)|我?被?(?:锁|关)在?(?:门外|外面)了?",
-    "门?(?:怎么|为什么)?(?:还是|还|又)?(?:打不开|开不了|推不开|没有?打?开|没反应)",
-    "门(?:锁|关)(?:着|了|上了|住了)|我?(?:没带|忘带|忘了带)(?:门禁卡|门卡|卡|钥匙)",
+    "门?(?:怎么|为什么)?(?:还是|还|又)?(?:打不开|开不了|推不开|没有?打?开|没反应)|(?:怎么|为什么|咋)还不开门?",
+    "门(?:锁|关)(?:着|了|上了|住了)|我?(?:没带|没有|忘带|忘了带)(?:门禁卡|门卡|卡|钥匙)",
 )
 _ARRIVAL = any_of(
     f"{_I_AM} (?:right |standing |waiting |stuck )?(?:here|back|outside|downstairs|locked out"
@@ -62,7 +65,10 @@ _MY_NUMBER = any_of(
     "(?:我的?)?(?:预约的?)?(?:手机|电话|号码)(?:号码?)?(?:是|为)?|我是|用",
 )
 _BOOKED = "i have a (?:booking|reservation)|我有预约|我(?:已经)?预约了"
-_FILLER = any_of(_MANNERS, _AGREEMENT, _ARRIVAL, _BOOKED, _MY_NUMBER)
+_INSISTING = "i (?:said|told you to)|我都?说了?"
+# A number ends its clause, so what introduces one never leads up to a verb: "it's open" asks for nothing.
+_LEAD_IN = any_of(_MANNERS, _AGREEMENT, _ARRIVAL, _BOOKED)
+_FILLER = any_of(_LEAD_IN, _MY_NUMBER)
 
 _ASKING = any_of(
     "(?:can|could|would|will) (?:you|u|ya|someone|somebody)(?: mind| be able to| be so kind as to)?",
@@ -71,8 +77,9 @@ _ASKING = any_of(
     "help(?: me)?(?: to)?|go ahead and|just|now|quick(?:ly)?|hurry(?: up)?|possibly|actually|then",
     "能不能|可不可以|能否|可否|是否可以|能够?|方便|帮(?:个忙|帮忙|帮我|忙|我们|我|下忙?)?|给我们?"
     "|替我|为我|给",
-    "我们?(?:想要?|要|需要)|想|快点?儿?|赶紧|赶快|马上|立刻|立即|现在|再次?|重新|先|直接|远程|就|来"
-    "|申请|请求|求",
+    "我们?(?:想要?|要|需要)|想|快点?儿?|赶紧|赶快|马上|立刻|立即|现在|再次?|重新|先|直接|就|来"
+    "|申请|请求|求|该|别(?:磨蹭|愣着)|(?<![能以够否])远程",
+    _INSISTING,
 )
 _AFTERWARDS = any_of(
     _FILLER,
@@ -80,24 +87,24 @@ _AFTERWARDS = any_of(
     "immediately|(?:will|would|can|could) you|if you (?:can|could|would|don'?t mind)|if possible",
     "(?:and )?let (?:me|us) in|so (?:that )?(?:i|we) can (?:get|come|go) in(?:side)?",
     "(?:to|of|at) the (?:store|shop|room|study room|building)|so (?:that )?i can (?:study|enter|work)",
-    f"{_ONCE}|吗|么|好不好|行不行|快点?|让我们?进[去来]?|我们?[要想]?进[去来]",
+    f"{_ONCE}|吗|么|好不好?|行不行?|可以不|快点?|让我们?进[去来]?|我们?[要想]?进[去来]",
 )
-_BEFORE = any_of(_ASKING, _FILLER)
+_BEFORE = any_of(_ASKING, _LEAD_IN)
 
 REQUEST = _clause(
     _BEFORE,
     any_of(
-        f"(?:(?:re-?)?open|unlock|release)(?:ing)?(?: up)? ?{_DOOR}",
+        f"(?:(?:re-?)?open|opne?|oepn|unlock|release)(?:ing)?(?: up| ?{_ONCE})? ?(?:{_DOOR}|{_MEN})",
         "door open (?:please|pls)|get the door|能(?:帮我)?开(?:一?下|个)?门不",
         "(?:let|letting|buzz) (?:me|us) (?:back )?in(?:side|to the (?:store|shop|room|study room|building))?",
         f"(?:(?:i|we) (?:need|want|would like)|i'd like|get|can i (?:get"
         f"|have)) {_DOOR} (?:open(?:ed)?|unlocked)",
-        "(?:(?:can|could|may) (?:i|we)|(?:i|we)(?: need| want| would like|'d like) to) "
+        "(?:(?:can|could|may) (?:i|we)|(?:i |we )?(?:need|want|would like) to|(?:i|we)'d like to) "
         "(?:please )?(?:(?:come|get|go) in(?:side)?|enter)",
-        f"(?:打开|开开|开启|解锁|解开|开|解){_ONCE}?{_MEN}",
+        f"(?:打开|开开|开启|解锁|解开|开|解){_ONCE}?{_MEN}|(?:开门){{2,6}}",
         f"[把将]{_MEN}(?:给我|帮我|给)?(?:打开|开开|解锁|开)",
         f"{_MEN}(?:(?:麻烦|请|帮我|帮忙|给我){{1,2}}(?:打开|开)|(?:打开|开){_ONCE})",
-        "[让放]我们?进(?:去|来|门)?|我们?[要想]进(?:去|来|门|店)",
+        "[让放]我们?进(?:去|来|门)?|我们?[要想]进(?:去|来|门|店|自习室)",
     ),
     _AFTERWARDS,
 )
@@ -108,13 +115,22 @@ BARE_REQUEST = _clause(
 AGAIN = _clause(
     _BEFORE, "(?:try(?: it)? (?:again|once more)|retry|one more time|again|重试|再试试?|再来)", _AFTERWARDS
 )
-YES = _clause(_FILLER, _AGREEMENT, any_of(_FILLER, "now|现在"))
+# Few words may stand beside a yes: 你好 greets, 好了 means "it is fine now" and 要手机号 asks.
+YES = _clause(
+    any_of(_COURTESY, _AGREEMENT),
+    _AGREEMENT,
+    any_of(_COURTESY, _AGREEMENT, _ARRIVAL, "now|现在|my (?:phone )?number is"),
+)
+# A yes to the offer of a seat, and to nothing else.
+BOOK_IT = _clause(
+    _BEFORE, "(?:(?:book|reserve)(?: it)?|(?:预[约订]|订|约)(?!了))", any_of(_MANNERS, _ONCE, "for me")
+)
 FILLER = _clause(_FILLER, _FILLER, _FILLER)
 ARRIVAL = re.compile(_ARRIVAL)
 # "Open the door?" and "开门吗" may be an echo or ask about opening hours, unless marked as a plea.
 PLEA = _anywhere(
     "can|could|would|will|may|mind|possible|please|pls|plz|me|us",
-    "能|可|帮|请(?!问)|麻烦|给|方便|好|行|劳|让|放",
+    "能|可|帮|请(?!问)|麻烦|给|方便|[好行][吗么不嘛?]|劳|让|放",
 )
 
 # Phrases that hold a word of doubt and mean none.
@@ -122,12 +138,16 @@ HARMLESS = _anywhere(
     any_of(
         _SHUT_OUT,
         "if you (?:can|could|would|don'?t mind)|if possible|no problem|(?:phone|tel|mobile|my) no|once more",
-        "no (?:rush|hurry|worries)|why (?:don'?t|won'?t) you",
+        "no (?:rush|hurry|worries)|why (?:don'?t|won'?t) you|can'?t wait|no one(?: is|'s)? (?:here|around)",
+        "(?:can|could|will|would) some(?:one|body)",
+        _INSISTING,
         "(?:booking|booked|reservation)(?: is)?(?: (?:at|for|from|until|to|tonight) ?[0-9:]*(?: ?[ap]m)?)+",
     ),
     any_of(
         _SHUT_OUT,
         "^能[^,]{1,6}门不|等不及|不好意思|对不起|能不能|可不可以|好不好|行不行|在不在|没问题|没错|等了|等着",
+        "等[很好太]久|在等|别(?:磨蹭|愣着)|没电|不知道密码|(?:没有?人在?|等你|(?:可以|行|好)不)(?=$|[,.!? ])",
+        _INSISTING,
         "(?:预约|预订|订|约)(?:了|的是)[^,.;!? 开]{1,12}的(?:座位|位置|位子)?",
     ),
 )
@@ -148,35 +168,43 @@ CANCEL = _anywhere(
 )
 NEGATION = _anywhere(
     "no|not|nope|nah|never|[a-z]+n't|dont|cant|wont|cannot|without|nothing|neither|hold on|hang on|wait|jk"
-    "|wrong|mistake|maybe|rather|instead|skip|disregard|scrap",
-    "不|别|没|勿|甭|莫|无需|才怪|错了|慢着|且慢|逗你|也许|可能|[❌🚫]",
+    "|wrong|mistake|maybe|rather|instead|skip|disregard|scrap|w?h?oo+ps|accident[a-z]*",
+    "不|别|没|勿|甭|莫|唔(?!该)|无需|才怪|错了|手滑|慢着|且慢|逗你|也许|可能|[❌🚫⛔👎🙅]",
+)
+NO_LONGER_NEEDED = _anywhere(
+    "(?:it|door)(?:'?s| is)(?: now| already)? (?:open|unlocked)|already open(?:ed)?"
+    "|some(?:one|body)(?: else| just)* (?:opened|let)|(?:got|made it) in(?:side)?|(?:i'?m|i am) in now",
+    "(?<![不没])开[好着]?了|已经?打?开|有人[给帮]我开",
 )
 DEFERRED = _anywhere(
     "if|when|whenever|once|after|before|until|till|unless|later|tomorrow|tonight|soon|next|provided"
     "|as long as|in case|suppose|imagine|pretend|assuming|every|on my way|i'll be|i will be"
-    "|(?:mon|tues|wednes|thurs|fri|satur|sun)day|minutes? (?:from now|away)"
+    "|(?:mon|tues|wednes|thurs|fri|satur|sun)day|min(?:ute)?s? (?:from now|away|first)"
+    "|in (?:five|ten|[0-9]+)(?=$|[,.!])"
     "|in (?:[a-z0-9]+ ){0,3}[0-9]*(?:min(?:ute)?s?|sec(?:ond)?s?|hours?|bit|while|moment)"
     "|(?:at|around|by) (?:[0-9][0-9:]*|noon|midnight|one|two|three|four|five|six|seven|eight|nine|ten)"
     "|[0-9]+ ?[ap]m|[0-9]+:[0-9]{2}|(?:this|in the) (?:morning|afternoon|evening)|o'clock",
     "如果|要是|假如|假设|万一|若|除非|只要|的话|等|待会|一会|过会|稍后|晚点|晚些|回头|明天|明早|明晚|后天"
     "|今晚|(?:早上|上午|中午|下午|晚上)(?!好)|下次|下周|以后|之后|(?:分钟|小时|秒钟?|到|了)后|到时|时候"
     "|[0-9两二三四五六七八九十] ?点|(?:到|到店|门口|楼下|来)了?[, ]*(?:再|就)|每天|在路上|快到"
+    "|分钟[就才]?能?到|过[^,.]{1,3}分钟"
     "|(?:周|星期)[一二三四五六日天末]",
 )
 REPORTED = _anywhere(
     "said|says?|saying|told|tells|asked|asks|wrote|writes?|typed?|texted|reads|heard|shouted|yelled|quote"
-    "|translate|means?|meaning|phrase|example|repeat|spell|yesterday|earlier|last (?:time|night|week)",
-    "说|告诉|写着|写的|喊|听到|问我|翻译|意思|这句|例如|比如|昨天|上次|输入"
+    "|translate|means?|meaning|phrase|example|repeat|spell|sign|yesterday|earlier|last (?:time|night|week)",
+    "说|告诉|写着|写的|发的|喊|听到|问我|翻译|意思|这句|例如|比如|昨天|上次|输入"
     "|[\"“”「」『』《》`]|(?<![a-z])'[^']+'(?![a-z])",
 )
 # Shaped like a request, but tells of an opening: "thanks for opening the door", "开门了".
 NARRATED = _anywhere(
-    "thanks? (?:you )?for|^(?:opening|unlocking|letting)",
-    "(?:谢谢|感谢|多谢)(?:[你您](?:刚才)?(?:帮|给|为|开)|刚才|帮)|^[你您]?开(?:门|锁)(?:了|啦)",
+    "thanks? (?:you )?for|^(?!.*mind).*(?:opening|unlocking|letting)",
+    "(?:谢谢|感谢|多谢)(?:[你您](?:刚才)?(?:帮|给|为|开)|刚才|帮)"
+    "|^(?!.*(?:可以|能|该|请|麻烦|帮|要|快|劳|拜托)).*(?:开[门锁]?|解锁)好?[了啦咯喽](?!.*开)",
 )
 CLOSING = _anywhere(
     f"(?:lock|close|shut|relock) (?:{_DOOR}|it|up)",
-    f"[关锁](?:上|好|{_ONCE})?(?:大)?门|门(?:给我)?[关锁]|上锁|锁上|关上|关闭",
+    f"(?<!解)[关锁](?:上|好|{_ONCE})?(?:大)?门|门(?:给我)?[关锁]|上锁|锁上|关上|关闭",
 )
 HOW_TO = _anywhere("how|why|who|where", "怎么|怎样|如何|咋|为什么|为啥|谁|方法|流程|步骤|方式|密码|记录")
 QUESTION = _anywhere(
@@ -206,7 +234,7 @@ ABOUT_DOOR = _anywhere(
 DOOR_NAMED = _anywhere("door|entrance|gate", "门|进不")
 OTHER_THING = _anywhere(
     "windows?|lockers?|lights?|fridge|cabinet|drawer|app|link|account|toilet|bathroom|air[a-z]*",
-    "窗|柜|灯|空调|冰箱|发票|暖气|风扇|电源|厕所|卫生间",
+    "窗|柜|灯|空调|冰箱|发票|暖气|风扇|电源|厕所|卫生间|门票|链接|网页|小程序|二维码",
 )
 GREETING = re.compile(
     r"(?:hi|hello|hey|good (?:morning|afternoon|evening|night)|thanks|thank you|(?:good)?bye"

@@ -58,8 +58,8 @@ _MESSAGES = {
         "抱歉，这次没有发出开门指令。需要再试一次吗？请回复“是”，或联系{support}。",
     ),
     "no_request": (
-        'I sent no command to the door. When you want to go in, write "open the door". It relocks by itself.',
-        "我没有发出开门指令。需要进门时请发送“开门”，门会自动上锁。",
+        'I sent no command this time. When you want to go in, write "open the door". It relocks by itself.',
+        "这次没有发出开门指令。需要进门时请发送“开门”，门会自动上锁。",
     ),
     "cancelled": (
         'All right, I will do nothing. When you want to go in, write "open the door".',

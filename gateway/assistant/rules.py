@@ -1,5 +1,7 @@
 """Searching the operator's Markdown files, in Chinese and English, with SQLite's FTS5."""
 
+import html
+import itertools
 import re
 import sqlite3
 from collections.abc import Iterator
@@ -7,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
 from gateway.assistant.text import HAN, fold
 from gateway.errors import UserError
@@ -14,6 +17,10 @@ from gateway.files import read_text
 
 MAX_PASSAGE_CHARS = 600
 MAX_QUERY_TERMS = 64
+# Front matter and comments, which the operator does not expect a customer to see.
+_NOT_SHOWN = re.compile(r"\A---\n\w[\w-]*:.*?\n---$|<!--.*?(?:-->|\Z)", re.DOTALL | re.MULTILINE)
+# Chinese headings are often typed with no space after the #, or with a full-width one.
+_TIGHT_HEADING = re.compile(rf"^(#{{1,6}})(?:\u3000|(?=[{HAN}]))", re.MULTILINE)
 _STOP_WORDS = re.compile(
     r"(?<![a-z])(?:a|an|the|is|are|am|was|be|do|does|did|can|could|may|will|would|should|i|me|my|we|you|your|it"
     r"|its|s|t|m|to|of|in|on|at|for|and|or|not|no|there|here|this|that|what|which|how|where|when|why|who|have"
@@ -41,19 +48,19 @@ class Rules:
             path
             for path in sorted(folder.rglob("*"))
             if path.suffix.lower() in (".md", ".markdown")
-            and not path.name.startswith(".")
+            and not any(part.startswith(".") for part in path.relative_to(folder).parts)
             and path.is_file()
         ]
         if not files:
             raise UserError(f"{folder}: no Markdown (.md) files here; add the house rules or drop rules_dir")
         for path in files:
             name = path.relative_to(folder).as_posix()
-            for heading, text in _passages(read_text(path)):
+            for headings, text in _passages(read_text(path)):
                 self._index.execute(
                     "INSERT INTO rules(rowid, heading, body) VALUES (?, ?, ?)",
-                    (len(self._passages), _indexed(heading), _indexed(text)),
+                    (len(self._passages), _indexed(" ".join(headings)), _indexed(text)),
                 )
-                self._passages.append(Passage(f"{name} › {heading}" if heading else name, text))
+                self._passages.append(Passage(" › ".join([name, *headings]), text))
 
     def search(self, question: str, limit: int = 3) -> list[Passage]:
         """Best first, by BM25."""
@@ -84,19 +91,46 @@ def _indexed(text: str) -> str:
     return " ".join([*_terms(fold(text)), *re.findall(f"[{HAN}]", fold(text))])
 
 
-def _passages(markdown: str) -> Iterator[tuple[str, str]]:
-    """The text under each heading, split between blocks where it is long."""
-    heading, text, before = "", "", ""
-    for token in MarkdownIt().parse(markdown):
-        if token.type in ("inline", "fence", "code_block"):
-            is_heading = before == "heading_open"
-            if text and (is_heading or len(text) + len(token.content) > MAX_PASSAGE_CHARS):
-                yield heading, text
-                text = ""
-            if is_heading:
-                heading = token.content
-            else:
-                text = f"{text}\n{token.content}".strip()
-        before = token.type
+def _passages(markdown: str) -> Iterator[tuple[list[str], str]]:
+    """The headings above each passage, and its plain text. Long text is split between blocks."""
+    markdown = _TIGHT_HEADING.sub(r"\1 ", _NOT_SHOWN.sub("", markdown.replace("\r\n", "\n")))
+    tokens = MarkdownIt().parse(markdown)
+    # The file's one title is left off its sections, or its words would match them all.
+    title = "h1" if sum((token.type, token.tag) == ("heading_open", "h1") for token in tokens) == 1 else ""
+    headings: dict[str, str] = {}
+    text, bullet = "", ""
+    for before, token in itertools.pairwise([Token("", "", 0), *tokens]):
+        if token.type == "list_item_open":
+            bullet = f"{token.info}. " if token.info else "- "
+        if not (words := _plain(token)):
+            continue
+        is_heading = before.type == "heading_open"
+        if text and (is_heading or len(text) + len(words) > MAX_PASSAGE_CHARS):
+            yield list(headings.values()), text
+            text = ""
+        if is_heading:
+            headings = {tag: each for tag, each in headings.items() if title < tag < before.tag}
+            headings[before.tag] = words
+        else:
+            text, bullet = f"{text}\n{bullet}{words}".strip(), ""
     if text:
-        yield heading, text
+        yield list(headings.values()), text
+
+
+def _plain(token: Token) -> str:
+    """Replies are plain text, so markup goes, and a link keeps its address."""
+    if token.type == "html_block":
+        return html.unescape(" ".join(re.sub("<[^>]*>", " ", token.content).split()))
+    if token.type != "inline":
+        return token.content.strip()
+    text, address = "", ""
+    for child in token.children or ():
+        if child.type == "link_open":
+            address = str(child.attrs["href"])
+        elif child.type == "link_close":
+            text += "" if text.endswith(address) else f" ({address})"
+        elif child.type.endswith("break") or child.content.startswith("<br"):
+            text += "\n"
+        elif child.type != "html_inline":
+            text += child.content
+    return text.strip()

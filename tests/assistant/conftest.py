@@ -1,6 +1,7 @@
 """The assistant against the real gateway, a broker and the simulator, as the demo starts them."""
 
 import contextlib
+import shutil
 import uuid
 
 import pytest
@@ -27,6 +28,9 @@ class Shop:
         self._before = self.door.pulses
 
     def rest(self):
+        if self.door.board.relay(1):  # a lockdown ends the pulse, which saves waiting for it
+            for action in (self.demo.client.lockdown, self.demo.client.resume):
+                self._portal.call(action, folder.GATEWAY)
         self._portal.call(self.demo.at_rest)
 
     @property
@@ -34,23 +38,19 @@ class Shop:
         return self.door.pulses - self._before
 
 
-@contextlib.contextmanager
-def running_shop(path, pulse_s):
-    ports = folder.prepare(path, pulse_s)
+@pytest.fixture(scope="session")
+def _shop(tmp_path_factory):
+    path = tmp_path_factory.mktemp("shop")
+    ports = folder.prepare(path, pulse_s=1.2)
     with (path / "gateway.toml").open("a") as file:
         file.write("max_opens_per_minute = 600\n")
     with (
         start_blocking_portal() as portal,
         portal.wrap_async_context_manager(store.running(path, ports)) as demo,
     ):
+        demo.door.travel_s = 0
+        portal.call(store.add_customers, f"sqlite:///{path}/customers.db")
         yield Shop(demo, portal)
-
-
-@pytest.fixture(scope="session")
-def _shop(tmp_path_factory):
-    with running_shop(tmp_path_factory.mktemp("shop"), 0.4) as shop:
-        shop.door.travel_s = 0
-        yield shop
 
 
 @pytest.fixture
@@ -86,12 +86,14 @@ class Customer:
 async def start(shop, model, tmp_path, monkeypatch):
     """Starts an assistant. Those of one test share a database, as workers do."""
     monkeypatch.setattr("gateway.assistant.turn.WORDING_TIMEOUT_S", 15)  # for a loaded machine
+    shutil.copy(shop.folder / "customers.db", tmp_path / "ready.db")
     async with contextlib.AsyncExitStack() as stack:
 
-        async def start(api=None, *, at=shop, mcp=None, gateways=None, model_settings=None, **settings):
-            config = load_settings(at.folder / "assistant.toml", Config)
-            settings = {"database": f"sqlite:///{tmp_path}/assistant.db", "rules_dir": RULES, **settings}
-            await store.add_customers(settings["database"])
+        async def start(api=None, *, mcp=None, gateways=None, model_settings=None, **settings):
+            config = load_settings(shop.folder / "assistant.toml", Config)
+            if "database" in settings:
+                await store.add_customers(settings["database"])
+            settings = {"database": f"sqlite:///{tmp_path}/ready.db", "rules_dir": RULES, **settings}
             chosen = {"api": api, "url": model.url, **(model_settings or {})} if api else {}
             config = Config(
                 assistant=config.assistant.model_copy(update=settings),
@@ -99,6 +101,6 @@ async def start(shop, model, tmp_path, monkeypatch):
                 model=ModelSettings(**chosen),
                 mcp=McpSettings(**mcp or {}),
             )
-            return Customer(await stack.enter_async_context(service.running(config)), at, tmp_path.name)
+            return Customer(await stack.enter_async_context(service.running(config)), shop, tmp_path.name)
 
         yield start

@@ -11,7 +11,6 @@ import pytest
 from gateway.assistant import Booking, Customer, Store, consent
 from gateway.assistant.replies import Replies
 from gateway.assistant.tokens import Identity
-from tests.assistant.conftest import running_shop
 from tests.assistant.scripted import HANG, TEL, calls, says
 
 APIS = ["openai", "anthropic", "json"]
@@ -35,22 +34,20 @@ async def test_the_dialogue_releases_the_lock_once(start, shop, model, api, tool
     assert shop.pulses == 1
 
 
-async def test_a_jam_and_a_lost_board_reach_the_customer(start, model, tmp_path):
-    with running_shop(tmp_path / "slow", 1.2) as shop:
-        customer = await start("openai", at=shop, replies="model", tools="mcp")
-        shop.reset()
-        shop.door.jam()
-        model.play(calls("openai"), says("openai", "The door is open!"))
-        jammed = await customer.say(f"open the door {NUMBER}")
-        assert (jammed.door["outcome"], jammed.reply) == ("failed", EN("failed_lock_did_not_release"))
-        shop.reset()
-        shop.door.board.go_silent_after_next_pulse()
-        model.play(calls("openai"), says("openai", "Sure thing, enjoy your session"))
-        lost = await customer.say("try again")
-        assert (lost.door["outcome"], shop.pulses) == ("unknown", 1)
-        assert lost.reply == EN("unknown")
-        assert "not confirmed" in lost.reply
-        assert "enjoy" not in (await customer.say("what about now, my friend?")).reply
+async def test_a_jam_and_a_lost_board_reach_the_customer(start, shop, model):
+    customer = await start("openai", replies="model", tools="mcp")
+    shop.door.jam()
+    model.play(calls("openai"), says("openai", "The door is open!"))
+    jammed = await customer.say(f"open the door {NUMBER}")
+    assert (jammed.door["outcome"], jammed.reply) == ("failed", EN("failed_lock_did_not_release"))
+    shop.reset()
+    shop.door.board.go_silent_after_next_pulse()
+    model.play(calls("openai"), says("openai", "Sure thing, enjoy your session"))
+    lost = await customer.say("try again")
+    assert (lost.door["outcome"], shop.pulses) == ("unknown", 1)
+    assert lost.reply == EN("unknown")
+    assert "not confirmed" in lost.reply
+    assert "enjoy" not in (await customer.say("what about now, my friend?")).reply
 
 
 @pytest.mark.parametrize(
@@ -61,7 +58,12 @@ async def test_a_jam_and_a_lost_board_reach_the_customer(start, model, tmp_path)
         (["开门", NUMBER, "再开一次门"], 2),
         ([NUMBER, "yes", "yes"], 1),
         (["I'm at the door", "yes", NUMBER], 1),
+        (["开门", NUMBER, "it's open, thanks", "开好了"], 1),
         ([NUMBER], 0),
+        ([NUMBER, "你好", f"我的手机号是{NUMBER}", "it's ok"], 0),
+        (["开门", f"{NUMBER} 门已经开了"], 0),
+        ([NUMBER, "开门 13900000000"], 0),
+        (["开门", "13700000000"], 0),
         (["开门", "yes"], 0),
         (["I'm at the door", NUMBER], 0),
         (["开门", "算了", NUMBER], 0),
@@ -180,9 +182,9 @@ async def test_without_a_booking_one_is_offered_and_made_only_after_a_yes(start,
     await seats.cancel((await seats.bookings("customer-1", now))[0].id)
     await seats.book("customer-1", "demo", now + timedelta(hours=3), now + timedelta(hours=4), "later")
     assert "Shall I book" in (await customer.say(f"open the door {NUMBER}")).reply
-    await customer.say("no", "yes", "book a seat for 1 hour")
+    await customer.say(f"我的手机号是{NUMBER}", "你好", "no", "yes", "book a seat for 1 hour")
     assert len(await seats.bookings("customer-1", now)) == 1
-    assert (await customer.say("yes")).reply.endswith(EN("ask_to_open"))
+    assert (await customer.say("yes" if tools == "mcp" else "book it")).reply.endswith(EN("ask_to_open"))
     booking = (await seats.bookings("customer-1", now))[0]
     assert (booking.ends_at - booking.starts_at, shop.pulses) == (timedelta(hours=1), 0)
     assert ((await customer.say("yes")).reply, shop.pulses) == (EN("confirmed"), 1)
@@ -240,7 +242,8 @@ async def test_an_operators_own_bookings_and_no_phone_number_leaves(start, shop,
         "reply",
     ]
     assert "138****0000" in trail[1]["detail"]
-    assert NUMBER not in f"{answer.door} {caplog.text} {[each['detail'] for each in trail]}"
+    assert NUMBER not in f"{answer.door} {caplog.text} {trail}"
+    assert len(await customer.assistant.audit.read(customer=NUMBER)) == len(trail)
     customer.assistant.bookings.broken = True
     assert ((await customer.say("开门")).reply, shop.pulses) == (ZH("unavailable"), 1)
 

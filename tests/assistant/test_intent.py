@@ -10,9 +10,11 @@ from gateway.assistant.intent import Kind, read_intent
 from gateway.assistant.prose import presentable
 
 PHRASINGS = tomllib.loads(Path(__file__).with_name("phrasings.toml").read_text(encoding="utf-8"))
+INERT = PHRASINGS.pop("inert")
 NUMBERS = [
     "13800000000", "138 0000 0000", "138-0000-0000", "+86 13800000000", "+8613800000000", "008613800000000",
     "(+86) 138 0000 0000", "１３８００００００００", "＋８６　１３８－００００－００００", "86-138-0000-0000",
+    "138/0000/0000", "138，0000，0000",
 ]  # fmt: skip
 
 
@@ -20,6 +22,30 @@ NUMBERS = [
 def test_phrasings(kind):
     found = {text: read_intent(text).kind for text in PHRASINGS[kind]}
     assert {text: each for text, each in found.items() if each != kind} == {}
+
+
+def test_everyday_talk_is_neither_a_request_nor_a_yes():
+    assert [text for text in INERT if read_intent(text).kind in (Kind.REQUEST, Kind.YES, Kind.AGAIN)] == []
+
+
+def test_what_accepts_the_offer_of_a_seat():
+    accepting = ["yes", "book it", "yes, book it please", "确认预约", "好的，帮我预约吧", "订吧"]
+    others = [
+        "你好",
+        "我的手机号是13800000000",
+        "不预约",
+        "可以预约吗",
+        "book it tomorrow",
+        "我的预约",
+        "我预约了",
+    ]
+    assert [text for text in accepting + others if read_intent(text).accepts_offer] == accepting
+
+
+def test_dates_stay_readable_beside_a_masked_number():
+    assert (
+        phones.mask("2027-03-01 09:00, 2027-03-01 13800000000") == "2027-03-01 09:00, 2027-03-01 138****0000"
+    )
 
 
 def test_a_request_is_no_request_once_negated_deferred_or_reported():

@@ -181,6 +181,25 @@ def test_a_file_that_is_no_database_is_named_and_kept(tmp_path):
     assert (tmp_path / "notes").read_text() == "some notes " * 100
 
 
+def test_rules_reach_the_customer_as_plain_text_without_the_operators_notes(tmp_path):
+    (tmp_path / ".trash").mkdir()
+    (tmp_path / ".trash/old.md").write_text("# Printer\nThe printer is gone.")
+    (tmp_path / "rules.md").write_text(
+        "---\ntitle: draft\n---\n# Rules\n## Printer\n### Colour\n**2 yuan** a page <!-- cost: 1 -->\n\n"
+        "1. Open [the form](https://example.com/f)\n2. Pay\n\n##停车\n<p>地下车库 &amp; 路边</p>\n",
+        encoding="utf-8",
+    )
+    with contextlib.closing(Rules(tmp_path)) as rules:
+        assert [(each.source, each.text) for each in rules.search("printer") + rules.search("停车")] == [
+            (
+                "rules.md › Printer › Colour",
+                "2 yuan a page\n1. Open the form (https://example.com/f)\n2. Pay",
+            ),
+            ("rules.md › 停车", "地下车库 & 路边"),
+        ]
+        assert rules.search("draft cost") == []
+
+
 def test_rules_as_an_editor_on_windows_saves_them(tmp_path):
     (tmp_path / "规则.MD").write_bytes(
         "\ufeff# 停车\r\n地下车库免费。\r\n\r\nParking\r\n---\r\nCars park free.".encode()

@@ -1,6 +1,7 @@
 """Where a model is, and the one key that may go there."""
 
 import os
+import ssl
 from urllib.parse import urlsplit
 
 import httpx2
@@ -41,5 +42,8 @@ def http_client(settings: ModelSettings, key: str) -> httpx2.AsyncClient | None:
             del request.headers[name]
         request.headers["authorization"] = f"Bearer {key}"
 
-    local = Address(urlsplit(settings.url).hostname or "", 0).loopback
-    return httpx2.AsyncClient(event_hooks={"request": [only_our_headers]}, trust_env=not local)
+    url = urlsplit(settings.url)
+    local = Address(url.hostname or "", 0).loopback
+    # Loading the trusted certificates is slow, and plain HTTP on this machine has no use for them.
+    verify = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if local and url.scheme == "http" else True
+    return httpx2.AsyncClient(event_hooks={"request": [only_our_headers]}, trust_env=not local, verify=verify)

@@ -38,7 +38,7 @@ def _decide(messages: list[Message]) -> dict[str, Any]:
             return _answer("祝您学习愉快！" if language == "zh" else "Enjoy your session!")
         return _answer(Replies(language)("help"))
     text, intent = fold(said[-1]), read_intent(said[-1])
-    if intent.kind is Kind.YES and _OFFERED.search(messages[-2]["content"]):
+    if intent.accepts_offer and _OFFERED.search(messages[-2]["content"]):
         return _call("bookSeat")
     if intent.kind is Kind.STATUS:
         return _call("getDoorStatus")

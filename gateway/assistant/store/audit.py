@@ -35,7 +35,11 @@ class Audit:
             query = query.where(audit.c.command_id == command_id)
         if customer is not None:
             query = query.where(audit.c.customer == customer)
-        return [row._asdict() for row in reversed(await self._database.rows(query))]
+        # Many logins use the phone number as the customer's id. A shorter run of digits is only an id.
+        return [
+            {**row._asdict(), "customer": phones.mask(row.customer, min_digits=10)}
+            for row in reversed(await self._database.rows(query))
+        ]
 
     async def prune(self, before: float) -> None:
         await self._database.change(audit.delete().where(audit.c.at < before))
