@@ -135,5 +135,7 @@ async def _stay(demo: DemoStore, assistant: "Assistant", options: Options) -> No
             await demo.gateway.wait()
             raise demo.trouble()
         finally:
+            # Whoever waits for this file must not take the last run's for the next one's.
+            (demo.folder / "demo.json").unlink(missing_ok=True)
             server.should_exit = True
             await serving

@@ -5,7 +5,9 @@ import pty
 import re
 import signal
 import subprocess
+from types import SimpleNamespace
 
+import httpx2
 import psutil
 import pytest
 from playwright.sync_api import expect
@@ -84,20 +86,20 @@ def test_on_a_terminal_it_stays_up_until_ctrl_c():
     assert gone(children)
 
 
-def test_a_kept_folder_serves_a_backend_across_restarts_and_no_child_outlives_it(tmp_path):
-    with kept(tmp_path) as (process, first):
-        signer, gateways = load_signer(first["cloud_key"]), [load_enrolment(first["enrolment"])]
-        assert "in use" in demo("--dir", str(tmp_path)).stderr
+@pytest.fixture(scope="module")
+def restarted(tmp_path_factory):
+    """A kept folder's second run, after the first was killed: the addresses of both."""
+    folder = tmp_path_factory.mktemp("kept")
+    with kept(folder) as (process, first):
+        keys = load_signer(first["cloud_key"]), [load_enrolment(first["enrolment"])]
         children = psutil.Process(process.pid).children(recursive=True)
         process.kill()
         wait_for(lambda: gone(children), "the gateway to stop")
-    with kept(tmp_path) as (process, second):
-        assert second == first
-        for url in (first["mqtt_url"], first["http_url"]):
-            with Client(url, signer=signer, gateways=gateways, mqtt_version="3.1.1") as client:
-                assert client.open(first["gateway"], first["door"]).outcome == "confirmed"
+    with kept(folder) as (process, second):
+        yield SimpleNamespace(folder=folder, first=first, second=second, keys=keys)
         process.terminate()
         assert process.wait(30) == 0
+    assert not (folder / "demo.json").exists()
 
 
 def test_a_folder_with_a_real_configuration_is_left_alone(tmp_path):
@@ -113,13 +115,17 @@ def test_a_model_that_cannot_work_is_named(flags):
     assert done.stderr.startswith("--model")
 
 
-def test_the_page(tmp_path):
+def test_the_page(restarted):
     expect.set_options(timeout=30_000)
-    with kept(tmp_path) as (_, addresses), browser_page() as page:
+    with browser_page() as page:
         errors = []
         page.on("pageerror", lambda error: errors.append(error))
-        page.goto(addresses["page_url"])
-        expect(page.locator("#pulses")).to_have_text("0")
+        page.goto(restarted.second["page_url"])
+        expect(page.locator("#lock")).to_have_text("locked")
+        before = httpx2.get(restarted.second["simulator_url"] + "api/state").json()["doors"]["front"][
+            "pulses"
+        ]
+        expect(page.locator("#pulses")).to_have_text(str(before))
         page.get_by_role("button", name="帮我开一下门").click()
         page.get_by_role("button", name="13800000000").click()
         expect(page.locator("#lock")).to_have_text("released")
@@ -132,5 +138,16 @@ def test_the_page(tmp_path):
         page.fill("#text", "open the door <i>please</i>")
         page.press("#text", "Enter")
         expect(page.locator(".bubble.failed")).to_contain_text("did not release")
-        expect(page.locator("#pulses")).to_have_text("2")
+        expect(page.locator("#pulses")).to_have_text(str(before + 2))
+        with page.expect_response("**/doors/front"):
+            page.uncheck("#jam")
         assert (page.locator("#log i").count(), errors) == (0, [])
+
+
+def test_a_kept_folder_serves_a_backend_across_restarts(restarted):
+    first, (signer, gateways) = restarted.first, restarted.keys
+    assert restarted.second == first
+    assert "in use" in demo("--dir", str(restarted.folder)).stderr
+    for url in (first["mqtt_url"], first["http_url"]):
+        with Client(url, signer=signer, gateways=gateways, mqtt_version="3.1.1") as client:
+            assert client.open(first["gateway"], first["door"]).outcome == "confirmed"
