@@ -79,7 +79,8 @@ class Board:
         self._channels: list[Channel | None] = [channel for channel in Channel if readable[channel]]
         self._channels = self._channels or [None]
         self._wakeup = Wakeup()
-        self._first: Channel | None = None
+        self._readbacks: set[Channel] = set()  # those waiting for the link
+        self._poll_at = -math.inf
         self._answered_at = self._loop.time()
         self._failing_since: dict[Channel, float] = {}
         self._silence: asyncio.TimerHandle | None = None
@@ -90,9 +91,12 @@ class Board:
         self._openings = 1
 
     def hurry(self, first: Channel | None = None) -> None:
-        """Read now. A channel given as `first` goes ahead of every waiting poll."""
-        self._first = first or self._first
-        if self.online is not False:
+        """Read now. A channel given as `first` goes ahead of every waiting poll, this board's included."""
+        if self.online and first and first in self._channels:
+            if first not in self._readbacks:
+                self._readbacks.add(first)
+                self._tasks.spawn(self._read_back(first))
+        elif self.online is not False:
             self._wakeup.ring()
 
     async def run(self) -> None:
@@ -105,7 +109,9 @@ class Board:
                 await self.probe(Priority.POLL)
             self.rounds += 1
             self.tried.set()
-            await self._wakeup.sleep(self._pause_s(self._loop.time() - started_at))
+            pause_s = self._pause_s(self._loop.time() - started_at)
+            self._poll_at = self._loop.time() + pause_s
+            await self._wakeup.sleep(pause_s)
 
     async def reach(self, since: float) -> bool:
         """Whether a command may be written. If not, a read sent after `since` got no answer.
@@ -164,16 +170,23 @@ class Board:
 
     async def _poll(self) -> None:
         await self._send_offs()
-        first, self._first = self._first, None
-        channels = self._channels[::-1] if first is Channel.INPUTS else self._channels
-        for channel in channels:
-            await self._read(channel, Priority.READBACK if channel and channel is first else Priority.POLL)
-            # A round that a write began is finished, or a run of writes would leave a channel unread.
-            if (self._first and not first) or not self.online:
+        for channel in self._channels:
+            await self._read(channel, Priority.POLL)
+            if not self.online:
                 return
         if not self._inspected and not self._silence:
             self._inspected = True
             await self.inspect()
+
+    async def _read_back(self, channel: Channel) -> None:
+        try:
+            await self._read(channel, Priority.READBACK)
+        finally:
+            self._readbacks.discard(channel)
+        # No poll follows at once, as it would compete with the result for the interpreter.
+        if (due_at := self._loop.time() + self._pause_s(0)) < self._poll_at:
+            self._poll_at = due_at
+            self._tasks.call_at(due_at, self.hurry)
 
     async def _send_offs(self) -> bool:
         for _ in range(len(self.switches)):
