@@ -1,6 +1,7 @@
 """Measure the installed gateway against its targets. docs/performance.md gives the method."""
 
 import argparse
+import compileall
 import dataclasses
 import json
 import os
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import psutil
 
+import gateway
 from tests.benchmarks.figures import FULL, QUICK
 from tests.benchmarks.footprint import flat, idle, memory, start
 from tests.benchmarks.latency import doors, floor, journal, outbox
@@ -22,6 +24,8 @@ MEASUREMENTS = {
 
 def main():
     options = _options()
+    # pip does this at installation, but not for an editable one. Compiling takes time and memory.
+    compileall.compile_dir(gateway.__path__[0], quiet=1)
     load_before, figures = os.getloadavg()[0], []
     for name in options.names or MEASUREMENTS:
         with Rig(options.folder, QUICK if options.quick else FULL) as rig:

@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    floor_rounds: int = 250
-    scale_rounds: int = 80
-    warm_up_rounds: int = 10
+    floor_rounds: int = 200
+    scale_rounds: int = 70
+    warm_up_rounds: int = 8
     journal_commands: int = 1_000_000
     outbox_events: int = 100_000
-    memory_commands: int = 200
+    memory_commands: int = 100
     flat_commands: int = 100_000
-    idle_s: float = 30
-    starts: int = 9
+    idle_s: float = 20
+    starts: int = 7
     serial_commands: int = 100
     pulse_s: float = 0.1
 

@@ -206,15 +206,10 @@ class Store:
     def _run(self, command, environment):
         with self.log_file.open("w") as log:
             self.process = self.rig.enter_context(
-                running(*command, stdout=log, stderr=log, env=as_installed(**environment))
+                running(*command, stdout=log, stderr=log, env=os.environ | environment)
             )
         wait_for(
             lambda: self.process.poll() is not None or "connected" in self.log_file.read_text(), self.id, 60
         )
         assert self.process.poll() is None, self.log_file.read_text()
         return self
-
-
-def as_installed(**more):
-    """The environment. An installed program has its bytecode compiled."""
-    return {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"} | more
