@@ -1,6 +1,7 @@
 """The tools, with the identity and booking checks. The chat and the MCP server both come through here."""
 
 import asyncio
+import logging
 import math
 import time
 from collections.abc import Collection, Sequence
@@ -25,7 +26,9 @@ from gateway.assistant.replies import Replies
 from gateway.assistant.rules import Rules
 from gateway.assistant.store.audit import Audit
 
+log = logging.getLogger(__name__)
 BOOKINGS_TIMEOUT_S = 10
+CLOCK_TIMEOUT_S = 2
 BOOK_AHEAD = timedelta(days=90)
 _LATE_START = timedelta(minutes=15)
 
@@ -81,6 +84,16 @@ class Desk:
         except Refused:
             return None
         return f"{store.name}: {say('ask_to_open')}"
+
+    async def clock(self, caller: Caller) -> str | None:
+        """The time in the caller's store, from which a model works out "tomorrow at nine"."""
+        try:
+            async with asyncio.timeout(CLOCK_TIMEOUT_S):
+                store = await self._only_store(caller)
+            return f"{on_store_clock(datetime.now(UTC), store)} on the store's clock" if store else None
+        except Exception as error:  # a question about the rules needs no booking system
+            log.warning("%s: the store's clock is unknown: %r", caller.command_id, error)
+            return None
 
     def search(self, question: str, say: Replies) -> ToolResult:
         passages = self._rules.search(question)
@@ -180,10 +193,9 @@ class Desk:
         """The question to ask about a booking, and its store, start and end."""
         if await self._bookings.customer(caller.customer) is None:
             raise Refused("unknown_customer", say("unknown_customer"))
-        stores = [store for store in await self._bookings.stores() if caller.store in (None, store.id)]
-        if len(stores) != 1:
+        store, now = await self._only_store(caller), datetime.now(UTC)
+        if store is None:
             raise Refused("which_store", say("which_store"))
-        store, now = stores[0], datetime.now(UTC)
         try:
             start = store_time(arguments.starts_at, store).astimezone(UTC) if arguments.starts_at else now
         except ValueError:
@@ -196,6 +208,10 @@ class Desk:
                 raise Refused("already_booked", say("already_booked", booking=_describe(booking, say)))
         when = on_store_clock(start, store) if arguments.starts_at else say("now")
         return say("offer", store=store.name, hours=arguments.hours, start=when), store, start, end
+
+    async def _only_store(self, caller: Caller) -> Store | None:
+        stores = [store for store in await self._bookings.stores() if caller.store in (None, store.id)]
+        return stores[0] if len(stores) == 1 else None
 
     async def _upcoming(self, caller: Caller) -> Sequence[Booking]:
         return await self._bookings.bookings(caller.customer, datetime.now(UTC))

@@ -247,6 +247,8 @@ VAGUE = re.compile(
 )
 # Asks for something to be done, in words that may mean the door.
 ERRAND = _anywhere(
-    "(?:can|could|would|will) (?:you|u)(?! (?:please )?(?:tell|explain))|help|stuck|out here|waiting",
-    "帮|麻烦|给我|弄|外面|在外",
+    "(?:can|could|would|will) (?:you|u)(?! (?:please )?(?:tell|explain))|help|stuck|out here|waiting"
+    "|(?:i|we)(?: [a-z]+)? (?:get|go|come|head|walk|pass|reach|proceed|sit)|any(?:one|body)"
+    "|handle|knob|budge|jammed|push|pull",
+    "帮|麻烦|给我|弄|外面|在外|[上过下][去来]|入座|有人|把手|推|拉|卡住",
 )

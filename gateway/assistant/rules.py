@@ -11,7 +11,7 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from gateway.assistant.text import HAN, fold
+from gateway.assistant.text import HAN, fold, language_of
 from gateway.errors import UserError
 from gateway.files import read_text
 
@@ -63,7 +63,7 @@ class Rules:
                 self._passages.append(Passage(" › ".join([name, *headings]), text))
 
     def search(self, question: str, limit: int = 3) -> list[Passage]:
-        """Best first, by BM25."""
+        """The best by BM25, with those in the question's language first."""
         terms = list(dict.fromkeys(_terms(_STOP_WORDS.sub(" ", fold(question)))))[:MAX_QUERY_TERMS]
         if not terms:
             return []
@@ -71,10 +71,16 @@ class Rules:
             "SELECT rowid FROM rules WHERE rules MATCH ? ORDER BY bm25(rules, 3, 1) LIMIT ?",
             (" OR ".join(f'"{term}"' for term in terms), limit),
         )
-        return [self._passages[row] for (row,) in rows]
+        chinese = language_of(question, "en") == "zh"
+        found = [self._passages[row] for (row,) in rows]
+        return sorted(found, key=lambda passage: _mostly_chinese(passage.text) != chinese)
 
     def close(self) -> None:
         self._index.close()
+
+
+def _mostly_chinese(text: str) -> bool:
+    return len(re.findall(f"[{HAN}]", text)) > len(re.findall("[A-Za-z]+", text))
 
 
 def _terms(folded: str) -> Iterator[str]:

@@ -34,7 +34,7 @@ When the customer asks you to open the door, ask for the phone number of their b
 typed it, then call openDoor with it. Never invent a number.
 Never say what the door or the lock did: the application tells the customer that itself.
 Answer questions about the house rules only from searchRules or from the passages below.
-It is now {now:%Y-%m-%d %H:%M} UTC.
+It is now {now}.
 {passages}"""
 
 
@@ -98,10 +98,18 @@ class Turn:
         )
 
     async def _converse(self) -> None:
+        # An opening does not wait for the store's clock, which only a booking needs.
+        store_clock = None if self._consent.request else await self._staff.desk.clock(self._caller)
+        system = SYSTEM_PROMPT.format(
+            now=store_clock or f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
+            passages="\n\n".join(each["text"] for each in self._rule.data.get("passages", ())),
+        )
         budget_s, mistakes = self._staff.config.model.timeout_s, 0
         for _ in range(MAX_ROUNDS):
             started = time.monotonic()
-            proposal = await self._propose(min(budget_s, WORDING_TIMEOUT_S) if self.opening else budget_s)
+            proposal = await self._propose(
+                system, min(budget_s, WORDING_TIMEOUT_S) if self.opening else budget_s
+            )
             budget_s -= time.monotonic() - started
             if proposal and not proposal.calls:
                 self._answer = proposal
@@ -122,10 +130,8 @@ class Turn:
         unfinished = objection(self._consent) is None and self.opening is None
         return unfinished or self._staff.config.assistant.replies == "model"
 
-    async def _propose(self, timeout_s: float) -> Proposal | None:
+    async def _propose(self, system: str, timeout_s: float) -> Proposal | None:
         started, proposal = time.monotonic(), None
-        passages = "\n\n".join(each["text"] for each in self._rule.data.get("passages", ()))
-        system = SYSTEM_PROMPT.format(now=datetime.now(UTC), passages=passages)
         try:
             async with asyncio.timeout(timeout_s):
                 proposal = await self._staff.model.propose(system, [*self._earlier, *self._messages])
@@ -162,12 +168,13 @@ class Turn:
     async def _permit(self, arguments: Arguments) -> ToolResult:
         agreed = isinstance(arguments, BookSeat) and self._consent.offer is not None
         if isinstance(arguments, OpenDoor):
-            reason = objection(self._consent) or (
-                None if arguments.tel in self._consent.typed else "not_typed"
-            )
-            if reason:
+            if reason := objection(self._consent):
                 await self._note("checks", f"refused: {reason}")
-                return self._fixed("number_missing" if reason == "not_typed" else reason)
+                return self._fixed(reason)
+            if arguments.tel not in self._consent.typed:
+                await self._note("checks", "refused: not_typed")
+                # Someone who has just sent a number is not asked for one.
+                return self._fixed("no_call" if self._consent.intent.numbers else "number_missing")
             agreed = True
         caller = dataclasses.replace(self._caller, request=self._consent.request, agreed=agreed)
         return await self._staff.tools.run(caller, arguments)

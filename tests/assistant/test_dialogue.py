@@ -1,10 +1,12 @@
 import asyncio
 import json
 import logging
+import re
 import sys
 import time
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -120,6 +122,10 @@ async def test_prose_is_withheld_wherever_the_door_is_in_question(start, shop, m
         "Abre la puerta",
         "Abre la puerta?",
         "Can you do the thing?",
+        "Could I get to my seat?",
+        "Is anyone there?",
+        "我可以上去了吗",
+        "What should I do, the handle won't budge?",
         "let me in",
         NUMBER,
         "is it open?",
@@ -136,6 +142,21 @@ async def test_prose_answers_other_questions_unless_switched_off(start, model):
     assert (await (await start("openai", free_text=False)).say("What is France's capital?")).reply == EN(
         "help"
     )
+
+
+async def test_a_model_that_swaps_the_number_is_not_blamed_on_the_customer(start, shop, model):
+    customer = await start("json")
+    model.play(calls("json", arguments={"tel": "13900000000"}))
+    assert (await customer.say("开门")).reply == ZH("number_missing")
+    assert ((await customer.say(NUMBER)).reply, shop.pulses) == (ZH("no_call"), 0)
+
+
+async def test_the_model_is_told_the_time_on_the_stores_clock(start, model):
+    customer = await start("anthropic")
+    model.play(says("anthropic", "hi"))
+    await customer.say("book a seat for tomorrow at nine")
+    told = datetime.fromisoformat(re.search("It is now (.*) on the store", model.requests[0]["system"])[1])
+    assert abs(told.replace(tzinfo=ZoneInfo("Asia/Shanghai")) - datetime.now(UTC)) < timedelta(minutes=10)
 
 
 async def test_a_model_may_look_before_it_opens(start, shop, model):
@@ -203,6 +224,7 @@ async def test_status_bookings_and_rules(start):
     assert "seat 1" in (await customer.say("show my bookings")).reply
     assert (await customer.say("can I bring coffee?")).reply.endswith("house-rules.md › Food and drink")
     assert "24 小时营业" in (await customer.say("几点开门")).reply
+    assert "house-rules.zh.md" in (await customer.say("wifi密码多少")).reply
     assert (await customer.say("有游泳池吗")).reply == ZH("no_rule")
 
 
