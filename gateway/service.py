@@ -54,7 +54,9 @@ async def serve(site: Site) -> bool:
     """Returns whether it was stopped by a signal, and not by a failure. Raises UserError."""
     loop = asyncio.get_running_loop()
     ending = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
+    # A dropped SSH session must relock too, unless nohup has asked to outlive it.
+    hang_up = [] if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN else [signal.SIGHUP]
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT, *hang_up):
         loop.add_signal_handler(number, ending.set)
 
     async with assembled(site) as gateway, contextlib.AsyncExitStack() as running:

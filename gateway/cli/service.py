@@ -2,8 +2,6 @@
 
 import asyncio
 import json
-import logging
-import os
 from typing import Annotated
 
 import typer
@@ -12,6 +10,7 @@ from gateway.cli.options import INSTALLED_CONFIG, ConfigOption, JsonOption
 from gateway.config import load_config
 from gateway.errors import UserError
 from gateway.journal.database import refuse_newer
+from gateway.logs import start_logging
 from gateway.runtime.relock import Relocked, switch_all_off
 from gateway.service import serve
 from gateway.site import load_site
@@ -26,12 +25,7 @@ def run(
     verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Log each bus error too.")] = False,
 ) -> None:
     """Run the gateway until SIGTERM or Ctrl-C."""
-    # systemd's journal adds the time itself.
-    stamp = "" if "JOURNAL_STREAM" in os.environ else "%(asctime)s "
-    logging.basicConfig(format=stamp + "%(levelname)s %(message)s")
-    logging.getLogger("gateway").setLevel(logging.DEBUG if verbose else logging.INFO)
-    # uvicorn warns of every bad request, which would let anyone fill the log.
-    logging.getLogger("uvicorn").setLevel(logging.ERROR)
+    start_logging(verbose=verbose)
     if not asyncio.run(serve(load_site(config))):
         raise typer.Exit(1)
 
@@ -78,6 +72,8 @@ def relock(config: ConfigOption = INSTALLED_CONFIG, as_json: JsonOption = False)
             done = "relay read back off" if how.read_back else "off sent; this board has no readback"
             typer.echo(f"{door}: {f'MAY STILL BE RELEASED: {how.problem}' if how.problem else done}")
     if not ok:
+        if not as_json:
+            typer.echo("If the service is running, it holds the boards: stop it, which relocks too.")
         raise typer.Exit(1)
 
 
