@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import os
 import secrets
 import sqlite3
 from collections.abc import Callable
@@ -15,6 +16,8 @@ log = logging.getLogger(__name__)
 JOURNAL_FILE = "journal.sqlite"
 # Its presence says that this folder has held a journal.
 EPOCH_FILE = "epoch"
+# The last seq that was committed. SQLite drops a damaged or missing log without a word; this shows it.
+MARK_FILE = "last-seq"
 Connect = Callable[[Path], sqlite3.Connection]
 
 # One step per version. A released step never changes: add another.
@@ -112,6 +115,24 @@ def open_database(state_dir: Path, *, damaged: bool = False, opener: Connect = c
     return _open(state_dir, opener)
 
 
+def mark(state_dir: Path, epoch: str | None, seq: int) -> None:
+    """Call after the commit. It is not synced: a mark that is behind does no harm."""
+    with contextlib.suppress(OSError):
+        file = os.open(f"{state_dir}/{MARK_FILE}", os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+        try:
+            os.write(file, f"{epoch} {seq:020}\n".encode())
+        finally:
+            os.close(file)
+
+
+def _marked_seq(state_dir: Path, epoch: str) -> int:
+    with contextlib.suppress(OSError, ValueError):
+        marked_epoch, seq = (state_dir / MARK_FILE).read_text().split()
+        if marked_epoch == epoch:
+            return int(seq)
+    return 0
+
+
 def _header(path: Path) -> bytes:
     # Closing any descriptor of a database drops this process's locks on it, so no connection may be open.
     try:
@@ -138,6 +159,8 @@ def _open(state_dir: Path, opener: Connect) -> sqlite3.Connection:
         if version < VERSION:
             _migrate(db, version)
         if (row := db.execute("SELECT epoch FROM journal").fetchone()) is None:
+            raise _damage()
+        if _marked_seq(state_dir, row[0]) > (db.execute("SELECT max(seq) FROM records").fetchone()[0] or 0):
             raise _damage()
         remembered = marker.read_bytes().strip() if marker.exists() else None
         if remembered != row[0].encode():

@@ -192,7 +192,8 @@ class Journal:
     @contextlib.contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
         with self._connection() as db:
-            db.execute("BEGIN IMMEDIATE")
+            # Deferred, so that a stored result can still be read from a journal that takes no writes.
+            db.execute("BEGIN")
             yield db
             db.execute("COMMIT")
 
@@ -204,6 +205,7 @@ class Journal:
     def _stored(self, record: Record | None) -> None:
         if record:
             self.last_seq = record.seq
+            database.mark(self._state_dir, self.epoch, record.seq)
 
     def _find(self, db: sqlite3.Connection, command_id: str) -> Known | None:
         query = "SELECT commands.*, name, token FROM commands LEFT JOIN records USING (seq) WHERE id = ?"

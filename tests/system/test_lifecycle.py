@@ -9,24 +9,28 @@ import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from gateway.protocol.keys import PrivateKey
 from gateway.protocol.names import Action
 from tests.support.mosquitto import Mosquitto
+from tests.support.programs import DOOR_GATEWAY, listening, running
 from tests.support.store import Store
 from tests.support.waiting import wait_for
 
 
-def test_sigterm_mid_pulse_relocks_and_leaves_other_relays_alone(tmp_path):
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGQUIT, signal.SIGHUP])
+def test_a_signal_mid_pulse_relocks_and_leaves_other_relays_alone(tmp_path, ending):
     with Store(tmp_path, driver="modbus", link="pty", door={"pulse_s": 30}) as store:
         store.board.set_relay(1, True)
         store.board.set_relay(2, True)
-        store.start()
+        store.start(command=("env", "--default-signal=HUP", DOOR_GATEWAY))
         assert not store.board.relay(1)
         assert store.command()["outcome"] == "confirmed"
-        assert store.stop() == 0
+        store.process.send_signal(ending)
+        assert store.process.wait(30) == 0
         assert (store.board.relay(1), store.board.relay(2)) == (False, True)
 
 
@@ -175,3 +179,27 @@ def test_help_lists_the_commands():
     )
     listed = {line.split()[0] for line in helped.stdout.partition("Commands:")[2].splitlines() if line}
     assert {"run", "check", "relock", "keys", "open", "status", "demo", "doctor", "init"} <= listed
+
+
+def test_a_log_that_nobody_reads_stops_neither_relock_nor_exit(tmp_path):
+    with (
+        Store(tmp_path, driver="modbus") as store,
+        running(DOOR_GATEWAY, "run", "--config", store.config, stderr=subprocess.PIPE) as gateway,
+    ):
+        wait_for(lambda: listening(store.port))
+        for _ in range(120):  # twice what a pipe holds
+            store.command(door="x" * 1000)
+        assert store.command()["outcome"] == "confirmed"
+        wait_for(lambda: not store.board.relay(1))
+        gateway.terminate()
+        assert gateway.wait(30) == 0
+
+
+@pytest.mark.parametrize("spoil", [Path.unlink, lambda wal: wal.write_bytes(b"\xa5" * wal.stat().st_size)])
+def test_a_lost_write_ahead_log_is_a_loss_and_not_a_second_release(tmp_path, spoil):
+    with Store(tmp_path) as store:
+        store.start().stop()
+        store.start().send(token := store.sign(lifetime=60))
+        store.kill()
+        spoil(store.state_dir / "journal.sqlite-wal")
+        assert (store.start().send(token)["reason"], store.door.pulses) == ("journal_lost", 1)
