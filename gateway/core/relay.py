@@ -132,7 +132,9 @@ class Relay:
         if not self._may_renew(now):
             return None
         self._renew_at = math.inf
-        return self._write(min(HOLD_LINK_S, self._claims[Claim.HOLD] - now), now)
+        # A link replaces the running pulse, which may be that of a longer `open`.
+        running_s = min(self._timer_ends_at, self.wanted_until) - now
+        return self._write(max(running_s, min(HOLD_LINK_S, self._claims[Claim.HOLD] - now)), now)
 
     def put_off_renewal(self, now: float) -> None:
         self._renew_at = now + _RENEW_AGAIN_S

@@ -10,10 +10,15 @@ _CALM_S = 5.0
 class Signal:
     def __init__(self) -> None:
         self.raw: bool | None = None
-        self.value: bool | None = None  # None while it is unreadable or chattering
+        self._steady: bool | None = None
         self.chattering = False
         self.raw_since = 0.0
         self._allowance = _BURST
+
+    @property
+    def value(self) -> bool | None:
+        """None while it is unreadable or chattering."""
+        return None if self.chattering else self._steady
 
     @property
     def settling(self) -> bool:
@@ -25,7 +30,7 @@ class Signal:
         return None if self.chattering else self.raw
 
     def read(self, raw: bool | None, now: float) -> bool:
-        """Returns whether it changed from one known value to the other. A first reading is no change."""
+        """Returns whether it settled on the other value, chattering or not. A first reading is no change."""
         if raw != self.raw:
             if raw is not None and self.raw is not None:
                 self._allowance = min(_BURST, self._allowance + (now - self.raw_since) * _CHANGES_PER_S) - 1
@@ -34,16 +39,14 @@ class Signal:
             self.raw, self.raw_since = raw, now
         if self.chattering and now - self.raw_since >= _CALM_S:
             self.chattering = False
-        if self.chattering or raw is None:
-            self.value = None
-        elif self.value is None:
-            self.value = raw
-        elif raw != self.value and now - self.raw_since >= DEBOUNCE_S:
-            self.value = raw
+        if raw is None or self._steady is None:
+            self._steady = raw
+        elif raw != self._steady and now - self.raw_since >= DEBOUNCE_S:
+            self._steady = raw
             return True
         return False
 
-    def expect_changes(self) -> None:
+    def expect_changes(self, count: int = 6) -> None:
         """Something happened that explains a few more changes: busy is not chattering."""
         if not self.chattering:
-            self._allowance = min(_BURST, self._allowance + 6)
+            self._allowance = min(_BURST, self._allowance + count)

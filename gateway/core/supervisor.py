@@ -18,6 +18,7 @@ from gateway.protocol.names import Alarm, EventName
 _WAIT_FOR_EXCUSE_S = 0.4
 _LATE_PUSH_S = 1.0
 _MIN_EXIT_S = 3.0
+_QUICKEST_SWING_S = 0.25
 _RELAY_OVERDUE_S = 2.0
 _EXIT_STUCK_S = 60.0
 
@@ -114,7 +115,7 @@ class Supervisor:
             self._read_lock(changed, now)
         elif sensor is Sensor.CONTACT:
             self._read_contact(changed, now)
-        elif changed and value:
+        elif changed and signal.value:
             self._command_id = self._command_id if self._relay.releasing else None
             self._lock.expect_changes()
             self._contact.expect_changes()
@@ -162,6 +163,8 @@ class Supervisor:
         is_open, was_open = self._contact.value, self._door_open
         if is_open is None or is_open == was_open:
             return
+        if self._relay.holding and now - self._door_moved_at >= _QUICKEST_SWING_S:
+            self._contact.expect_changes(1)  # people come and go freely
         self._door_open, self._door_moved_at = is_open, now
         if was_open is None:
             return
@@ -186,10 +189,10 @@ class Supervisor:
         self._notices.append(Notice(event, command_id=self._command_id))
 
     def _note_excuses(self, now: float) -> None:
-        if self._exit.latest and not self._exit_stuck(now):
-            # A button wired to the lock releases it for a time of its own.
+        if self._override.latest or (self._exit.latest and not self._exit_stuck(now)):
+            # A button or a keypad wired to the lock releases it for a time of its own.
             self._leaving_until = now + max(self._rules.pulse_s, _MIN_EXIT_S)
-        if self._override.latest or self._fire:
+        if self._fire:
             self._leaving_until = max(self._leaving_until, now + _WAIT_FOR_EXCUSE_S)
         if self._override.latest or self._fire or self._relay.holding:
             self._held_from = now

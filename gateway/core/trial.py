@@ -45,6 +45,7 @@ class Trial:
     lock_was_released: bool
     contact_was_closed: bool
     someone_leaving: bool
+    lock_travel_s: float
     waited_s: float = 0.0  # before the write
 
     ends_at: float = field(init=False)
@@ -118,8 +119,10 @@ class Trial:
             detail = "the pulse was sent, but this door has no relay readback and no lock sensor"
             return Verdict.unknown(Reason.NO_READBACK, detail)
 
-        # The lock has the last word, so it is read once more after the relay is known to be off.
-        over = self._off_at is not None and (not has_lock or self._lock.last_asked_at >= self._off_at)
+        # The lock has the last word: it is read again once the relay is off and it has had time to move.
+        over = self._off_at is not None and (
+            not has_lock or self._lock.last_asked_at >= max(self._off_at, self.sent_at + self.lock_travel_s)
+        )
         if not over and not out_of_time:
             return None
         if self._off_at is not None and self._acknowledged and not self._cut_short:

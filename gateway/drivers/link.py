@@ -37,6 +37,7 @@ class Link:
         self._waiting: list[tuple[Priority, int, asyncio.Future[None]]] = []
         self._arrivals = itertools.count()
         self._quiet_at = 0.0
+        self._urged: asyncio.Future[None] | None = None
         self._asking: tuple[Callable[[bytes], Any], asyncio.Future[Any]] | None = None
 
     @contextlib.asynccontextmanager
@@ -62,6 +63,14 @@ class Link:
         """Wait for a turn and pass it on, which shows that the link is not stuck."""
         await self._take(priority)
         self._pass_on()
+
+    async def linger(self, seconds: float) -> bool:
+        """Keep the turn and stay silent. Returns False as soon as anything more urgent than a poll waits."""
+        if self._waiting and self._waiting[0][0] < Priority.POLL:
+            return False
+        self._urged = asyncio.get_running_loop().create_future()
+        urged, _ = await asyncio.wait([self._urged], timeout=seconds)
+        return not urged
 
     def send(self, frame: bytes) -> None:
         """Write a frame that gets no reply."""
@@ -129,6 +138,8 @@ class Link:
             return
         granted = loop.create_future()
         heapq.heappush(self._waiting, (priority, next(self._arrivals), granted))
+        if priority < Priority.POLL and self._urged and not self._urged.done():
+            self._urged.set_result(None)
         if was_free:
             self._pass_on()
         try:

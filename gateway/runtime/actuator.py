@@ -68,6 +68,12 @@ class Actuator:
             self._writing = True
             self._tasks.spawn(self._write_waiting())
 
+    def withdraw(self, claim: Claim, verdict: Verdict) -> None:
+        """Refuse the waiting requests of one kind."""
+        for request in self._waiting:
+            if request.claim is claim:
+                request.refusal = lambda: verdict
+
     def renew_if_due(self, now: float) -> None:
         if self.relay.renewal_due(now):
             self.relay.put_off_renewal(now)
@@ -103,19 +109,25 @@ class Actuator:
                 if await self.board.reach(self._waiting[0].made_at):
                     async with self.board.driver.link.turn(self._priority()):
                         self.board.note_reconnection()
-                        if batch := self._take(len(self._waiting)):
+                        # It may have gone offline during the wait. A write could then only end as unknown.
+                        if self.board.online and (batch := self._take(len(self._waiting))):
                             await self._write(batch)
                     continue
                 tried_at = self.board.missed_at
             except NothingSent as error:
                 self.board.note_error(error)
-            detail = f'nothing was sent to board "{self.board.name}": {self.board.last_error}'
-            for request in self._take(sum(each.made_at <= tried_at for each in self._waiting)):
-                request.answer(Verdict.failed(Reason.DEVICE_UNREACHABLE, detail))
+            self._refuse_unreachable(tried_at)
         self._writing = False
+
+    def _refuse_unreachable(self, tried_at: float) -> None:
+        detail = f'nothing was sent to board "{self.board.name}": {self.board.last_error}'
+        for request in self._take(sum(each.made_at <= tried_at for each in self._waiting)):
+            request.answer(Verdict.failed(Reason.DEVICE_UNREACHABLE, detail))
 
     def _refuse_stale(self) -> None:
         """A request that may no longer act does not wait for the bus to be told so."""
+        if self.board.online is False:
+            self._refuse_unreachable(self.board.missed_at)
         self._waiting = self._take(len(self._waiting))
         self.board.waiting += len(self._waiting)
         again_at = self._loop.time() + _SWEEP_S

@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 _SILENCE_S = 1.5
 _SECOND_CHANCE_S = 0.35
 _RETRY_S = 0.1
+# Any slower, and a silent board would not be offline within 2 s.
+_SLOWEST_S = 1.0
 _OFFLINE_POLL_S = 0.5
 # Each try holds a shared bus for a whole timeout.
 _OFFLINE_POLL_SHARED_S = 2.0
@@ -283,7 +285,9 @@ class Board:
     def _pause_s(self, round_s: float) -> float:
         if self.online is False:
             return self._offline_poll_s
-        every_s = min(self.driver.settings.poll_s, _RETRY_S if self._silence or not self.online else math.inf)
+        every_s = min(
+            self.driver.settings.poll_s, _RETRY_S if self._silence or not self.online else _SLOWEST_S
+        )
         for watchers in self.watchers.values():
             for watcher in watchers:
                 if watcher.read_within_s is not None and watcher.read_within_s < every_s:

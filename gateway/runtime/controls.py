@@ -31,11 +31,18 @@ class Controls:
         self._one_at_a_time = asyncio.Lock()
 
     async def apply(self, command: Command, refusal: Callable[[], Verdict | None]) -> Verdict:
+        if verdict := refusal():
+            return verdict
+        if command.action == Action.RESUME:
+            # Before any wait, so that it ends exactly the holds that were committed before it.
+            for name in self._door_names(command):
+                self._doors[name].end_holds(command.id)
         async with self._one_at_a_time:
-            if verdict := refusal():
-                return verdict
             try:
                 if command.keys is not None and command.keys_version is not None:
+                    # Another rotation may have gone first.
+                    if verdict := refusal():
+                        return verdict
                     await self._set_keys(TrustedKeys(command.keys, command.keys_version), command.id)
                 else:
                     await self._set_mode(command)
@@ -56,7 +63,7 @@ class Controls:
         )
 
     async def _set_mode(self, command: Command) -> None:
-        names = list(self._doors) if command.door is None else [command.door]
+        names = self._door_names(command)
         locking = command.action == Action.LOCKDOWN
         wanted = self.lockdown.union(names) if locking else self.lockdown.difference(names)
         save = partial(save_lockdown, self._state_dir, wanted)
@@ -68,3 +75,6 @@ class Controls:
             self._doors[name].set_lockdown(locking, command.id)
         if locking:
             await self._recorder.call(save)
+
+    def _door_names(self, command: Command) -> list[str]:
+        return list(self._doors) if command.door is None else [command.door]

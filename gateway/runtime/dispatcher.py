@@ -32,6 +32,7 @@ MAX_IN_PROGRESS = 2048
 MAX_WAITING_PER_ID = 256
 LOCAL = "local"
 _LOCAL_TEST_LIFETIME_S = 10
+_STATUS_LOOK_UP_S = 1.0
 
 _CONFLICT = Verdict.failed(
     Reason.ID_CONFLICT, "this id already belongs to a command with another action, door or sub"
@@ -191,9 +192,10 @@ class Dispatcher:
 
     async def _answer_status(self, job: _Job) -> Answer:
         # Status matters most when the journal is broken.
-        with contextlib.suppress(JournalError):
-            if await self._recorder.call(partial(self._journal.look_up, job.command.id, lambda _: None)):
-                return self._say(job, _CONFLICT)
+        with contextlib.suppress(JournalError, TimeoutError):
+            async with asyncio.timeout(_STATUS_LOOK_UP_S):
+                if await self._recorder.call(partial(self._journal.look_up, job.command.id, lambda _: None)):
+                    return self._say(job, _CONFLICT)
         if isinstance(decision := self._admit(job), Verdict):
             return self._say(job, decision)
         return self._say(job, Verdict.confirmed(Evidence.STATUS), status=self._status())

@@ -25,9 +25,12 @@ _WATCH_S = 0.1
 _EAGER_READ_S, _EAGER_FOR_S = 0.01, 0.5
 _MIN_FIRST_HOLD_PULSE_S = 2.0
 _EXIT_WAIT_S = 2.0
+_JUST_READ_S = 0.25
 # The board's settings may explain a failure, but the answer does not wait long for them.
 _INSPECT_S = 0.2
 _EXIT_TOO_LATE = Verdict.failed(Reason.EXPIRED, "the exit press is too old")
+
+_HOLD_RESUMED = Verdict.failed(Reason.EXPIRED, "a resume ended this hold before it began")
 
 
 class Door:
@@ -94,9 +97,14 @@ class Door:
         return verdict
 
     def set_lockdown(self, active: bool, command_id: str) -> None:
-        """Either way a hold ends. Lockdown ends a pulse too, unless someone is leaving on it."""
+        """Lockdown ends a hold, and a pulse too unless someone is leaving on it."""
         self._lockdown, self._mode_command = active, command_id
-        self._end((Claim.HOLD, Claim.OPEN) if active else (Claim.HOLD,))
+        self._end((Claim.HOLD, Claim.OPEN) if active else ())
+
+    def end_holds(self, command_id: str) -> None:
+        self._mode_command = command_id
+        self._actuator.withdraw(Claim.HOLD, _HOLD_RESUMED)
+        self._end((Claim.HOLD,))
 
     def stop(self) -> None:
         self._stopped = True
@@ -146,6 +154,11 @@ class Door:
     def _sending(self, batch: list[Request], now: float) -> None:
         supervisor = self.supervisor
         supervisor.release_started(batch[-1].command_id, now)
+        # A door that opened before the write must not pass for one that opened because of it.
+        inputs = (
+            board.samples.get(Channel.INPUTS) for sensor, board, _ in self._inputs if sensor is Sensor.CONTACT
+        )
+        just_read = any(sample and now - sample.asked_at <= _JUST_READ_S for sample in inputs)
         for request in batch:
             request.sent_at = now
             if request.command_id:
@@ -156,7 +169,8 @@ class Door:
                     sensors=self._sensors,
                     lock_was_locked=supervisor.signals[Sensor.LOCK].raw is False or supervisor.lock_moved,
                     lock_was_released=supervisor.signals[Sensor.LOCK].raw is True,
-                    contact_was_closed=supervisor.signals[Sensor.CONTACT].latest is False,
+                    contact_was_closed=supervisor.signals[Sensor.CONTACT].latest is False and just_read,
+                    lock_travel_s=self.settings.lock_travel_s,
                     someone_leaving=supervisor.someone_leaving(now),
                     waited_s=now - request.made_at,
                 )

@@ -149,3 +149,41 @@ def test_a_button_found_pressed_at_a_start_or_a_reconnect_releases_nothing():
         world.board.set_silent(False)
         world.run(5)
         assert world.door.pulses == 0
+
+
+@pytest.mark.parametrize("after_s", [step / 100 for step in range(10)])
+@pytest.mark.parametrize(
+    ("actions", "mode"), [(("hold_open", "resume"), "normal"), (("resume", "hold_open"), "hold_open")]
+)
+def test_a_hold_and_a_resume_sent_together_take_effect_in_order(actions, mode, after_s):
+    with World() as world:
+        world.start().run(6 + after_s)
+        for action in actions:
+            world.submit(world.sign(action, duration_s=3600))
+        world.run(12)
+        assert (world.status()["doors"]["front"]["mode"], world.door.released) == (mode, mode == "hold_open")
+
+
+def test_a_hold_does_not_shorten_a_long_open():
+    with World() as world:
+        began_at = world.start().now
+        world.command(duration_s=30)
+        world.command("hold_open", duration_s=100)
+        world.run(16)
+        world.command("resume")
+        world.wait(lambda: not world.board.relay(1))
+        assert world.now - began_at == pytest.approx(30, abs=0.3)
+
+
+def test_an_exit_button_still_releases_after_impatient_presses():
+    with World(door=RELEASING_EXIT) as world:
+        world.start()
+        for _ in range(20):
+            world.door.press_exit()
+            world.run(0.25)
+            world.door.release_exit()
+            world.run(0.25)
+        world.run(2)
+        pulses = world.door.pulses
+        press(world)
+        assert world.door.pulses == pulses + 1

@@ -214,3 +214,34 @@ def test_the_switch_off_at_start_is_retried_until_the_board_answers():
         world.start().run(30)
         world.board.set_silent(False)
         world.wait(lambda: not world.board.relay(1), 2)
+
+
+def test_a_door_that_opened_between_slow_polls_confirms_nothing():
+    with World(board(poll_s=30)) as world:
+        world.start().run(10)
+        reads = world.board.reads
+        world.wait(lambda: world.board.reads >= reads + 2, 1.1)
+        world.run(0.5)
+        jam(world)
+        world.door.force()
+        assert why(world.command()) == "failed/lock_did_not_release"
+
+
+def test_a_lock_that_moves_after_a_short_pulse_is_not_called_jammed():
+    with World(sensors=LOCK, door={"pulse_s": 0.2}) as world:
+        jam(world.start())
+        world.time.after(0.35, world.board.set_input, 1, True)
+        assert why(world.command()) == "confirmed/lock"
+
+
+@pytest.mark.parametrize("after_s", [4.4, 4.8, 5.2, 5.6])
+def test_listening_for_a_late_reply_delays_no_write(after_s):
+    with World(board("modbus", sim={"latency_s": 0.08}), door={"pulse_s": 0.5}) as world:
+        world.start().run(6)
+        world.board.inject("lost_reply", 1, only="reads")
+        world.run(after_s)
+        world.board.drain_requests()
+        assert world.command()["timings_ms"]["write"] < 200
+        world.run(2)
+        on, off, *_ = world.board.requests
+        assert off.time - on.time < 0.5 + 0.1

@@ -177,3 +177,9 @@ def test_a_pruned_id_stays_unknown_even_if_the_clock_goes_back():
         assert (why(world.send(token)), world.door.pulses) == ("unknown/journal_lost", 1)
         world.clock_error_s = 0
         assert world.command()["seq"] > refusal["seq"]
+
+
+def test_status_is_answered_while_the_disk_hangs():
+    with World() as world:
+        world.start().disk.latency_s = 1000
+        assert world.status()["doors"]["front"]["lock"] == "locked"

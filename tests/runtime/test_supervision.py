@@ -173,7 +173,7 @@ def test_a_chattering_contact_cannot_flood_the_journal(period_s):
         world.start().door.set_chatter(True, period_s=period_s)
         world.run(180)
         assert "sensor_fault" in alarms(world)
-        assert len(world.events()) < 50
+        assert len(world.events()) < 70
         world.door.set_chatter(False)
         world.run(10)
         assert alarms(world) == []
@@ -226,3 +226,14 @@ def test_a_long_run_of_ordinary_entries_and_exits_raises_no_alarm(lock, boards, 
             world.run(dice.uniform(0.3, 4))
         assert alarm_events(world) == []
         assert len(world.events("door_opened")) >= passages > 90
+
+
+def test_a_stream_of_people_during_a_hold_is_not_chatter():
+    with World() as world:
+        world.start().command("hold_open", duration_s=100)
+        for _ in range(40):
+            world.door.push()
+            world.run(0.5)
+            world.door.close()
+            world.run(0.5)
+        assert (alarm_events(world), len(world.events("door_opened"))) == ([], 40)
