@@ -113,3 +113,12 @@ def test_a_late_reply_to_the_last_process_confirms_nothing(delay_s):
         world.board.set_relay_fault(1, "dead")
         world.run(3.6)
         assert world.command()["reason"] == "relay_did_not_switch"
+
+
+def test_no_write_goes_to_a_board_that_went_offline_while_it_waited():
+    with shared_bus(1, doors_each=8) as world:
+        world.start().board.set_silent(True)
+        deliveries = [world.submit(world.sign(door=door, duration_s=0.2)) for door in world.site.doors]
+        world.run(15)
+        assert deliveries[-1].answer["reason"] == "device_unreachable"
+        assert max(each.answered_at - each.at for each in deliveries) < 0.2 + 3
