@@ -75,7 +75,12 @@ class Journal:
     ) -> Known | Verdict | Record | None:
         """Reserve an id, with its refusal if it has one, unless the id is known or forgotten."""
         with self._transaction() as db:
-            if found := self._find(db, entry.id) or forgets(self.coverage):
+            forgotten = forgets(self.coverage)
+            # Someone is waiting, so the usual case takes one statement.
+            query = "INSERT INTO commands VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL) ON CONFLICT DO NOTHING"
+            if not forgotten and not refusal and db.execute(query, entry).rowcount:
+                return None
+            if found := self._find(db, entry.id) or forgotten:
                 return found
             record = self._add(db, refusal) if refusal else None
             self._put(db, entry, record)
