@@ -118,6 +118,11 @@ class Grants:
         return Grant(f"exit {door.name} {pressed_at}", "exit", pressed_at, end, door.settings.pulse_s, writes)
 
 
+def first_pulse_s(door, grant):
+    hold_s = min(grant.seconds, HOLD_LINK_S, max(door.settings.pulse_s, 2))
+    return hold_s if grant.action == "hold_open" else grant.seconds
+
+
 def _denies(answer):
     """Whether an answer says that nothing was written."""
     if answer is None:

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
+from typing import NamedTuple
 
 from tests.simulation.faults import FRAME_FAULTS
 from tests.simulation.spans import Spans
@@ -16,9 +17,19 @@ LINK_FAULTS = (*FRAME_FAULTS, "silence", "echo", "unplug", "power_cut")
 RELAY_FAULTS = ("dead_relay", "hidden_dead_relay", "welded_relay", "hidden_welded_relay", "other_master")
 
 
+class Breach(NamedTuple):
+    promise: str
+    at: float
+    what: str
+
+    def __str__(self):
+        return f"{self.promise} at {self.at:.3f} s: {self.what}"
+
+
 class Record:
     def __init__(self, world, faults):
         self.world, self.faults = world, faults
+        self.last_due_seq = math.inf  # later records may still be on their way to the broker
         self.changes = defaultdict(list)  # by kind, name and relay
         self.requests = defaultdict(list)  # by board and relay
         world.site.observe(lambda change: self.changes[change.kind, change.name, change.relay].append(change))

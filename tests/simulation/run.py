@@ -12,7 +12,7 @@ from tests.simulation.judge import judge
 from tests.simulation.record import RECOVERY_S, Record
 from tests.simulation.sites import choose_site
 from tests.simulation.traffic import Cloud, visit
-from tests.simulation.world import World
+from tests.simulation.world import World, read
 
 # Commands a second for each bus, and seconds. In a quiet store each write can be for one id only, so the
 # judge is at its sharpest. A rush has the races, and costs far less polling for each command.
@@ -43,8 +43,8 @@ def pace_of(seed):
     return ("quiet", "busy", "quiet", "rush", "quiet", "rush")[seed % 6]
 
 
-def run(seed, *, pace=None, kinds=None, site=None, traced=False):
-    """`pace`, `kinds` of fault and `site` replace what the seed would choose."""
+def run(seed, *, pace=None, kinds=None, faults_per_s=None, site=None, traced=False):
+    """`pace`, `kinds` of fault, `faults_per_s` and `site` replace what the seed would choose."""
     random = Random(seed)
     pace = pace or pace_of(seed)
     site = site or choose_site(random)
@@ -53,7 +53,7 @@ def run(seed, *, pace=None, kinds=None, site=None, traced=False):
         with World(**site, seed=seed) as world:
             faults = Faults(world, Random(f"faults {seed}"))
             record = Record(world, faults)
-            _play(world, faults, record, random, pace, kinds)
+            _play(world, faults, record, random, pace, kinds, faults_per_s)
             record.close()
             breaches, reached = judge(record)
             world.errors.clear()
@@ -75,7 +75,7 @@ def run(seed, *, pace=None, kinds=None, site=None, traced=False):
     )
 
 
-def _play(world, faults, record, random, pace, kinds):
+def _play(world, faults, record, random, pace, kinds, faults_per_s):
     rate, seconds = PACES[pace]
     rate *= len(world.site.buses)
     # Each seed has only some kinds of fault, so that those meet each other often.
@@ -104,7 +104,7 @@ def _play(world, faults, record, random, pace, kinds):
     world.launch()
     repeat(rate, cloud.command)
     repeat(random.choice((0.05, 0.5)), lambda: visit(world, random))
-    repeat(random.choice((0.1, 0.3, 1)), lambda: faults.strike(random.choice(kinds)))
+    repeat(faults_per_s or random.choice((0.1, 0.3, 1)), lambda: faults.strike(random.choice(kinds)))
     world.run(seconds)
 
     faults.disarm()
@@ -112,12 +112,12 @@ def _play(world, faults, record, random, pace, kinds):
     for _ in cloud.settle_the_rest():
         world.run(0.001)
     world.run(RECOVERY_S / 2)
-    record.last_due_seq = world.gateway.journal.last_seq if world.gateway else math.inf
+    record.last_due_seq = read(world.stored()[-1])["seq"]
     world.run(RECOVERY_S)
 
 
 def _trace(site, record):
-    """Everything but what is random by design: signatures, nonces and epochs."""
+    """Everything but what is random by design: signatures, nonces, epochs and the folder."""
 
     def words(claims):
         hidden = ("iss", "aud", "iat", "epoch", "timings_ms", "status")
@@ -138,4 +138,6 @@ def _trace(site, record):
         if delivery.answer:
             lines.append((delivery.answered_at, f"answer {words(delivery.answer)}"))
     lines += [(at, f"event {words(claims)}") for at, claims in record.stored.values() if "event" in claims]
-    return sorted((line for line in lines if line[0] < math.inf), key=lambda line: line[0])
+    folder = str(record.world.state_dir)
+    lines = [(at, line.replace(folder, "state")) for at, line in lines if at < math.inf]
+    return sorted(lines, key=lambda line: line[0])

@@ -8,32 +8,30 @@ import pytest
 from gateway.core.freshness import Deadline
 from gateway.core.relay import Relay
 from gateway.core.samples import Sample
+from gateway.core.supervisor import Supervisor
 from gateway.core.trial import Trial
+from gateway.core.verdict import Verdict
 from gateway.drivers.errors import NoAnswer
 from gateway.drivers.late import LateReplies
 from gateway.drivers.waveshare import Waveshare
 from gateway.journal.store import Journal
-from gateway.runtime import dispatcher
+from gateway.protocol.names import Reason
 from gateway.runtime.controls import Controls
+from gateway.runtime.dispatcher import Dispatcher
 from gateway.runtime.outbox import Outbox
 from tests.simulation.run import run
+from tests.simulation.sites import MAX_PULSE_S
 
-SEEDS = range(60)
+SEEDS = range(200)
 
 
-def site(driver="waveshare", **door):
-    return {
+def exposed(promise, *kinds, driver="waveshare", pace="quiet", faults_per_s=None):
+    site = {
         "boards": {"main": {"driver": driver, "link": "/dev/bus", "poll_s": 1, "sim": {"latency_s": 0.025}}},
-        "doors": {"front": {"board": "main", "relay": 1, "pulse_s": 1, "max_pulse_s": 6, **door}},
+        "doors": {"front": {"board": "main", "relay": 1, "pulse_s": 1, "max_pulse_s": MAX_PULSE_S}},
     }
-
-
-def exposed(promise, *kinds, site=site(), pace="quiet"):  # noqa: B008
-    return any(
-        breach.promise == promise
-        for seed in SEEDS
-        for breach in run(seed, pace=pace, kinds=kinds, site=site).breaches
-    )
+    reports = (run(seed, pace=pace, kinds=kinds, faults_per_s=faults_per_s, site=site) for seed in SEEDS)
+    return any(breach.promise == promise for report in reports for breach in report.breaches)
 
 
 @pytest.fixture
@@ -79,7 +77,7 @@ def test_a_trusted_echo(plant):
 
 def test_a_believed_late_reply(plant):
     plant(LateReplies, "owed", lambda *_: 0)
-    assert exposed("no false confirmed", "late_reply", "dead_relay")
+    assert exposed("no false confirmed", "late_reply", "dead_relay", pace="busy", faults_per_s=2)
 
 
 def test_a_skipped_off(plant):
@@ -89,14 +87,14 @@ def test_a_skipped_off(plant):
 
     plant(Relay, "switched_off", switched_off)
     plant(Relay, "read", lambda real, relay, on, sample: real(relay, on and relay.releasing, sample))
-    assert exposed("every release ends", "silence", site=site("modbus"))
+    assert exposed("every release ends", "silence", driver="modbus")
 
 
 def test_silence_taken_for_failure(plant):
     def verdict(real, trial, now):
         said = real(trial, now)
         if said and said.reason == "readback_lost":
-            return type(said).failed(type(said.reason).RELAY_DID_NOT_SWITCH, "no answer")
+            return Verdict.failed(Reason.RELAY_DID_NOT_SWITCH, "no answer")
         return said
 
     plant(Trial, "verdict", verdict)
@@ -135,10 +133,15 @@ def test_a_result_that_is_stored_again(plant):
     assert exposed("no stored outcome changes", "echo")
 
 
+def test_a_missing_alarm(plant):
+    plant(Supervisor, "_relock_failed", lambda *_: False)
+    assert exposed("a stuck relay is an alarm", "welded_relay")
+
+
 def test_a_slow_answer(plant):
     async def finish(real, *arguments):
         await asyncio.sleep(4)
         return await real(*arguments)
 
-    plant(dispatcher.Dispatcher, "_finish", finish)
+    plant(Dispatcher, "_finish", finish)
     assert exposed("a prompt answer", "echo")
