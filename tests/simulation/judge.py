@@ -93,7 +93,10 @@ def _cut_at(grants, door, grant):
 def _releases_end(record, grants, door):
     own = grants.by_door[door.name]
     stuck = door.faults("welded_relay", "hidden_welded_relay")
-    strays = door.faults("other_master").longer(door.board.poll_s + 1.5)
+    # What another master does to a dead relay shows only once that is mended, and then at the next poll.
+    strays = door.faults("other_master")
+    strays |= [(end, end) for start, end in door.faults("dead_relay") if strays.touches(start, end)]
+    strays = strays.longer(door.board.poll_s + 1.5)
     excused = door.link_trouble | record.stalled.longer(2) | _unattended(record, door) | stuck.longer(1.5)
     # A stray relay is noticed only by a gateway that is running.
     excused |= Spans((s, _after(record.down, s, e)) for s, e in strays)
