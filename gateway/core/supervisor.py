@@ -63,6 +63,7 @@ class Supervisor:
         self._lock, self._contact, self._exit, self._override = self.signals.values()
         self._notices: list[Notice] = []
         self._command_id: str | None = None
+        self._released_by: str | None = None  # the next command may begin before `relocked` is debounced
         self._active_at = NEVER
         self._free_until = NEVER  # the lock may be released until then
         self._leaving_until = NEVER
@@ -146,6 +147,7 @@ class Supervisor:
     def _read_lock(self, changed: bool, now: float) -> None:
         if self._lock.latest:
             self._lock_suspect_at = None
+            self._released_by = self._command_id
             self.lock_moved |= self._lock_was_locked
         elif self._lock.latest is False:
             self._lock_was_locked = True
@@ -157,7 +159,7 @@ class Supervisor:
             if self._lock_cause is _Cause.EXCUSED:
                 self._excuse(now + _WAIT_FOR_EXCUSE_S)
             self._lock_cause = None
-            self._notices.append(Notice(EventName.RELOCKED, command_id=self._command_id))
+            self._notices.append(Notice(EventName.RELOCKED, command_id=self._released_by))
 
     def _read_contact(self, changed: bool, now: float) -> None:
         is_open, was_open = self._contact.value, self._door_open

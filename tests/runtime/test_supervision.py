@@ -237,3 +237,13 @@ def test_a_stream_of_people_during_a_hold_is_not_chatter():
             world.door.close()
             world.run(0.5)
         assert (alarm_events(world), len(world.events("door_opened"))) == ([], 40)
+
+
+def test_relocked_names_its_own_command_when_the_next_follows_at_once():
+    with World(door={"sim": {"travel_s": 0.3}}) as world:
+        world.start().run(6)
+        world.command(jti="first")
+        world.wait(lambda: world.gateway.status()["doors"]["front"]["lock"] == "locked")
+        world.command(jti="second")
+        world.run(5)
+        assert [event["command_id"] for event in world.events("relocked")] == ["first", "second"]
