@@ -239,15 +239,15 @@ class Board:
         return self._powered and not self._silent and baud in (None, self.baud)
 
     def split(self, data: bytes) -> tuple[list[bytes], bytes]:
-        """The whole requests in `data`, and the start of the next."""
-        raise NotImplementedError
+        """The whole requests in `data`, and the start of the next. A board with no protocol hears none."""
+        return [], b""
 
     def is_write(self, request: bytes) -> bool:
-        raise NotImplementedError
+        return False
 
     def answer(self, request: bytes) -> bytes:
         """Act on a request. The reply is empty where the firmware sends none."""
-        raise NotImplementedError
+        return b""
 
     # For subclasses
 

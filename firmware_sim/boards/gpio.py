@@ -37,9 +37,6 @@ class GpioBoard(Board):
             self._driven.pop(pin, None)
             self._drive(pin, False)
 
-    def split(self, data: bytes) -> tuple[list[bytes], bytes]:
-        return [], b""
-
     def _numbers(self, count: int) -> range:
         return PINS
 

@@ -1,6 +1,7 @@
 """What Modbus boards share, and the plain coil board."""
 
 import struct
+from abc import ABC, abstractmethod
 from typing import Any
 
 from firmware_sim.board import Board, RequestKind
@@ -15,7 +16,7 @@ class Refused(Exception):
     """Carries a Modbus exception code."""
 
 
-class ModbusBoard(Board):
+class ModbusBoard(Board, ABC):
     """A subclass answers in `_serve` and raises Refused for the rest."""
 
     def addressed(self, request: bytes) -> bool:
@@ -34,8 +35,8 @@ class ModbusBoard(Board):
             reply = self._refusal(request, refusal.args[0])
         return reply if request[0] or self._answers_unit_zero(request) else b""
 
-    def _serve(self, request: bytes, function: int, address: int, value: int) -> bytes:
-        raise NotImplementedError
+    @abstractmethod
+    def _serve(self, request: bytes, function: int, address: int, value: int) -> bytes: ...
 
     def _refusal(self, request: bytes, code: int) -> bytes:
         return bytes((request[0], request[1] | 0x80, code))

@@ -16,6 +16,7 @@ from gateway.errors import UserError
 from gateway.runtime.gateway import Gateway
 from gateway.settings import Address
 from gateway.transports.https import create_app
+from gateway.transports.streams import accept
 
 MAX_CONNECTIONS = 256
 REQUEST_S = 10.0
@@ -65,13 +66,8 @@ class HttpsTransport:
             await asyncio.wait(self._state.tasks, timeout=_FINISH_S)
 
     async def _accept(self) -> None:
-        loop = asyncio.get_running_loop()
         while True:
-            try:
-                connection, _ = await loop.sock_accept(self._listener)
-            except OSError:
-                await asyncio.sleep(0.1)
-                continue
+            connection = await accept(self._listener)
             if len(self._clients) >= MAX_CONNECTIONS:
                 if (idle := next((each for each in self._clients if not each.being_answered), None)) is None:
                     connection.close()

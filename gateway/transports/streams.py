@@ -16,6 +16,14 @@ _STALL_S = 30.0
 Send = Callable[[bytes], Awaitable[None]]
 
 
+async def accept(listener: socket.socket) -> socket.socket:
+    """Outlasts passing failures, such as having run out of descriptors."""
+    while True:
+        with contextlib.suppress(OSError):
+            return (await asyncio.get_running_loop().sock_accept(listener))[0]
+        await asyncio.sleep(0.1)
+
+
 class StreamServer:
     """Each connection carries one request, up to `ending`, and whatever `answer` sends back."""
 
@@ -38,13 +46,8 @@ class StreamServer:
         self._listener.close()
 
     async def _accept(self) -> None:
-        loop = asyncio.get_running_loop()
         while True:
-            try:
-                connection, _ = await loop.sock_accept(self._listener)
-            except OSError:
-                await asyncio.sleep(0.1)
-                continue
+            connection = await accept(self._listener)
             if len(self._clients) >= MAX_CLIENTS and self._silent:
                 oldest = next(iter(self._silent))
                 oldest.cancel()

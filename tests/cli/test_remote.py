@@ -80,7 +80,7 @@ def test_set_keys_makes_a_new_key_work(in_store):
     run("keys", "public", "cloud.jwk", "next.jwk", "--out", "both.jwks")
     assert run("set-keys", "both.jwks", "--keys-version", "1", "--password-file", "password").returncode == 0
     status = json.loads(run("status", "--key", "next.jwk", "--json").stdout)["status"]
-    assert (status["keys_version"], sorted(status["key_ids"])) == (1, ["cloud", "next"])
+    assert (status["keys_version"], sorted(status["key_ids"])) == (1, ["cloud-1", "next"])
 
 
 def test_events_prints_a_readable_line_and_stops_at_its_count(in_store):
