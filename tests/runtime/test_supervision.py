@@ -243,7 +243,7 @@ def test_relocked_names_its_own_command_when_the_next_follows_at_once():
     with World(door={"sim": {"travel_s": 0.3}}) as world:
         world.start().run(6)
         world.command(jti="first")
-        world.wait(lambda: world.gateway.status()["doors"]["front"]["lock"] == "locked")
+        world.wait(lambda: world.gateway.doors["front"].status()["lock"] == "locked")
         world.command(jti="second")
         world.run(5)
         assert [event["command_id"] for event in world.events("relocked")] == ["first", "second"]
