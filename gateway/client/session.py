@@ -12,6 +12,7 @@ import random
 import selectors
 import socket
 import threading
+import time
 import uuid
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -144,8 +145,13 @@ class Session:
         while not self._jobs.empty():
             self._jobs.get()
         if (stream := client.socket()) is not None:
-            with contextlib.closing(stream):
+            with (
+                contextlib.closing(stream),
+                socket.fromfd(stream.fileno(), socket.AF_INET, socket.SOCK_STREAM) as duplicate,
+            ):
                 self._pump(client, stream)
+                if self._closing.is_set():
+                    _hear_out(duplicate)
         raise ConnectionError(refusals[0] if refusals else "the connection was closed")
 
     def _pump(self, client: Client, stream: Any) -> None:
@@ -198,3 +204,13 @@ class Session:
         client.on_publish = on_publish
         client.on_message = on_message
         return refusals
+
+
+def _hear_out(connection: socket.socket) -> None:
+    """Closing with bytes unread sends a reset, which can cost the broker our last acknowledgements."""
+    with contextlib.suppress(OSError):
+        connection.shutdown(socket.SHUT_WR)
+        until = time.monotonic() + _CLOSE_S / 2
+        connection.settimeout(_CLOSE_S / 2)
+        while connection.recv(65536) and time.monotonic() < until:
+            pass
