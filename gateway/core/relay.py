@@ -98,13 +98,12 @@ class Relay:
             self.holding = False
         for claim, seconds in claims:
             self._claims[claim] = max(self._claims.get(claim, NEVER), now + seconds)
-        running_s = min(self._timer_ends_at, self.wanted_until) - now
         self.releasing = True
         self.overdue_since = None
         self._offs_owed = self._offs_missed = 0
         self._next_off_at = NEVER
         self._seen_off = False
-        return self._write(max(running_s, *(seconds for _, seconds in claims)), now)
+        return self._write(max(seconds for _, seconds in claims), now)
 
     def written(self, acknowledged: bool, now: float) -> None:
         length_s = self._timer_ends_at - self._written_at
@@ -132,9 +131,7 @@ class Relay:
         if not self._may_renew(now):
             return None
         self._renew_at = math.inf
-        # A link replaces the running pulse, which may be that of a longer `open`.
-        running_s = min(self._timer_ends_at, self.wanted_until) - now
-        return self._write(max(running_s, min(HOLD_LINK_S, self._claims[Claim.HOLD] - now)), now)
+        return self._write(min(HOLD_LINK_S, self._claims[Claim.HOLD] - now), now)
 
     def put_off_renewal(self, now: float) -> None:
         self._renew_at = now + _RENEW_AGAIN_S
@@ -216,6 +213,8 @@ class Relay:
             self.overdue_since = None
 
     def _write(self, seconds: float, now: float) -> float:
+        # A write replaces the running pulse, so it must cover what is still wanted of that.
+        seconds = max(seconds, min(self._timer_ends_at, self.wanted_until) - now)
         length_s = self.timer.round_up(seconds) if self.timer else seconds
         self._written_at = now
         self._timer_ends_at = now + length_s

@@ -106,7 +106,7 @@ class Dispatcher:
         self._unstored: dict[str, Claims] = {}  # true results that the journal has yet to take
 
     def submit(self, data: bytes, via: str, *, retained: bool = False) -> asyncio.Task[Answer]:
-        """Raises NotOurs. Await the task under a shield: a command must finish even if its sender leaves."""
+        """Raises NotOurs. Never cancel the task: a command must finish even if its sender leaves."""
         received_at = self._loop.time()
         try:
             command = verify_command(data, self._notary.gateway_id, self._controls.trusted.keys)
