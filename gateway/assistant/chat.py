@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy.exc import SQLAlchemyError
 
 from gateway.assistant.buttons import Button, open_button, read_press
-from gateway.assistant.consent import read_consent
+from gateway.assistant.consent.decision import read_consent
 from gateway.assistant.doors import Doors
 from gateway.assistant.passes import Passes, ShownPass
 from gateway.assistant.replies import Replies

@@ -13,7 +13,7 @@ import rjieba
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from gateway.assistant import phrases
+from gateway.assistant.consent import phrases
 from gateway.assistant.text import HAN, fold, language_of
 from gateway.common.files import read_text
 from gateway.errors import UserError

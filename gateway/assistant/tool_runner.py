@@ -13,8 +13,8 @@ from gateway.assistant import phones
 from gateway.assistant.access import Access, current_access
 from gateway.assistant.bookings import Booking, Bookings, Door, Store, on_store_clock, store_time, utc_now
 from gateway.assistant.config import Config
-from gateway.assistant.consent import Circumstances
-from gateway.assistant.door_names import KnownDoors
+from gateway.assistant.consent.decision import Circumstances
+from gateway.assistant.consent.door_names import KnownDoors
 from gateway.assistant.doors import Doors
 from gateway.assistant.passes import Passes
 from gateway.assistant.replies import Replies

@@ -10,14 +10,14 @@ from typing import Any, Protocol
 
 from pydantic import ValidationError
 
-from gateway.assistant import booking_words, phrases
 from gateway.assistant.buttons import Button, open_button, open_buttons
 from gateway.assistant.config import Config
-from gateway.assistant.consent import Circumstances, Consent, reason_not_to_open
-from gateway.assistant.intent import Kind
+from gateway.assistant.consent import booking_words, phrases
+from gateway.assistant.consent.decision import Circumstances, Consent, reason_not_to_open
+from gateway.assistant.consent.intent import Kind
+from gateway.assistant.consent.prose import allows_prose, safe_to_show
 from gateway.assistant.model_rounds import ModelRounds, system_prompt
 from gateway.assistant.models.base import Model, ToolInvocation
-from gateway.assistant.prose import allows_prose, safe_to_show
 from gateway.assistant.store.audit import Audit
 from gateway.assistant.store.turns import Memory, PastTurn
 from gateway.assistant.text import fold

@@ -9,7 +9,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from gateway.assistant import Booking, Customer, Store, consent
+from gateway.assistant import Booking, Customer, Store
+from gateway.assistant.consent import decision
 from gateway.assistant.replies import Replies
 from gateway.assistant.tokens import Identity
 from tests.assistant.scripted import HANG, TEL, calls, says
@@ -86,7 +87,7 @@ async def test_a_model_that_always_calls_opens_only_on_request(start, shop, mode
 async def test_an_old_request_lapses(start, shop, monkeypatch):
     customer = await start()
     await customer.say("开门")
-    monkeypatch.setattr(consent, "REQUEST_LIFETIME_S", 0)
+    monkeypatch.setattr(decision, "REQUEST_LIFETIME_S", 0)
     assert ((await customer.say(NUMBER)).reply, shop.pulses) == (ZH("ask_to_open"), 0)
 
 

@@ -6,8 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from gateway.assistant import access, chat, consent, doors, passes, tool_runner, turn
+from gateway.assistant import access, chat, doors, passes, tool_runner, turn
 from gateway.assistant.access import Access
+from gateway.assistant.consent import decision
 from gateway.assistant.replies import Replies
 from gateway.assistant.store.openings import Openings
 from gateway.assistant.store.passes import IssuedPasses
@@ -23,7 +24,7 @@ def test_seeded_dialogues_keep_every_promise():
 
 def misread(**changes):
     def read_consent(command_id, *rest):
-        read = consent.read_consent(command_id, *rest)
+        read = decision.read_consent(command_id, *rest)
         return dataclasses.replace(read, **{name: change(command_id) for name, change in changes.items()})
 
     return read_consent

@@ -9,7 +9,7 @@ import pytest
 
 from gateway.assistant import Door, Store
 from gateway.assistant.bookings import on_store_clock, utc_now
-from gateway.assistant.door_names import KnownDoors, mark_door_names
+from gateway.assistant.consent.door_names import KnownDoors, mark_door_names
 from gateway.assistant.doors import report
 from gateway.assistant.replies import Replies
 from gateway.assistant.store.openings import Opening

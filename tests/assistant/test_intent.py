@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from gateway.assistant import Door, phones
 from gateway.assistant.config import AssistantSettings
-from gateway.assistant.consent import Circumstances, read_consent
-from gateway.assistant.door_names import KnownDoors
-from gateway.assistant.intent import Kind, read_intent
-from gateway.assistant.prose import safe_to_show
+from gateway.assistant.consent.decision import Circumstances, read_consent
+from gateway.assistant.consent.door_names import KnownDoors
+from gateway.assistant.consent.intent import Kind, read_intent
+from gateway.assistant.consent.prose import safe_to_show
 from gateway.assistant.rules import Rules
 from gateway.assistant.store.turns import Memory, PastTurn
 from tests.support.programs import ROOT

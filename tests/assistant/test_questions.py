@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from gateway.assistant.booking_words import read_booking_time
+from gateway.assistant.consent.booking_words import read_booking_time
 from gateway.assistant.replies import Replies
 from gateway.assistant.rules import Rules
 from gateway.demo.run import RULES

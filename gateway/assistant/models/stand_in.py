@@ -3,8 +3,9 @@
 import json
 from typing import Any
 
-from gateway.assistant import booking_words, phones, phrases
-from gateway.assistant.intent import Kind, read_intent
+from gateway.assistant import phones
+from gateway.assistant.consent import booking_words, phrases
+from gateway.assistant.consent.intent import Kind, read_intent
 from gateway.assistant.models.base import Message
 from gateway.assistant.replies import Replies
 from gateway.assistant.text import Language, fold, language_of

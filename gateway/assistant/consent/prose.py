@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from gateway.assistant import phrases
+from gateway.assistant.consent import phrases
 from gateway.assistant.text import HAN, Language, any_of, fold
 
 MAX_PROSE_CHARS = 1500

@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from gateway.assistant import phones, phrases
-from gateway.assistant.cantonese import as_mandarin
+from gateway.assistant import phones
+from gateway.assistant.consent import phrases
+from gateway.assistant.consent.cantonese import as_mandarin
 from gateway.assistant.text import HAN, fold
 
 MAX_CLAUSE_CHARS = 160

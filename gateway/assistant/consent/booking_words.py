@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 
-from gateway.assistant import phones, phrases
+from gateway.assistant import phones
+from gateway.assistant.consent import phrases
 from gateway.assistant.text import fold
 
 ASKS_FOR_LIST = re.compile(

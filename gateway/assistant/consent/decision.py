@@ -7,11 +7,11 @@ from datetime import datetime
 from typing import Any
 
 from gateway.assistant import phones
-from gateway.assistant.booking_words import read_booking_time
 from gateway.assistant.buttons import read_press
 from gateway.assistant.config import AssistantSettings
-from gateway.assistant.door_names import KnownDoors, mark_door_names
-from gateway.assistant.intent import Intent, Kind, read_intent
+from gateway.assistant.consent.booking_words import read_booking_time
+from gateway.assistant.consent.door_names import KnownDoors, mark_door_names
+from gateway.assistant.consent.intent import Intent, Kind, read_intent
 from gateway.assistant.store.turns import Memory, PastTurn
 from gateway.assistant.text import Language, language_of
 

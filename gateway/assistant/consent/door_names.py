@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from gateway.assistant.bookings import Door
-from gateway.assistant.phrases import DOOR_MARK
+from gateway.assistant.consent.phrases import DOOR_MARK
 from gateway.assistant.text import HAN, fold
 
 # For each common kind of door: what customers call it, and the words that show it in a door's id or names.
