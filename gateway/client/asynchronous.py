@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Literal, Self
 
 from gateway.client.commands import Commands
-from gateway.client.credentials import Signer
 from gateway.client.entry import EntryCommands
 from gateway.client.exchange import NO_ANSWER, Channel, Exchange
+from gateway.client.keys import Signer
 from gateway.client.link import LinkSettings
 from gateway.client.maintenance import MaintenanceCommands
 from gateway.client.messages import Result

@@ -13,7 +13,7 @@ from gateway.client.asynchronous import (
     DEFAULT_SETTLE_TIMEOUT_S,
     AsyncClient,
 )
-from gateway.client.credentials import Signer
+from gateway.client.keys import Signer
 from gateway.client.messages import Event, Result, Status
 from gateway.client.notices import Notice
 from gateway.client.subscription import AsyncSubscription

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from gateway.client.credentials import Signer
+from gateway.client.keys import Signer
 from gateway.client.messages import Result, read_features
 from gateway.client.request import ECHOED, Request, within
 from gateway.client.sender import Sender

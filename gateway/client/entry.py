@@ -8,7 +8,7 @@ from enum import Enum
 from typing import Any, Literal
 
 from gateway.client import passes
-from gateway.client.credentials import Signer
+from gateway.client.keys import Signer
 from gateway.client.messages import Result
 from gateway.client.passes import Pass
 from gateway.client.sender import Sender

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
-from gateway.client.credentials import Signer, sign_command
+from gateway.client.keys import Signer, sign_command
 from gateway.client.messages import Result, read_result, verify
 from gateway.client.request import Request
 from gateway.protocol.enrolment import Enrolment

@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Literal
 
-from gateway.client.credentials import Signer, sign
+from gateway.client.keys import Signer, sign
 from gateway.protocol.enrolment import Enrolment
 from gateway.protocol.names import Kind
 from gateway.protocol.passes import pass_claims

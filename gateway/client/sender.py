@@ -4,8 +4,8 @@ import time
 from abc import ABC, abstractmethod
 from typing import Any
 
-from gateway.client.credentials import Signer
 from gateway.client.exchange import NO_ANSWER
+from gateway.client.keys import Signer
 from gateway.client.messages import Result
 from gateway.client.request import Request, identify
 from gateway.protocol.enrolment import Enrolment

@@ -124,7 +124,15 @@ def _site() -> Site:
 @contextlib.asynccontextmanager
 async def gateway_process(folder: Path) -> AsyncIterator[asyncio.subprocess.Process]:
     """The real gateway, with the folder's `gateway.toml`. It writes to `gateway.log`."""
-    command = [sys.executable, "-P", "-m", "gateway.cli.demo", "run", "--config", folder / "gateway.toml"]
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "gateway.cli.cloud.demo",
+        "run",
+        "--config",
+        folder / "gateway.toml",
+    ]
     with (folder / "gateway.log").open("wb") as log:
         # In a session of its own, so that Ctrl-C reaches only us and things stop in order.
         process = await asyncio.create_subprocess_exec(

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from typer.testing import CliRunner
 
 from gateway.assistant.config import ModelSettings
-from gateway.cli.assistant import app
+from gateway.cli.cloud.assistant import app
 from tests.assistant.scripted import HANG, TEL, calls, claude, completion, says
 
 

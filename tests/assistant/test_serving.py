@@ -21,7 +21,7 @@ from gateway.assistant.mcp_server import TURN_META
 from gateway.assistant.replies import Replies
 from gateway.assistant.rules import Rules
 from gateway.assistant.tokens import Identity
-from gateway.cli.assistant import app
+from gateway.cli.cloud.assistant import app
 from gateway.cloud.serving import WebServer, listen
 from gateway.common.settings import Address, load_settings
 from gateway.errors import UserError

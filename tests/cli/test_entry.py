@@ -11,7 +11,7 @@ import typer
 import zxingcpp
 from PIL import Image, ImageDraw
 
-from gateway.cli.entry_options import parse_length, parse_moment
+from gateway.cli.remote.entry_options import parse_length, parse_moment
 from gateway.client import render_qr
 from tests.cli.chain import chain
 from tests.support.programs import DOOR_GATEWAY, running

@@ -1,4 +1,4 @@
-from gateway.cli.key_changes import describe_changes
+from gateway.cli.remote.key_changes import describe_changes
 from gateway.protocol.keys import PrivateKey
 
 

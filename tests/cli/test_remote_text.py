@@ -2,7 +2,7 @@ import dataclasses
 
 import pytest
 
-from gateway.cli.remote_text import describe_message, describe_result, summarise_result
+from gateway.cli.remote.text import describe_message, describe_result, summarise_result
 from gateway.client.messages import read_result, read_status
 
 IN_2020 = 1_593_561_600

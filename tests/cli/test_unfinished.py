@@ -7,7 +7,7 @@ import time
 import pytest
 from typer.testing import CliRunner
 
-from gateway.cli.remote import app
+from gateway.cli.remote.doors import app
 from tests.client.impostor import CLOUD_KEY, Impostor, http_server, settling
 
 GATEWAY = Impostor()

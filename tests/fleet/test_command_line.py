@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from gateway.cli.fleet import app
+from gateway.cli.cloud.fleet import app
 from gateway.common.settings import load_settings
 from gateway.errors import UserError
 from gateway.fleet import config, service

@@ -1,4 +1,4 @@
-"""--rollback to the real first release, which misreads some of today's keys."""
+"""--rollback to the real last release."""
 
 import json
 import runpy
@@ -7,7 +7,7 @@ import pytest
 
 from gateway.protocol.keys import PrivateKey
 from gateway.protocol.names import Action
-from tests.install.first_release import unpack_first_release
+from tests.install.last_release import unpack_last_release
 from tests.install.scratch import run_installer
 from tests.support.programs import ROOT
 
@@ -19,9 +19,9 @@ def write_keys(file, **rights):
     return keys[1].public()
 
 
-def test_rollback_names_what_the_first_release_would_misread_and_works_once_that_is_gone(root):
+def test_rollback_names_what_the_last_release_refuses_and_works_once_that_is_gone(root):
     root.init()
-    unpack_first_release(root.opt / "releases/first")
+    unpack_last_release(root.opt / "releases/first")
     (root.opt / "previous").symlink_to("releases/first")
     configured, rotated = root.etc / "cloud.jwks", root.state / "trusted-keys.json"
 
@@ -31,19 +31,12 @@ def test_rollback_names_what_the_first_release_would_misread_and_works_once_that
         assert (root.data(), (root.opt / "current").readlink()) == before
         return said
 
-    write_keys(configured, actions=["open", "pass"])
-    write_keys(rotated, doors=["locker-*"])
-    said = refusal()
-    assert f"would open every door: 'new kind' in {rotated}" in said
-    assert f"the action \"pass\" of these keys: 'new kind' in {configured}" in said
-    assert ("set-keys" in said, "plain" in said) == (True, False)
-
     write_keys(configured)
     write_keys(rotated)
     config = root.config.read_text()
-    root.config.write_text(config.replace("[boards.main]", "[boards.main]\ngap_s = 0.01"))
+    root.config.write_text(config.replace("[boards.main]", "[boards.main]\nlater_s = 0.01"))
     said = refusal()
-    assert "boards.main.gap_s: unknown key" in said
+    assert "boards.main.later_s: unknown key" in said
     assert f"Remove it from {root.config}" in said
 
     root.config.write_text(config)

@@ -9,7 +9,7 @@ import subprocess
 import jwt
 
 from gateway.protocol.keys import FIRST_ACTIONS, PrivateKey
-from tests.install.first_release import unpack_first_release
+from tests.install.last_release import unpack_last_release
 from tests.support.mosquitto import Listener, Mosquitto
 from tests.support.programs import listening
 from tests.support.store import Store
@@ -22,7 +22,7 @@ def query(store, statement, *values):
 
 
 def test_the_first_release_takes_over_todays_files_and_hands_them_back(tmp_path):
-    first_release = unpack_first_release(tmp_path / "release")
+    first_release = unpack_last_release(tmp_path / "release")
     broker = Mosquitto(tmp_path)  # Not started, so all that happens waits in the outbox.
     with Store(tmp_path / "store", broker=broker, door={"pulse_s": 0.3}) as store:
         store.key = PrivateKey.generate("cloud-1", actions=FIRST_ACTIONS)

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
-from gateway.cli.setup import app
+from gateway.cli.site.setup import app
 from gateway.client import load_enrolment, load_signer
 from gateway.common.files import read_json, read_secret
 from gateway.common.text import PHONE_COLUMNS

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from firmware_sim import Simulator, Site
 from firmware_sim.framing import with_crc
-from gateway.cli.boards import app
+from gateway.cli.site.boards import app
 from gateway.common.text import PHONE_COLUMNS
 from gateway.edge.config.model import load_config
 from gateway.errors import UserError

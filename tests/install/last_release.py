@@ -1,14 +1,14 @@
-"""The first release, taken from git. A store must be able to go back to it."""
+"""The last release, taken from git. A store must be able to go back to it."""
 
 import subprocess
 import sys
 
 from tests.support.programs import ROOT, need
 
-COMMIT = "6c8a770"
+COMMIT = "76f6c7c"
 
 
-def unpack_first_release(folder):
+def unpack_last_release(folder):
     """Returns its `door-gateway`, which is in `folder`/bin and borrows today's dependencies."""
     (folder / "bin").mkdir(parents=True)
     archive = subprocess.check_output([need("git"), "archive", COMMIT, "gateway", "systemd"], cwd=ROOT)

@@ -9,9 +9,9 @@ from typing import Annotated, Any
 
 import typer
 
-from gateway.cli.connection import CommandConnection, SigningConnection, with_connection
-from gateway.cli.results import EXITS, already, not_asked, report
-from gateway.cli.stores import NotDone, run_on_stores
+from gateway.cli.remote.connection import CommandConnection, SigningConnection, with_connection
+from gateway.cli.remote.results import EXITS, already, not_asked, report
+from gateway.cli.remote.stores import NotDone, run_on_stores
 from gateway.client import Client, Result
 from gateway.protocol.names import Action, Report
 

@@ -17,10 +17,10 @@ from typing import Any, NoReturn, TextIO
 
 import typer
 
-from gateway.cli.connection import CommandConnection
-from gateway.cli.remote_text import local_time
-from gateway.cli.results import report
-from gateway.cli.stores import NotDone, run_on_stores
+from gateway.cli.remote.connection import CommandConnection
+from gateway.cli.remote.results import report
+from gateway.cli.remote.stores import NotDone, run_on_stores
+from gateway.cli.remote.text import local_time
 from gateway.client import Client, Outcome, Result
 from gateway.client.exchange import NO_ANSWER
 from gateway.client.request import Request, identify

@@ -9,7 +9,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from gateway.cli.connection import (
+from gateway.cli.new_files import create_file
+from gateway.cli.options import JsonOption
+from gateway.cli.remote.connection import (
     CommandConnection,
     EnrolmentFile,
     KeyOption,
@@ -17,12 +19,10 @@ from gateway.cli.connection import (
     SubOption,
     with_connection,
 )
-from gateway.cli.entry_options import parse_length, parse_moment
-from gateway.cli.new_files import create_file
-from gateway.cli.options import JsonOption
-from gateway.cli.remote_text import local_time, printable
-from gateway.cli.results import EXITS, not_asked, report, send
-from gateway.cli.stores import NotDone, run_on_stores
+from gateway.cli.remote.entry_options import parse_length, parse_moment
+from gateway.cli.remote.results import EXITS, not_asked, report, send
+from gateway.cli.remote.stores import NotDone, run_on_stores
+from gateway.cli.remote.text import local_time
 from gateway.client import (
     Client,
     Enrolment,
@@ -37,6 +37,7 @@ from gateway.client import (
     render_qr,
 )
 from gateway.common.files import read_json, read_text
+from gateway.common.text import printable
 from gateway.errors import UserError
 from gateway.protocol.keys import PrivateKey
 from gateway.protocol.names import Action

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from gateway.cli.installer_text import (
+from gateway.cli.options import INSTALLED_CONFIG, ConfigOption
+from gateway.cli.site.installer_text import (
     BaudOption,
     BoardSettingOption,
     DigitsOption,
@@ -18,7 +19,6 @@ from gateway.cli.installer_text import (
     pairs,
     wrap,
 )
-from gateway.cli.options import INSTALLED_CONFIG, ConfigOption
 from gateway.edge.config.model import Config, load_config
 from gateway.edge.inspect.findings import RESTART
 from gateway.errors import UserError

@@ -11,8 +11,8 @@ from typing import Annotated, Literal
 import typer
 
 from gateway.cli import main
-from gateway.cli.assistant_options import ASSISTANT_MODULES, require_extra
-from gateway.cli.fleet import FLEET_MODULES
+from gateway.cli.cloud.assistant_options import ASSISTANT_MODULES, require_extra
+from gateway.cli.cloud.fleet import FLEET_MODULES
 from gateway.cli.options import JsonOption
 from gateway.errors import UserError
 

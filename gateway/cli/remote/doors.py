@@ -9,14 +9,15 @@ from typing import Annotated
 
 import typer
 
-from gateway.cli.connection import CommandConnection, Connection, SigningConnection, with_connection
-from gateway.cli.remote_text import describe_message, printable
-from gateway.cli.results import EXITS, report, send
-from gateway.cli.stores import run_on_stores
-from gateway.cli.unfinished import release_on_stores
+from gateway.cli.remote.connection import CommandConnection, Connection, SigningConnection, with_connection
+from gateway.cli.remote.results import EXITS, report, send
+from gateway.cli.remote.stores import run_on_stores
+from gateway.cli.remote.text import describe_message
+from gateway.cli.remote.unfinished import release_on_stores
 from gateway.client import Client, ConnectionChange, Event, Notice, Result, Status
 from gateway.client.mqtt import COMMANDS_LOGGER
 from gateway.common.files import read_json
+from gateway.common.text import printable
 from gateway.protocol.keys import PrivateKey
 from gateway.protocol.names import Action
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 import typer
 
-from gateway.cli import fleet
-from gateway.cli.fleet import ConfigFile, local_caller
+from gateway.cli.cloud import fleet
+from gateway.cli.cloud.fleet import ConfigFile, local_caller
 from gateway.cli.options import JsonOption
 
 if TYPE_CHECKING:

@@ -9,13 +9,13 @@ from typing import Annotated, Any
 
 import typer
 
-from gateway.cli.connection import CommandConnection, StatusKeyOption, with_connection
-from gateway.cli.key_changes import describe_changes
-from gateway.cli.remote_text import printable
-from gateway.cli.results import EXITS, report
-from gateway.cli.stores import NotDone, read_statuses, run_on_stores
+from gateway.cli.remote.connection import CommandConnection, StatusKeyOption, with_connection
+from gateway.cli.remote.key_changes import describe_changes
+from gateway.cli.remote.results import EXITS, report
+from gateway.cli.remote.stores import NotDone, read_statuses, run_on_stores
 from gateway.client import Client, Outcome, Result, Status, load_signer
 from gateway.common.files import read_json
+from gateway.common.text import printable
 from gateway.errors import UserError
 from gateway.protocol.keys import PublicKey, key_set
 from gateway.protocol.names import Action, Evidence, Reason

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gateway.cli import assistant_bookings
-from gateway.cli.assistant_options import ConfigFile, Name, check_hours, load_config, open_database
+from gateway.cli.cloud import assistant_bookings
+from gateway.cli.cloud.assistant_options import ConfigFile, Name, check_hours, load_config, open_database
 from gateway.cli.options import JsonOption
 from gateway.errors import UserError
 

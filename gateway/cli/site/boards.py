@@ -10,11 +10,11 @@ import typer
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
-from gateway.cli.installer_text import (
+from gateway.cli.options import INSTALLED_CONFIG, ConfigOption, JsonOption
+from gateway.cli.site.installer_text import (
     LINK_HELP,
     wrap,
 )
-from gateway.cli.options import INSTALLED_CONFIG, ConfigOption, JsonOption
 from gateway.edge.config.model import load_config
 from gateway.edge.hardware.boards import driver_class
 from gateway.edge.hardware.boards.modbus_board import ModbusBoard, ModbusSettings

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from gateway.cli.installer_text import (
+from gateway.cli.options import INSTALLED_CONFIG, ConfigOption
+from gateway.cli.site.installer_text import (
     BaudOption,
     BoardSettingOption,
     DigitsOption,
@@ -18,7 +19,6 @@ from gateway.cli.installer_text import (
     pairs,
     wrap,
 )
-from gateway.cli.options import INSTALLED_CONFIG, ConfigOption
 from gateway.common.files import read_secret
 from gateway.errors import UserError
 from gateway.technician.init import questions

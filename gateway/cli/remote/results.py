@@ -10,11 +10,11 @@ from typing import Any, NoReturn
 
 import typer
 
-from gateway.cli.connection import CommandConnection, SigningConnection
-from gateway.cli.remote_text import describe_report, describe_result, printable, summarise_result
-from gateway.cli.stores import NOT_SENT, OFFLINE, NotDone, run_on_stores
+from gateway.cli.remote.connection import CommandConnection, SigningConnection
+from gateway.cli.remote.stores import NOT_SENT, OFFLINE, NotDone, run_on_stores
+from gateway.cli.remote.text import describe_report, describe_result, summarise_result
 from gateway.client import Client, Outcome, Result
-from gateway.common.text import wrap
+from gateway.common.text import printable, wrap
 from gateway.protocol.names import Reason
 
 EXIT_CODES = {Outcome.CONFIRMED: 0, Outcome.FAILED: 3, Outcome.UNKNOWN: 4}

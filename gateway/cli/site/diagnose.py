@@ -13,8 +13,9 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from gateway.cli.connection import SigningConnection
-from gateway.cli.desk import (
+from gateway.cli.options import INSTALLED_CONFIG, ConfigOption, JsonOption
+from gateway.cli.remote.connection import SigningConnection
+from gateway.cli.remote.reports import (
     FROM_A_DESK,
     Ask,
     Shown,
@@ -24,7 +25,6 @@ from gateway.cli.desk import (
     show,
     show_stores,
 )
-from gateway.cli.options import INSTALLED_CONFIG, ConfigOption, JsonOption
 from gateway.common.text import printable, wrap
 from gateway.edge.config.model import Config, load_config
 from gateway.edge.inspect.doctor import Doctor

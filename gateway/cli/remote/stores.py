@@ -13,7 +13,7 @@ from typing import TypeVar
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress
 
-from gateway.cli.connection import SigningConnection
+from gateway.cli.remote.connection import SigningConnection
 from gateway.client import AsyncClient, Client, ConnectionChange, Notice, Status
 from gateway.client.exchange import NO_ANSWER
 from gateway.errors import UserError

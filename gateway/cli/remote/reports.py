@@ -9,10 +9,10 @@ from typing import Annotated, Any, NamedTuple, NoReturn, TypeVar
 
 import typer
 
-from gateway.cli.connection import SigningConnection
 from gateway.cli.options import INSTALLED_CONFIG
-from gateway.cli.results import EXIT_CODES
-from gateway.cli.stores import NOT_SENT, NotDone, run_on_stores
+from gateway.cli.remote.connection import SigningConnection
+from gateway.cli.remote.results import EXIT_CODES
+from gateway.cli.remote.stores import NOT_SENT, NotDone, run_on_stores
 from gateway.client import Client, Outcome, Result
 from gateway.common.text import printable, wrap
 from gateway.protocol.names import Reason, Report

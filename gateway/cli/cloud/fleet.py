@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 import typer
 
-from gateway.cli.assistant_options import require_extra
+from gateway.cli.cloud.assistant_options import require_extra
 from gateway.cli.new_files import create_file
 from gateway.cli.options import JsonOption
 from gateway.errors import UserError

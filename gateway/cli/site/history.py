@@ -8,8 +8,9 @@ from typing import Annotated, TextIO
 
 import typer
 
-from gateway.cli.connection import SigningConnection
-from gateway.cli.desk import (
+from gateway.cli.options import INSTALLED_CONFIG, ConfigOption, JsonOption
+from gateway.cli.remote.connection import SigningConnection
+from gateway.cli.remote.reports import (
     FROM_A_DESK,
     Ask,
     NoReport,
@@ -21,7 +22,6 @@ from gateway.cli.desk import (
     show,
     show_stores,
 )
-from gateway.cli.options import INSTALLED_CONFIG, ConfigOption, JsonOption
 from gateway.common.text import wrap
 from gateway.edge.config.model import load_config
 from gateway.edge.inspect.history import OUTCOMES, entry, write_csv, write_json, write_table

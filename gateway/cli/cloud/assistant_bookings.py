@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gateway.cli.assistant_options import (
+from gateway.cli.cloud.assistant_options import (
     ConfigFile,
     Name,
     Replace,

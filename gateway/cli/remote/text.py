@@ -8,7 +8,6 @@ from typing import Any
 
 from gateway.client import Event, Outcome, Result, Status
 from gateway.client.request import ECHOED, READ_ONLY_ACTIONS, within
-from gateway.common.text import printable as printable
 from gateway.protocol.names import Action
 
 _DOORS_IN_FULL = 2

@@ -1,0 +1,1 @@
+"""The commands that run and manage the cloud service and the demo."""

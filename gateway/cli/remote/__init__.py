@@ -1,0 +1,1 @@
+"""The commands that reach stores from elsewhere, as the cloud does."""
