@@ -14,7 +14,7 @@ test: $(VENV)/.dev
 
 # Python 3.13 checks certificates more strictly than 3.11. Without a python3.13, micromamba fetches one.
 test-tls: $(VENV)/tls/.ready
-	$(VENV)/tls/bin/pytest -q tests/common tests/edge/transports/test_mqtt.py tests/edge/inspect/test_doctor_broker.py \
+	$(VENV)/tls/bin/pytest -q tests/common tests/edge/transports/test_mqtt.py tests/edge/doctor/test_broker.py \
 		-k 'tls or certificate'
 
 lint: $(VENV)/.dev

@@ -24,12 +24,12 @@ with instrumented:
 
     from firmware_sim import Site
     from firmware_sim.readers.keyboard import EVENT
+    from gateway.edge.commands.actions import ACTIONS
     from gateway.edge.config.model import load_config
     from gateway.edge.core.freshness import Nonces, Now, judge_freshness
     from gateway.edge.hardware.readers.decoder import Decoder
     from gateway.edge.hardware.readers.key_events import Keys
     from gateway.edge.hardware.readers.osdp import card_number
-    from gateway.edge.runtime.actions import ACTIONS
     from gateway.errors import UserError
     from gateway.protocol import tokens
     from gateway.protocol.codes import check_code

@@ -11,15 +11,15 @@ from typing import Protocol
 
 from gateway import __version__
 from gateway.common.logs import start_logging
+from gateway.edge.commands.report_process import Reporter
 from gateway.edge.config.site import Site, load_site
+from gateway.edge.gateway import Gateway
 from gateway.edge.hardware.readers import new_reader
 from gateway.edge.journal.database import refuse_newer
 from gateway.edge.journal.last_run import RunState, last_stop, note_run
 from gateway.edge.journal.ownership import owning
-from gateway.edge.runtime.clock import Clock
-from gateway.edge.runtime.disk import DiskThread
-from gateway.edge.runtime.gateway import Gateway
-from gateway.edge.runtime.reporter import Reporter
+from gateway.edge.system.clock import Clock
+from gateway.edge.system.disk import DiskThread
 from gateway.edge.transports.local import LocalTransport
 from gateway.edge.transports.technician_api import TechnicianApi, TransportHealth, fingerprint
 from gateway.edge.watchdog import feed_watchdog, notify
@@ -76,7 +76,7 @@ async def serve(site: Site) -> bool:
 
     async with assembled(site) as gateway, contextlib.AsyncExitStack() as running:
         transports = _transports(site, gateway)
-        reporter = Reporter(gateway, site.path, "gateway.edge.inspect.report_process")
+        reporter = Reporter(gateway, site.path, "gateway.edge.reports.process")
         gateway.reports.make = reporter.page
         try:
             await gateway.start(last_stop(site.config.gateway.state_dir))

@@ -5,7 +5,7 @@ import logging
 import os
 import socket
 
-from gateway.edge.runtime.gateway import Gateway
+from gateway.edge.gateway import Gateway
 
 log = logging.getLogger(__name__)
 

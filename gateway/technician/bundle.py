@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from gateway.edge.config.model import load_config
-from gateway.edge.inspect import history, support
-from gateway.edge.inspect.doctor import Doctor
-from gateway.edge.inspect.findings import Finding, as_document, read_findings, tally
-from gateway.edge.inspect.redaction import Redactor
+from gateway.edge.doctor.doctor import Doctor
+from gateway.edge.doctor.findings import Finding, as_document, read_findings, tally
 from gateway.edge.journal.query import Filter, Reader
+from gateway.edge.reports import history, support
+from gateway.edge.reports.redaction import Redactor
 from gateway.errors import UserError
 from gateway.protocol.names import Report
 from gateway.protocol.tokens import Claims

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from gateway.edge.config.model import Config
 from gateway.edge.core.samples import Sensor
-from gateway.edge.inspect import history
-from gateway.edge.inspect.service_socket import Service, pulse
+from gateway.edge.doctor.service_socket import Service, pulse
+from gateway.edge.reports import history
 from gateway.errors import UserError
 from gateway.protocol.names import Outcome
 from gateway.technician.inputs import Pin

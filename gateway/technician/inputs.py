@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping
 from typing import NamedTuple
 
-from gateway.edge.inspect.service_socket import Source, checked
+from gateway.edge.doctor.service_socket import Source, checked
 from gateway.errors import UserError
 
 _PATIENCE_S = 3.0

@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 
 from gateway.edge.config.model import Config
 from gateway.edge.config.site import load_site
-from gateway.edge.inspect.account import service_account
-from gateway.edge.inspect.service_socket import Source, Unreachable, find_service
+from gateway.edge.doctor.account import service_account
+from gateway.edge.doctor.service_socket import Source, Unreachable, find_service
 from gateway.edge.service import assembled
 from gateway.edge.transports.technician_api import TechnicianApi
 from gateway.errors import UserError

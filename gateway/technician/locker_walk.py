@@ -1,7 +1,7 @@
 """Commissioning one locker: its board's polarity, its lock's number, and its latch."""
 
-from gateway.edge.inspect import history
-from gateway.edge.inspect.service_socket import pulse
+from gateway.edge.doctor.service_socket import pulse
+from gateway.edge.reports import history
 from gateway.protocol.names import Outcome
 from gateway.technician.config_file import Changes
 from gateway.technician.inputs import Pin

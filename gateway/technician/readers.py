@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 
 from gateway.common.files import write_durably
 from gateway.edge.config.model import Config
+from gateway.edge.doctor.account import service_account
+from gateway.edge.doctor.direct_readers import running_readers
+from gateway.edge.doctor.service_socket import Unreachable, checked, find_service, in_use
 from gateway.edge.hardware.readers.base import ReaderBusy, ReaderLost, needing_extra
 from gateway.edge.hardware.readers.osdp import KEY_BYTES, OsdpSettings, read_key
-from gateway.edge.inspect.account import service_account
-from gateway.edge.inspect.direct_readers import running_readers
-from gateway.edge.inspect.service_socket import Unreachable, checked, find_service, in_use
 from gateway.edge.transports.reader_codes import CodeNotes
 from gateway.edge.transports.technician_api import Message
 from gateway.errors import UserError

@@ -9,7 +9,7 @@ from gateway.edge.config.doors import InputSettings
 from gateway.edge.config.model import Config
 from gateway.edge.config.wiring import Input
 from gateway.edge.core.samples import Sensor
-from gateway.edge.inspect.service_socket import Source
+from gateway.edge.doctor.service_socket import Source
 from gateway.technician.config_file import Changes
 from gateway.technician.inputs import Pin
 from gateway.technician.walk import Walk

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import Literal, NamedTuple
 
 from gateway.edge.config.model import Config
-from gateway.edge.inspect.service_socket import Source
+from gateway.edge.doctor.service_socket import Source
 from gateway.errors import UserError
 from gateway.protocol.names import Reason
 from gateway.technician.config_file import Changes

@@ -6,9 +6,9 @@ from collections.abc import AsyncGenerator, Iterator
 
 from gateway.edge.config.model import Config
 from gateway.edge.core.samples import Sensor
-from gateway.edge.inspect import history
-from gateway.edge.inspect.board_reader import Boards
-from gateway.edge.inspect.service_socket import Service, Unreachable, checked, find_service
+from gateway.edge.doctor.board_reader import Boards
+from gateway.edge.doctor.service_socket import Service, Unreachable, checked, find_service
+from gateway.edge.reports import history
 from gateway.edge.transports.technician_api import Message
 from gateway.errors import UserError
 from gateway.protocol.names import Mode

@@ -6,7 +6,7 @@ import time
 
 from gateway.edge.core.credentials import Credential, Signer
 from gateway.edge.journal.grants import Grants
-from gateway.edge.journal.store import Journal
+from gateway.edge.journal.journal import Journal
 from gateway.protocol.names import Via
 from tests.benchmarks.figures import ratio
 from tests.benchmarks.latency import to_relay, warm

@@ -7,9 +7,9 @@ import jwt
 import pytest
 from joserfc.jwk import ECKey
 
+from gateway.edge.commands.actions import ACTIONS
 from gateway.edge.core.credentials import Credential
 from gateway.edge.core.entry_time import EntryTime, TimeSource
-from gateway.edge.runtime.actions import ACTIONS
 from gateway.protocol import tokens
 from gateway.protocol.codes import decrypt_code
 from gateway.protocol.commands import InvalidClaims, verify_command

@@ -7,7 +7,7 @@ import pytest
 
 from gateway.client.messages import verify
 from gateway.client.request import Request
-from gateway.edge.runtime.actions import ACTIONS
+from gateway.edge.commands.actions import ACTIONS
 from gateway.protocol import tokens
 from gateway.protocol.commands import verify_command
 from gateway.protocol.enrolment import Enrolment

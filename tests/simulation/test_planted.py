@@ -2,19 +2,19 @@
 
 import asyncio
 
+from gateway.edge.commands.results import Results
 from gateway.edge.core.freshness import Deadline
 from gateway.edge.core.readback import ReadbackCheck
 from gateway.edge.core.relay import Relay
 from gateway.edge.core.samples import Sample
 from gateway.edge.core.supervisor import Supervisor
 from gateway.edge.core.verdict import Verdict
+from gateway.edge.doors.lockdown import Lockdown
+from gateway.edge.events.outbox import Outbox
 from gateway.edge.hardware.boards.waveshare import Waveshare
 from gateway.edge.hardware.errors import NoAnswer
 from gateway.edge.hardware.late_replies import LateReplies
-from gateway.edge.journal.store import Journal
-from gateway.edge.runtime.lockdown import Lockdown
-from gateway.edge.runtime.outbox import Outbox
-from gateway.edge.runtime.results import Results
+from gateway.edge.journal.journal import Journal
 from gateway.protocol.names import Reason
 from tests.simulation.run import run
 from tests.simulation.sites import MAX_PULSE_S

@@ -26,12 +26,12 @@ from pydantic_core import from_json
 
 from firmware_sim import Site, Wire
 from gateway.edge.config.model import load_config
+from gateway.edge.doors.relock import switch_all_off
+from gateway.edge.gateway import Gateway
 from gateway.edge.hardware.link import Link
 from gateway.edge.journal.controls import TrustedKeys, load_lockdown, load_rotated_keys
 from gateway.edge.journal.database import JOURNAL_FILE
-from gateway.edge.runtime.clock import Clock
-from gateway.edge.runtime.gateway import Gateway
-from gateway.edge.runtime.relock import switch_all_off
+from gateway.edge.system.clock import Clock
 from gateway.protocol import tokens
 from gateway.protocol.codes import encrypt_code
 from gateway.protocol.keys import PrivateKey

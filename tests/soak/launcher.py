@@ -17,28 +17,28 @@ import threading
 from pathlib import Path
 
 STEPS = {
-    "verify": "gateway.edge.runtime.dispatcher:Dispatcher.start",
-    "commit": "gateway.edge.journal.store:Journal.reserve_id",
-    "row": "gateway.edge.journal.store:Journal.add_record",  # inside the transaction
-    "write": "gateway.edge.runtime.door:Door.write",
-    "verdict": "gateway.edge.runtime.door:Door.judge",
-    "result": "gateway.edge.journal.store:Journal.finish",
-    "sign": "gateway.edge.runtime.signer:MessageSigner.sign",  # inside the transaction
-    "publish": "gateway.edge.runtime.storage:Storage.announce",
-    "acknowledgement": "gateway.edge.runtime.outbox:Outbox.acknowledged",
-    "delivery": "gateway.edge.journal.store:Journal.delivered",
-    "event": "gateway.edge.journal.store:Journal.append",
+    "verify": "gateway.edge.commands.dispatcher:Dispatcher.start",
+    "commit": "gateway.edge.journal.journal:Journal.reserve_id",
+    "row": "gateway.edge.journal.journal:Journal.add_record",  # inside the transaction
+    "write": "gateway.edge.doors.door:Door.write",
+    "verdict": "gateway.edge.doors.door:Door.judge",
+    "result": "gateway.edge.journal.journal:Journal.finish",
+    "sign": "gateway.edge.events.signer:MessageSigner.sign",  # inside the transaction
+    "publish": "gateway.edge.system.storage:Storage.announce",
+    "acknowledgement": "gateway.edge.events.outbox:Outbox.acknowledged",
+    "delivery": "gateway.edge.journal.journal:Journal.delivered",
+    "event": "gateway.edge.journal.journal:Journal.append",
     "off": "gateway.edge.hardware.boards.modbus:CoilBoard.switch_off",
     "open": "gateway.edge.journal.database:open_database",
-    "alarms": "gateway.edge.journal.store:Journal.door_state",
-    "recovery": "gateway.edge.journal.store:Journal.unfinished",
+    "alarms": "gateway.edge.journal.journal:Journal.door_state",
+    "recovery": "gateway.edge.journal.journal:Journal.unfinished",
 }
 ENTRY_STEPS = {
     "use": "gateway.edge.journal.uses:Uses.take",
     "presented": "gateway.edge.journal.uses:Uses.finish",
     "grant": "gateway.edge.journal.grants:Grants.add",
     "revoke": "gateway.edge.journal.grants:Grants.revoke",
-    "schedule": "gateway.edge.runtime.entry.schedules:save_schedules",
+    "schedule": "gateway.edge.entry.schedules:save_schedules",
 }
 
 

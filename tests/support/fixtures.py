@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 
-from gateway.edge.inspect import doctor
+from gateway.edge.doctor import doctor
 from tests.support.store import Store
 
 

@@ -10,8 +10,8 @@ from unittest import mock
 from gateway.cli import main
 from gateway.edge.core.messages import Event, Result, Stamp
 from gateway.edge.core.verdict import Verdict
-from gateway.edge.inspect.doctor import Doctor
-from gateway.edge.journal.store import Entry, Journal
+from gateway.edge.doctor.doctor import Doctor
+from gateway.edge.journal.journal import Entry, Journal
 from gateway.protocol import tokens
 from gateway.protocol.names import Alarm, EventName, Outcome
 

@@ -166,7 +166,7 @@ def test_relock_needs_no_keys_and_says_what_it_could_not_do(tmp_path):
 HANGING_DISK = """
 import os, threading, time
 from gateway.cli import main
-from gateway.edge.journal.store import Journal
+from gateway.edge.journal.journal import Journal
 Journal.reserve_id = lambda *_: threading.Event().wait()
 main()
 """

@@ -9,8 +9,8 @@ import pytest
 from firmware_sim import Simulator, Site
 from gateway.client import Client, load_enrolment, load_signer
 from gateway.edge.config.model import load_config
-from gateway.edge.inspect import check_boards
-from gateway.edge.inspect.service_socket import ask
+from gateway.edge.doctor import check_boards
+from gateway.edge.doctor.service_socket import ask
 from gateway.technician.commission import inputs_to_read
 from gateway.technician.local_gateway import local_gateway
 from gateway.technician.locker_walk import LockerWalk

@@ -8,7 +8,7 @@ import re
 import time
 import urllib.request
 
-from gateway.edge.runtime.entry.refused_codes import BURST
+from gateway.edge.entry.refused_codes import BURST
 from tests.support.keypad import KeypadStore
 from tests.support.mosquitto import Listener, Mosquitto
 from tests.support.programs import free_port
@@ -71,7 +71,7 @@ def test_a_store_without_readers_or_schedules_loads_none_of_this(tmp_path):
         assert "enc_key" in store.status()
         store.stop()
         loaded = set(re.findall(r"^import time:.*\| +(\S+)$", store.log(), re.M))
-    assert "gateway.edge.runtime.offline_entry" in loaded
+    assert "gateway.edge.entry.offline_entry" in loaded
     ours = (
         r"runtime\.entry|protocol\.(passes|hours|codes)|core\.(credentials|entry_time)|journal\.(grants|uses)"
     )

@@ -13,7 +13,7 @@ import pytest
 
 from firmware_sim import Wire
 from gateway.edge.config.model import load_config
-from gateway.edge.inspect.account import Account
+from gateway.edge.doctor.account import Account
 from gateway.errors import UserError
 from gateway.technician import commission, sensor_walk
 from gateway.technician.local_gateway import local_gateway

@@ -9,7 +9,7 @@ import pytest
 import serial
 
 from gateway.edge.config.model import load_config
-from gateway.edge.inspect.check_readers import check_readers
+from gateway.edge.doctor.check_readers import check_readers
 from tests.edge.hardware.readers.rig import KEY, PASS, PIN, add_reader
 from tests.support.programs import DOOR_GATEWAY, running
 from tests.support.store import Store

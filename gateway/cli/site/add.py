@@ -20,7 +20,7 @@ from gateway.cli.site.installer_text import (
     wrap,
 )
 from gateway.edge.config.model import Config, load_config
-from gateway.edge.inspect.findings import RESTART
+from gateway.edge.doctor.findings import RESTART
 from gateway.errors import UserError
 from gateway.protocol.enrolment import NAME, NAME_RULE
 from gateway.technician import config_file

@@ -13,11 +13,11 @@ from gateway.cli.options import INSTALLED_CONFIG, ConfigOption, JsonOption
 from gateway.common.text import wrap
 from gateway.edge.config.doors import RangedDoor
 from gateway.edge.config.model import Config, load_config
-from gateway.edge.inspect.findings import RESTART
-from gateway.edge.inspect.service_socket import Unreachable, pulse
-from gateway.edge.inspect.text import date
-from gateway.edge.inspect.trace import describe_result
-from gateway.edge.runtime.disk import DiskThread
+from gateway.edge.doctor.findings import RESTART
+from gateway.edge.doctor.service_socket import Unreachable, pulse
+from gateway.edge.doctor.time_text import date
+from gateway.edge.reports.trace import describe_result
+from gateway.edge.system.disk import DiskThread
 from gateway.errors import UserError
 from gateway.protocol.names import Outcome
 from gateway.protocol.tokens import Claims

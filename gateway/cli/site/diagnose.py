@@ -27,8 +27,8 @@ from gateway.cli.remote.reports import (
 )
 from gateway.common.text import printable, wrap
 from gateway.edge.config.model import Config, load_config
-from gateway.edge.inspect.doctor import Doctor
-from gateway.edge.inspect.findings import Finding, as_document, healthy, read_findings, tally
+from gateway.edge.doctor.doctor import Doctor
+from gateway.edge.doctor.findings import Finding, as_document, healthy, read_findings, tally
 from gateway.errors import UserError
 from gateway.protocol.names import Report
 from gateway.technician import bundle as archive

@@ -11,10 +11,10 @@ from gateway.cli.options import INSTALLED_CONFIG, ConfigOption, JsonOption
 from gateway.edge.config.model import load_config
 from gateway.edge.config.site import load_site
 from gateway.edge.config.wiring import Wiring
+from gateway.edge.doors.relock import Relocked, switch_all_off
+from gateway.edge.doors.settings import load_and_judge, summary
 from gateway.edge.journal.database import refuse_newer
 from gateway.edge.journal.last_run import note_crash
-from gateway.edge.runtime.relock import Relocked, switch_all_off
-from gateway.edge.runtime.settings import load_and_judge, summary
 from gateway.edge.service import run_service
 from gateway.errors import UserError
 

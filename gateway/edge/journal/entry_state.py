@@ -4,7 +4,7 @@ import json
 import sqlite3
 from typing import Any
 
-from gateway.edge.journal.store import Journal
+from gateway.edge.journal.journal import Journal
 
 
 def read(db: sqlite3.Connection, name: str) -> Any:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from gateway.common.files import write_durably
 from gateway.edge.core.credentials import REVOKED, Credential, Signer
 from gateway.edge.core.verdict import Verdict
-from gateway.edge.journal.store import Journal
+from gateway.edge.journal.journal import Journal
 from gateway.edge.journal.uses import EVERY_DOOR, is_revoked, spent_refusal
 from gateway.protocol.hours import Hours
 from gateway.protocol.keys import PublicKey

@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from gateway.edge.journal.store import Journal
+from gateway.edge.journal.journal import Journal
 
 _BATCH = 200
 _TOTAL = 0  # the row of `running_time` that holds the total so far

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from gateway.edge.journal.database import JOURNAL_FILE, VERSION, JournalTooNew, is_damage
 from gateway.edge.journal.door_state import known_alarms
-from gateway.edge.journal.store import ENTRY_COLUMNS, Entry
+from gateway.edge.journal.journal import ENTRY_COLUMNS, Entry
 from gateway.errors import UserError
 from gateway.protocol.names import Alarm, EventName
 from gateway.protocol.tokens import Claims, stored_claims

@@ -8,7 +8,7 @@ from gateway.edge.core.journal_span import LOSS_WINDOW_S
 from gateway.edge.core.messages import Event
 from gateway.edge.core.verdict import Verdict
 from gateway.edge.journal import entry_state
-from gateway.edge.journal.store import Journal, Record
+from gateway.edge.journal.journal import Journal, Record
 from gateway.protocol.names import MAX_CLOCK_SKEW_S, Outcome, Reason
 from gateway.protocol.tokens import Claims
 

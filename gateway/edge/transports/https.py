@@ -8,7 +8,7 @@ from fastapi.responses import JSONResponse
 from starlette.requests import ClientDisconnect
 
 from gateway import __version__
-from gateway.edge.runtime.gateway import Gateway
+from gateway.edge.gateway import Gateway
 from gateway.protocol.names import MAX_TOKEN_BYTES, Alarm, Outcome, Refusal
 from gateway.protocol.tokens import TokenRejected
 

@@ -15,7 +15,7 @@ from uvicorn.server import ServerState
 
 from gateway.common.listening import Listener, listen_on
 from gateway.common.settings import Address
-from gateway.edge.runtime.gateway import Gateway
+from gateway.edge.gateway import Gateway
 from gateway.edge.transports.https import create_app
 from gateway.protocol.names import Alarm
 

@@ -6,9 +6,9 @@ from collections.abc import AsyncGenerator, Collection, Mapping
 from typing import Any
 
 from gateway.edge.config.wiring import Wiring
+from gateway.edge.gateway import Gateway
 from gateway.edge.hardware.all_inputs import AllInputs
 from gateway.edge.hardware.boards.base import Driver
-from gateway.edge.runtime.gateway import Gateway
 
 _EVERY_S = 0.2
 

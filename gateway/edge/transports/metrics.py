@@ -14,10 +14,10 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from gateway import __version__
 from gateway.common.listening import Listener, listen_on
 from gateway.common.settings import Address
+from gateway.edge.commands.actions import ACTIONS
 from gateway.edge.core.messages import Event, Result
-from gateway.edge.journal.store import JournalError, Record
-from gateway.edge.runtime.actions import ACTIONS
-from gateway.edge.runtime.gateway import Gateway
+from gateway.edge.gateway import Gateway
+from gateway.edge.journal.journal import JournalError, Record
 from gateway.edge.transports.streams import Send, StreamServer
 from gateway.edge.transports.technician_api import TransportHealth
 from gateway.protocol.names import READER_ALARMS, Alarm, EventName, Refusal

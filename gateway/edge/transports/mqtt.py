@@ -9,10 +9,10 @@ from paho.mqtt.reasoncodes import ReasonCode
 from gateway.common.broker import Broker
 from gateway.common.mqtt import Delivery, MqttConnection
 from gateway.common.mqtt_failures import ClosedBeforeLogin, publish_advice
-from gateway.edge.journal.store import Record
-from gateway.edge.runtime.dispatcher import Answer
-from gateway.edge.runtime.gateway import Gateway
-from gateway.edge.runtime.link_history import LinkHistory
+from gateway.edge.commands.dispatcher import Answer
+from gateway.edge.gateway import Gateway
+from gateway.edge.journal.journal import Record
+from gateway.edge.transports.link_history import LinkHistory
 from gateway.edge.transports.mqtt_probe import DeliveryProbe, ProbeReport
 from gateway.edge.transports.mqtt_status import StatusPublisher
 from gateway.protocol.tokens import TokenRejected

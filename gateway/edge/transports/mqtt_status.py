@@ -8,8 +8,8 @@ from paho.mqtt.reasoncodes import ReasonCode
 from gateway.common.mqtt import MqttConnection, Will
 from gateway.common.mqtt_failures import PACKET_TOO_LARGE, ClosedBeforeLogin, Refused
 from gateway.edge.config.site import MAX_STATUS_BYTES
-from gateway.edge.runtime.gateway import Gateway
-from gateway.edge.runtime.tasks import Wakeup
+from gateway.edge.gateway import Gateway
+from gateway.edge.system.tasks import Wakeup
 from gateway.protocol.names import Kind
 from gateway.protocol.tokens import Claims, stored_claims
 

@@ -13,14 +13,14 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from gateway.common.files import read_text
+from gateway.edge.doors.board import Board, Channel
+from gateway.edge.doors.door import Door
+from gateway.edge.gateway import Gateway
 from gateway.edge.hardware.all_inputs import read_numbers
 from gateway.edge.hardware.boards.base import Driver
 from gateway.edge.hardware.errors import BoardError, Rejected
 from gateway.edge.hardware.link import Priority
-from gateway.edge.journal.store import Record
-from gateway.edge.runtime.board import Board, Channel
-from gateway.edge.runtime.door import Door
-from gateway.edge.runtime.gateway import Gateway
+from gateway.edge.journal.journal import Record
 from gateway.edge.transports.input_survey import survey_inputs
 from gateway.errors import UserError
 from gateway.protocol.tokens import stored_claims

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from gateway.edge.config.model import load_config
-from gateway.edge.inspect.redaction import Redactor
+from gateway.edge.reports.redaction import Redactor
 from tests.edge.config.test_boards import mistakes, write
 
 SCANNER = {"driver": "serial", "link": "/dev/scanner", "doors": ["front"]}

@@ -140,7 +140,8 @@ def test_the_door_opens_without_a_socket_or_a_metrics_port(make_store):
 
 
 def test_the_service_imports_no_metrics_or_diagnosis_unasked():
-    heavy = "{'prometheus_client', 'rich', 'gateway.edge.inspect', 'gateway.technician'} & set(sys.modules)"
+    names = {"prometheus_client", "rich", "gateway.edge.doctor", "gateway.edge.reports", "gateway.technician"}
+    heavy = f"{names} & set(sys.modules)"
     subprocess.run(
         [sys.executable, "-c", f"import sys, gateway.edge.service; assert not {heavy}"], check=True
     )

@@ -6,10 +6,10 @@ import pytest
 
 from gateway.edge.core.credentials import Credential, Signer
 from gateway.edge.core.presenting import Repeats
+from gateway.edge.doors.lockdown import Lockdown
 from gateway.edge.journal.grants import Grants
 from gateway.edge.journal.uses import Uses
-from gateway.edge.runtime.clock import Clock
-from gateway.edge.runtime.lockdown import Lockdown
+from gateway.edge.system.clock import Clock
 from gateway.protocol.hours import Hours
 from tests.simulation.entry.run import run_entry
 

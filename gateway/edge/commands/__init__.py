@@ -1,0 +1,1 @@
+"""Signed commands: the checks that each one passes, its action, and its result."""

@@ -1,0 +1,28 @@
+"""`inspect`: one page of a report."""
+
+from typing import TYPE_CHECKING
+
+from gateway.edge.commands.job import Answer, CommandJob
+from gateway.edge.commands.report_requests import ReportRequest
+from gateway.edge.core.verdict import Verdict
+from gateway.protocol.commands import Command, InvalidClaims
+from gateway.protocol.names import Evidence, Report
+
+if TYPE_CHECKING:
+    from gateway.edge.gateway import Gateway
+
+
+def read_claims(command: Command) -> ReportRequest:
+    report, query = command.claims.get("report"), command.claims.get("query")
+    if report not in list(Report):
+        raise InvalidClaims(f"inspect needs report, one of: {', '.join(Report)}")
+    if not isinstance(query, dict | None):
+        raise InvalidClaims("query must be an object")
+    return ReportRequest(Report(report), query or {})
+
+
+async def handle(gateway: "Gateway", job: CommandJob, request: ReportRequest) -> Answer:
+    page = job.refusal() or await gateway.reports.page(request, job.command.id, job.received_at)
+    if isinstance(page, Verdict):
+        return job.answer(page)
+    return job.answer(Verdict.confirmed(Evidence.REPORT), report=page)

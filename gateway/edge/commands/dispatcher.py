@@ -1,0 +1,168 @@
+"""Taking a token: the checks that every command passes, and then its action's handler."""
+
+import asyncio
+import contextlib
+import secrets
+from collections import OrderedDict
+from typing import TYPE_CHECKING, Any
+
+from gateway.edge.commands.actions import ACTIONS, ActionRow, Scope
+from gateway.edge.commands.actions.storing import JOURNAL_TIMEOUT_S
+from gateway.edge.commands.job import CONFLICT, LOCAL, CommandJob
+from gateway.edge.commands.job import Answer as Answer
+from gateway.edge.commands.rejected_tokens import Refusals
+from gateway.edge.core.freshness import CHALLENGE, Deadline, Nonces, judge_freshness, live_until
+from gateway.edge.core.verdict import Verdict
+from gateway.edge.journal.journal import Entry, JournalError
+from gateway.protocol.commands import Command, InvalidClaims, verify_command
+from gateway.protocol.names import Action, Reason
+from gateway.protocol.tokens import TokenRejected
+
+if TYPE_CHECKING:
+    from gateway.edge.gateway import Gateway
+
+MAX_IN_PROGRESS = 2048
+MAX_WAITING_PER_ID = 256
+_LOCAL_TEST_LIFETIME_S = 10
+_READ_ONLY_LOOK_UP_S = 1.0
+_REMEMBERED_IDS = 1024
+
+_OVERLOADED = Verdict.unknown(Reason.JOURNAL_UNAVAILABLE, "too many tokens are waiting for the journal")
+_UNKNOWN_DOOR = Verdict.failed(Reason.UNKNOWN_DOOR, "this gateway has no such door; status lists its doors")
+
+
+class Dispatcher:
+    def __init__(self, gateway: "Gateway") -> None:
+        self.in_progress = 0
+        self.running: dict[str, CommandJob] = {}
+        self.refusals = Refusals(gateway.recorder, gateway.tasks)
+        self._gateway = gateway
+        self._loop = asyncio.get_running_loop()
+        self._nonces = Nonces(secrets.token_bytes(32))
+        self._next_tokens: dict[str, list[asyncio.Future[None]]] = {}  # by the running id that they wait for
+        self._judged: OrderedDict[str, None] = (
+            OrderedDict()
+        )  # of the actions that may act without the journal
+
+    def submit(self, data: bytes, via: str, *, retained: bool = False) -> asyncio.Task[Answer]:
+        """Raises TokenRejected. Never cancel the task: a command must finish even if its sender leaves."""
+        received_at = self._loop.time()
+        try:
+            command = verify_command(data, self._gateway.signer.gateway_id, self._gateway.trusted.keys)
+        except TokenRejected as rejection:
+            self.refusals.note(rejection)
+            raise
+        return self.start(command, via, retained, received_at)
+
+    def test(self, door: str) -> asyncio.Task[Answer]:
+        """A technician's pulse. It needs no signature, but is journalled and obeys the door's policy."""
+        name = f"local-test-{secrets.token_hex(8)}"
+        command = Command(id=name, action=Action.OPEN.value, door=door, sub="local-test")
+        return self.start(command, LOCAL, False, self._loop.time())
+
+    def start(self, command: Command, via: str, retained: bool, received_at: float) -> asyncio.Task[Answer]:
+        key_id = command.key.kid if command.key else None
+        entry = Entry(
+            command.id, *command.subject, key_id, via, live_until(command), self._gateway.clock.wall()
+        )
+        if (row := ACTIONS.get(command.action or "")) and row.echoed:
+            entry = entry._replace(echoed_name=row.echoed, echoed_value=command.id_or_integer(row.echoed))
+        job = CommandJob(self._gateway, command, entry, retained=retained, received_at=received_at)
+        job.end_stage("verify")
+        self.in_progress += 1
+        return self._gateway.tasks.spawn(self._one_token_of_an_id_at_a_time(job))
+
+    async def _one_token_of_an_id_at_a_time(self, job: CommandJob) -> Answer:
+        """The next token of the id then finds the stored result."""
+        name, row = job.command.id, ACTIONS.get(job.command.action or "")
+        # Openings that wait for a hung disk must leave room for a lockdown.
+        limit = MAX_IN_PROGRESS + (MAX_WAITING_PER_ID if row and row.makes_safer else 0)
+        try:
+            while earlier := self.running.get(name):
+                if earlier.accepted and earlier.entry.subject != job.entry.subject:
+                    return job.answer(CONFLICT)
+                waiting = self._next_tokens.setdefault(name, [])
+                if len(waiting) >= MAX_WAITING_PER_ID or self.in_progress > limit:
+                    return job.answer(_OVERLOADED)
+                waiting.append(self._loop.create_future())
+                await waiting[-1]
+            if self.in_progress > limit:
+                return job.answer(_OVERLOADED)
+            self.running[name] = job
+            try:
+                return await self._run(job)
+            except JournalError as error:
+                return job.answer(Verdict.unknown(Reason.JOURNAL_UNAVAILABLE, str(error)))
+            finally:
+                del self.running[name]
+                for token in self._next_tokens.pop(name, ()):
+                    if not token.done():
+                        token.set_result(None)
+        finally:
+            self.in_progress -= 1
+
+    async def _run(self, job: CommandJob) -> Answer:
+        gateway, row = self._gateway, ACTIONS.get(job.command.action or "")
+        stored = row is None or row.stored
+        if not stored and await self._id_is_taken(job, _READ_ONLY_LOOK_UP_S):
+            return job.answer(CONFLICT)
+        if stored and (unstored := gateway.results.waiting.get(job.command.id)):
+            await gateway.results.store_late(unstored[0])
+
+        admitted = self._admit(job, row)
+        if admitted is CHALLENGE:
+            if row and row.makes_safer:
+                # Without its nonce the command could never act, so the challenge does not depend on the disk.
+                stored = await self._id_is_taken(job, JOURNAL_TIMEOUT_S)
+            known = await job.look_up() if stored else None
+            return known or job.answer(CHALLENGE, nonce=self._nonces.issue(job.command.id, self._loop.time()))
+        if row and row.makes_safer and not job.retained:
+            self._remember(job)
+        if isinstance(admitted, Verdict):
+            return await job.refuse(admitted) if stored else job.answer(admitted)
+        assert row is not None
+        return await row.handle(gateway, job, admitted)
+
+    def _admit(self, job: CommandJob, row: ActionRow[Any] | None) -> Any:
+        """The action's own claims, or a Verdict."""
+        command, clock = job.command, self._gateway.clock
+        now = clock.now()
+        job.admitted_at = now.monotonic
+        if job.entry.via == LOCAL:
+            job.deadline = Deadline(now.monotonic + _LOCAL_TEST_LIFETIME_S, None)
+        elif isinstance(fresh := judge_freshness(command, now, self._nonces), Verdict):
+            return fresh
+        else:
+            job.deadline = fresh
+            if not now.trusted:
+                clock.note_cloud_time(command.issued_at or 0)
+
+        if command.flaw or row is None:
+            flaw = command.flaw or f"action must be one of: {', '.join(ACTIONS)}"
+            return Verdict.failed(Reason.INVALID_COMMAND, flaw)
+        door = None if row.scope is Scope.GATEWAY else command.door
+        try:
+            if door is None and row.scope is Scope.DOOR:
+                raise InvalidClaims(f"{command.action} needs a door")
+            claims = row.read_claims(command)
+        except InvalidClaims as error:
+            return Verdict.failed(Reason.INVALID_COMMAND, str(error))
+        if command.key and (why := command.key.refusal(command.action or "", door)):
+            return Verdict.failed(Reason.NOT_PERMITTED, why)
+        return _UNKNOWN_DOOR if door is not None and door not in self._gateway.doors else claims
+
+    async def _id_is_taken(self, job: CommandJob, patience_s: float) -> bool:
+        """False if the journal cannot say in time."""
+        storage = self._gateway.storage
+        with contextlib.suppress(JournalError, TimeoutError):
+            async with asyncio.timeout(patience_s):
+                return bool(
+                    await storage.call(lambda: storage.journal.look_up(job.command.id, lambda _: None))
+                )
+        return False
+
+    def _remember(self, job: CommandJob) -> None:
+        job.repeated = job.command.id in self._judged
+        self._judged[job.command.id] = None
+        if len(self._judged) > _REMEMBERED_IDS:
+            self._judged.popitem(last=False)

@@ -1,0 +1,1 @@
+"""The checks of `doctor`, and its ways to the boards and the running service."""

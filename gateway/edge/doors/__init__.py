@@ -1,0 +1,1 @@
+"""A door at work: its boards, the one path to its lock, and lockdown."""

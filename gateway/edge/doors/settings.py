@@ -1,0 +1,51 @@
+"""The doors' settings in force: the configuration file's, changed by the last `configure`."""
+
+import hashlib
+from collections.abc import Mapping
+
+from gateway.edge.config.doors import DoorSettings
+from gateway.edge.config.model import Config
+from gateway.edge.config.remote import REMOTE_KEYS, door_values, judge
+from gateway.edge.doors.door import Door
+from gateway.edge.doors.rules import rules_for
+from gateway.edge.events.alarms import Alarms
+from gateway.edge.journal.remote_settings import StoredSettings, load_remote_settings
+from gateway.errors import UserError
+from gateway.protocol.names import Alarm
+
+
+def load_and_judge(config: Config) -> tuple[StoredSettings, dict[str, DoorSettings], list[str]]:
+    """What is stored, each door's settings, and what is ignored. A bad file never stops a start."""
+    try:
+        stored = load_remote_settings(config.gateway.state_dir)
+        return stored, *judge(config, door_values(stored.settings))
+    except (UserError, ValueError) as error:
+        return StoredSettings(0, {}), dict(config.doors), [str(error)]
+
+
+def summary(mistakes: list[str]) -> str:
+    return mistakes[0] + (f" (and {len(mistakes) - 1} more)" if mistakes[1:] else "")
+
+
+class Settings:
+    """`file_hash` stands for the configuration file as it was at the start."""
+
+    def __init__(self, config: Config, file_hash: str, doors: Mapping[str, Door], alarms: Alarms) -> None:
+        self._config, self._file_hash, self._doors, self._alarms = config, file_hash, doors, alarms
+        self.apply(*load_and_judge(config))
+
+    def apply(self, stored: StoredSettings, in_force: Mapping[str, DoorSettings], ignored: list[str]) -> None:
+        self.stored, self.ignored = stored, ignored
+        changes = []
+        for name, door in self._doors.items():
+            if door.settings is not in_force[name]:
+                door.settings = in_force[name]
+                door.supervisor.rules = rules_for(door.settings, latch=door.board.driver.latches)
+            if door.settings is not (in_file := self._config.doors[name]):
+                values = {key: getattr(door.settings, key) for key in REMOTE_KEYS}
+                changes += [(name, k, float(v)) for k, v in values.items() if v != getattr(in_file, k)]
+        self.hash = hashlib.sha256(repr((self._file_hash, changes)).encode()).hexdigest()[:16]
+
+    def report_ignored(self) -> None:
+        detail = summary(self.ignored) if self.ignored else None
+        self._alarms.set(Alarm.SETTING_IGNORED, bool(self.ignored), detail=detail)

@@ -1,0 +1,1 @@
+"""Events and alarms: storing them, delivering them, and forgetting old ones."""

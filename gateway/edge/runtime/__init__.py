@@ -1,1 +1,0 @@
-"""The running gateway: asyncio workers that carry out the core's decisions with journal and drivers."""

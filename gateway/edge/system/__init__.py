@@ -1,0 +1,1 @@
+"""What the machine gives: a clock, a disk and background tasks."""
