@@ -87,10 +87,10 @@ def prepare(folder: Path) -> None:
 @contextlib.asynccontextmanager
 async def running(demo: DemoStore) -> AsyncIterator[str]:
     """Gives the line that says how to sign in. It does not wait for the other stores to start."""
-    from gateway.fleet import service
-    from gateway.fleet.api.app import create_app
-    from gateway.fleet.config import Config
-    from gateway.fleet.console.users import Users
+    from gateway.cloud import service
+    from gateway.cloud.config import Config
+    from gateway.cloud.console.users import Users
+    from gateway.cloud.web import create_app
 
     folder, broker = demo.folder / _FOLDER, f"mqtt://{HOST}:{demo.ports.broker}"
     (folder / "fleet.toml").write_text(_FLEET_TOML.format(broker=broker), encoding="utf-8")

@@ -15,12 +15,12 @@ from pathlib import Path
 
 import httpx2
 
-from gateway.fleet import tables
-from gateway.fleet.access import ApiKeys, Role
+from gateway.cloud.access import ApiKeys, Role
+from gateway.cloud.database import tables
 from tests.benchmarks.figures import FULL, Figure, spread_ms
-from tests.fleet.process import FleetProcess
-from tests.fleet.rig import eventually, new_key
-from tests.fleet.simulated import Network
+from tests.cloud.process import FleetProcess
+from tests.cloud.rig import eventually, new_key
+from tests.cloud.simulated import Network
 from tests.support.mosquitto import Mosquitto
 
 STATUS_EVERY_S = 30

@@ -1,6 +1,6 @@
 """The assistant's database."""
 
-from gateway.cloud import database
+from gateway.cloud.database import connection as database
 
 
 class Database(database.Database):

@@ -26,8 +26,8 @@ from gateway.protocol.keys import PrivateKey
 from gateway.protocol.names import Action
 
 if TYPE_CHECKING:
-    from gateway.fleet.config import Config
-    from gateway.fleet.tables import Database
+    from gateway.cloud.config import Config
+    from gateway.cloud.database.tables import Database
 
 T = TypeVar("T")
 FLEET_MODULES = ("alembic", "apprise", "pwdlib", "sqlalchemy", "standardwebhooks")
@@ -60,17 +60,17 @@ def fleet(context: typer.Context, config: ConfigFile = None) -> None:
 
 
 async def _serve(config: "Config") -> None:
+    from gateway.cloud.service import running
     from gateway.cloud.serving import WebServer, listen
+    from gateway.cloud.web import create_app
     from gateway.common.logs import start_logging
-    from gateway.fleet.api.app import create_app
-    from gateway.fleet.service import running
 
     start_logging(verbose=False)
     with listen(config.fleet.listen) as listener:
         async with running(config) as service:
             server = WebServer(create_app(service), SHUTDOWN_GRACE_S)
             gc.freeze()  # Otherwise a full collection walks every store's keys, and delays openings.
-            logging.getLogger("gateway.fleet").info("serving on %s", config.fleet.listen)
+            logging.getLogger("gateway.cloud").info("serving on %s", config.fleet.listen)
             await server.serve_until_signalled(listener)
 
 
@@ -87,7 +87,7 @@ def init(
 ) -> None:
     """Write a configuration, a signing key and a webhook secret. It overwrites nothing."""
     require_extra("fleet", FLEET_MODULES)
-    from gateway.fleet.template import config_text
+    from gateway.cloud.template import config_text
 
     path = Path(folder or ".", config or context.obj or "fleet.toml")
     key = PrivateKey.generate(f"fleet-{secrets.token_hex(4)}", actions=set(Action) - {Action.SET_KEYS})
@@ -124,10 +124,10 @@ def _write(folder: Path, files: dict[str, tuple[str, int]]) -> None:
 
 
 def _check(path: Path) -> None:
+    from gateway.cloud.config import Config
+    from gateway.cloud.service import receivers
     from gateway.cloud.settings import make_client
     from gateway.common.settings import load_settings
-    from gateway.fleet.config import Config
-    from gateway.fleet.service import receivers
 
     config = load_settings(path, Config)
     make_client(config.gateways, [])
@@ -143,7 +143,7 @@ def add_key(
 ) -> None:
     """Print a new API key. It is shown only this once."""
     loaded = load(context, config)
-    from gateway.fleet.access import ApiKeys, Role
+    from gateway.cloud.access import ApiKeys, Role
 
     typer.echo(
         with_database(loaded, lambda database: ApiKeys(database).add(local_caller(), name, Role(role)))
@@ -154,8 +154,8 @@ def add_key(
 def list_keys(context: typer.Context, as_json: JsonOption = False, config: ConfigFile = None) -> None:
     """List the API keys by name."""
     loaded = load(context, config)
-    from gateway.fleet.access import ApiKeys
-    from gateway.fleet.paging import Paging
+    from gateway.cloud.access import ApiKeys
+    from gateway.cloud.paging import Paging
 
     everything = Paging.model_construct(limit=1_000_000)
     keys = with_database(loaded, lambda database: ApiKeys(database).search(everything)).items
@@ -172,7 +172,7 @@ def list_keys(context: typer.Context, as_json: JsonOption = False, config: Confi
 def withdraw_key(context: typer.Context, name: Name, config: ConfigFile = None) -> None:
     """Make an API key stop working, at once."""
     loaded = load(context, config)
-    from gateway.fleet.access import ApiKeys
+    from gateway.cloud.access import ApiKeys
 
     with_database(loaded, lambda database: ApiKeys(database).withdraw(local_caller(), name))
     typer.echo(f"The key {name} no longer works.")
@@ -182,8 +182,8 @@ def withdraw_key(context: typer.Context, name: Name, config: ConfigFile = None) 
 def send_test_alerts(context: typer.Context, config: ConfigFile = None) -> None:
     """Send a test message to each receiver of alerts."""
     loaded = load(context, config)
-    from gateway.fleet.alert_text import Alert
-    from gateway.fleet.service import receivers
+    from gateway.cloud.alerts.text import Alert
+    from gateway.cloud.service import receivers
 
     if not (alerts := receivers(loaded)[1]):
         raise UserError("the configuration has no [[alerts]] table; add one")
@@ -195,8 +195,8 @@ def send_test_alerts(context: typer.Context, config: ConfigFile = None) -> None:
 
 def load(context: typer.Context, path: Path | None) -> "Config":
     require_extra("fleet", FLEET_MODULES)
+    from gateway.cloud.config import Config
     from gateway.common.settings import load_settings
-    from gateway.fleet.config import Config
 
     if not (chosen := path or context.obj or os.environ.get("DOOR_FLEET_CONFIG")):
         raise UserError("name the configuration with --config FILE; `door-gateway fleet init` writes one")
@@ -209,8 +209,8 @@ def local_caller() -> str:
 
 
 def with_database(config: "Config", work: Callable[["Database"], Awaitable[T]]) -> T:
-    from gateway.fleet.problems import Problem
-    from gateway.fleet.tables import Database
+    from gateway.cloud.database.tables import Database
+    from gateway.cloud.problems import Problem
 
     async def run() -> T:
         with contextlib.closing(Database(config.fleet.database)) as database:

@@ -13,7 +13,7 @@ from gateway.cli.cloud.fleet import ConfigFile, local_caller
 from gateway.cli.options import JsonOption
 
 if TYPE_CHECKING:
-    from gateway.fleet.console.users import Users
+    from gateway.cloud.console.users import Users
 
 T = TypeVar("T")
 UserName = Annotated[str, typer.Argument(help="The name with which the person signs in.")]
@@ -25,7 +25,7 @@ app = typer.Typer()
 
 def _with_users(context: typer.Context, config: Path | None, work: Callable[["Users"], Awaitable[T]]) -> T:
     loaded = fleet.load(context, config)
-    from gateway.fleet.console.users import Users
+    from gateway.cloud.console.users import Users
 
     return fleet.with_database(loaded, lambda database: work(Users(database)))
 

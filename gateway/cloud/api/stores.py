@@ -1,0 +1,63 @@
+"""Routes for the list of stores, and for their reports."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Response
+from pydantic import BaseModel, Field
+
+from gateway.cloud.api.bodies import Body
+from gateway.cloud.api.callers import Admin, Operator, Service, Viewer
+from gateway.cloud.api.doors import OUTCOMES, with_status
+from gateway.cloud.commands.sending import CommandResult
+from gateway.cloud.paging import Name, Page, PlainText
+from gateway.cloud.stores.records import Store, StoreQuery
+
+router = APIRouter(prefix="/v1/gateways", tags=["stores"])
+
+
+class EnrolmentRecord(BaseModel):
+    """What `door-gateway keys enrolment` prints in the store. You may add a `name` for people."""
+
+    gateway: Name
+    doors: list[Name]
+    keys: list[dict[str, Any]]
+    name: PlainText | None = None
+
+
+class InspectRequest(Body):
+    report: Name = Field(
+        description="`doctor`, `history`, `trace`, `messages`, `credentials`, `config` or `log`"
+    )
+    query: dict[str, Any] | None = Field(default=None, description="For a later page, the report's `next`")
+
+
+@router.post("", responses={201: {"model": Store, "description": "The store is new"}})
+async def add_gateway(record: EnrolmentRecord, caller: Admin, fleet: Service, response: Response) -> Store:
+    """Add a store, or replace its enrolment record."""
+    if await fleet.stores.add(caller.name, record.model_dump(), record.name):
+        response.status_code = 201
+    return await fleet.stores.get(record.gateway)
+
+
+@router.get("")
+async def list_gateways(query: Annotated[StoreQuery, Query()], _: Viewer, fleet: Service) -> Page[Store]:
+    return await fleet.stores.search(query)
+
+
+@router.get("/{gateway}")
+async def get_gateway(gateway: Name, _: Viewer, fleet: Service) -> Store:
+    return await fleet.stores.get(gateway)
+
+
+@router.delete("/{gateway}", status_code=204)
+async def remove_gateway(gateway: Name, caller: Admin, fleet: Service) -> None:
+    """Forget a store, with its credentials and wishes. The store is not told, so revoke credentials first."""
+    await fleet.stores.remove(caller.name, gateway)
+
+
+@router.post("/{gateway}/inspect", responses=OUTCOMES, response_model_exclude_unset=True)
+async def inspect(
+    gateway: Name, body: InspectRequest, caller: Operator, fleet: Service, response: Response
+) -> CommandResult:
+    """Ask the store for one page of a report, which comes in the claim `report`."""
+    return with_status(response, await fleet.commands.inspect(caller, gateway, body.report, body.query))

@@ -1,0 +1,1 @@
+"""Sending and settling commands, and the changes that wait for a store."""

@@ -1,0 +1,227 @@
+"""Commands: each is stored before it is sent, and settled later if it has no final answer.
+
+An answer is final only if it has a `seq`, which says that the store has it on disk.
+"""
+
+import logging
+import time
+import uuid
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import BaseModel, ConfigDict, Field
+from sqlalchemy.exc import DBAPIError
+
+from gateway.client import AsyncClient, Result
+from gateway.cloud import audit
+from gateway.cloud.access import Caller
+from gateway.cloud.claims import claims_of
+from gateway.cloud.database.tables import Database, Row, commands, gateways, insert
+from gateway.cloud.problems import as_invalid_request, key_reused, not_found
+from gateway.cloud.stores.records import Stores
+
+log = logging.getLogger(__name__)
+
+LIFETIME_S = 10
+# Settling withdraws a command that has not arrived, so it must not begin before the expiry.
+_SETTLE_AFTER_S = 1
+# A store's clock may be this far behind ours, and it would still take the command.
+_CLOCK_SKEW_S = 5
+_ASK_AGAIN_S, _LONGEST_PAUSE_S = 2, 3600
+
+# A command in this state may still act.
+UNSETTLED = commands.c.settle_at.is_not(None) & (
+    sa.func.coalesce(commands.c.answered_at, 0) < commands.c.expires_at + _CLOCK_SKEW_S
+)
+
+
+class CommandResult(BaseModel):
+    """The claims of the store's signed result. Without an answer, `token` is null and the outcome unknown."""
+
+    model_config = ConfigDict(extra="allow")
+    command_id: str
+    gateway: str
+    action: str
+    door: str | None = None
+    sub: str | None = None
+    outcome: str = Field(description="`confirmed`, `failed` or `unknown`")
+    evidence: str | None = None
+    reason: str | None = None
+    detail: str | None = None
+    epoch: str | None = None
+    seq: int | None = None
+    final: bool = Field(description="The store has stored this outcome, so it never changes")
+    token: str | None = Field(description="The signed result, to keep as proof")
+
+
+def new_command(
+    gateway: str, action: str, door: str | None, sub: str | None, **arguments: Any
+) -> dict[str, Any]:
+    now = time.time()
+    return {
+        "id": str(uuid.uuid4()),
+        "gateway": gateway,
+        "action": action,
+        "door": door,
+        "sub": sub,
+        "arguments": arguments,
+        "created_at": now,
+        "expires_at": round(now + LIFETIME_S, 3),
+        "settle_at": now + LIFETIME_S + _SETTLE_AFTER_S,
+    }
+
+
+def store_answer(connection: sa.Connection, result: Result) -> None:
+    answer = {"token": result.token, "answered_at": time.time()}
+    connection.execute(
+        commands.update().where(
+            commands.c.id == result.command_id,
+            commands.c.gateway == result.gateway,
+            commands.c.action == result.action,
+            commands.c.door.is_not_distinct_from(result.door),
+            commands.c.settle_at.is_not(None),
+        ),
+        answer if result.seq is None else {**answer, "settle_at": None},
+    )
+
+
+def view_stored(command: Row, detail: str | None = None) -> CommandResult:
+    if command.token:
+        return _view_token(command.gateway, command.token)
+    described = {name: value for name in ("door", "sub") if (value := getattr(command, name)) is not None}
+    return CommandResult(
+        command_id=command.id,
+        gateway=command.gateway,
+        action=command.action,
+        outcome="unknown",
+        reason="no_answer",
+        detail=detail or "the store has not answered; the service goes on asking",
+        final=False,
+        token=None,
+        **described,
+    )
+
+
+def _view_token(gateway: str, token: str) -> CommandResult:
+    claims = claims_of(token)
+    return CommandResult.model_validate(
+        claims | {"gateway": gateway, "final": "seq" in claims, "token": token}
+    )
+
+
+class Commands:
+    def __init__(self, database: Database, client: AsyncClient, stores: Stores) -> None:
+        self._database, self._client, self._stores = database, client, stores
+
+    async def release(
+        self,
+        caller: Caller,
+        key: str,
+        gateway: str,
+        door: str,
+        action: str,
+        sub: str | None,
+        duration_s: float | None,
+    ) -> CommandResult:
+        """Sends `open` or `hold_open`.
+
+        The same key always gives the same id and expiry. So a retry cannot release twice, and after the
+        expiry it only asks what happened.
+        """
+        asked = new_command(gateway, action, door, sub, duration_s=duration_s)
+        asked["request_key"] = caller.request_key(key)
+
+        def store(connection: sa.Connection) -> tuple[Row, int]:
+            revision = connection.scalar(sa.select(gateways.c.revision).where(gateways.c.id == gateway))
+            if revision is None:
+                raise not_found("gateway", gateway)
+            adding = insert(connection, commands).on_conflict_do_nothing().returning(commands)
+            if command := connection.execute(adding, asked).first():
+                details = {"door": door, "sub": sub, "duration_s": duration_s, "command_id": command.id}
+                audit.record(connection, caller.name, action, gateway, **details)
+                return command, revision
+            command = connection.execute(commands.select().filter_by(request_key=asked["request_key"])).one()
+            if any(
+                getattr(command, n) != asked[n] for n in ("gateway", "action", "door", "sub", "arguments")
+            ):
+                raise key_reused()
+            return command, revision
+
+        command, revision = await self._database.run(store)
+        if command.settle_at is None:
+            return view_stored(command)
+        await self._stores.catch_up_to(revision)
+        send = self._client.open if action == "open" else self._client.hold_open
+        result = await send(
+            gateway, door, sub=sub, command_id=command.id, expires_at=command.expires_at, **command.arguments
+        )
+        await self.keep(result)
+        return _view_token(gateway, result.token) if result.token else view_stored(command, result.detail)
+
+    async def keep(self, result: Result) -> None:
+        """A failing database must not hide an outcome from the caller. Settling stores it later."""
+        if result.token:
+            try:
+                await self._database.run(lambda connection: store_answer(connection, result))
+            except DBAPIError as error:
+                log.warning("%s: its result could not be stored yet: %s", result.command_id, error.orig)
+
+    async def get(self, command_id: str) -> CommandResult:
+        if rows := await self._database.select(commands.select().where(commands.c.id == command_id)):
+            return view_stored(rows[0])
+        raise not_found("command", command_id)
+
+    async def inspect(self, caller: Caller, gateway: str, report: str, query: Any) -> CommandResult:
+        """Asks for a report. It changes nothing, so it is neither stored nor settled."""
+
+        def note(connection: sa.Connection) -> int:
+            revision = connection.scalar(sa.select(gateways.c.revision).where(gateways.c.id == gateway))
+            if revision is None:
+                raise not_found("gateway", gateway)
+            audit.record(connection, caller.name, "inspect", gateway, report=report)
+            return int(revision)
+
+        await self._stores.catch_up_to(await self._database.run(note))
+        with as_invalid_request():
+            result = await self._client.inspect(gateway, report, query)
+        if result.token:
+            return _view_token(gateway, result.token)
+        described = {name: getattr(result, name) for name in ("command_id", "outcome", "reason", "detail")}
+        return CommandResult(gateway=gateway, action="inspect", final=False, token=None, **described)
+
+    async def stores_to_settle(self) -> list[str]:
+        due = sa.select(commands.c.gateway).where(commands.c.settle_at <= time.time())
+        online = sa.select(gateways.c.id).where(gateways.c.online, gateways.c.id.in_(due))
+        return [row.id for row in await self._database.select(online)]
+
+    async def settle_next(self, gateway: str) -> bool:
+        """Returns whether more may be due."""
+        due = commands.select().where(commands.c.gateway == gateway, commands.c.settle_at <= time.time())
+        # A wish may be waiting for a command that is not an opening.
+        due = due.order_by(commands.c.action == "open", commands.c.settle_at)
+        if not (rows := await self._database.select(due.limit(1))):
+            return False
+        command = rows[0]
+        result = await self._client.settle(
+            gateway,
+            command.door,
+            command_id=command.id,
+            expires_at=command.expires_at,
+            sub=command.sub,
+            action=command.action,
+            **{name: value for name, value in command.arguments.items() if name != "duration_s"},
+        )
+        # A store that answers without a `seq` may have lost its journal, and would then do so for ever.
+        age_s = time.time() - command.expires_at if result.token else 0
+        again_at = time.time() + min(max(_ASK_AGAIN_S, age_s / 2), _LONGEST_PAUSE_S)
+
+        def store(connection: sa.Connection) -> None:
+            if result.token:
+                store_answer(connection, result)
+            unsettled = commands.update().where(
+                commands.c.id == command.id, commands.c.settle_at.is_not(None)
+            )
+            connection.execute(unsettled.values(settle_at=again_at))
+
+        await self._database.run(store)
+        return result.token is not None

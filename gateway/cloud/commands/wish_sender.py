@@ -1,0 +1,254 @@
+"""Sending wishes.
+
+Each step is one transaction that holds the store's lock, so any process may take it, and a crash loses
+nothing. A wish has one command at a time. A new one is made only after the last can no longer act.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable
+from typing import Any
+
+import sqlalchemy as sa
+
+from gateway.client import AsyncClient, Result
+from gateway.cloud import audit
+from gateway.cloud.claims import claims_of
+from gateway.cloud.commands import wishes
+from gateway.cloud.commands.sending import UNSETTLED, Commands, new_command
+from gateway.cloud.commands.wishes import REISSUE, VERSIONS, WishWithResult
+from gateway.cloud.database.tables import Database, Row, commands, credentials, gateways
+from gateway.cloud.database.tables import wishes as table
+from gateway.cloud.signing_key import SigningKey
+from gateway.cloud.stores.records import Stores, lock_store, require_door
+from gateway.cloud.workers import logging_failures
+
+log = logging.getLogger(__name__)
+
+# The store may decide otherwise next time. Any other refusal is for good.
+_PASSING = {
+    "expired",
+    "not_yet_valid",
+    "busy",
+    "rate_limited",
+    "retained",
+    "device_unreachable",
+    "undecryptable",
+}
+_LOOK_AGAIN_S, _LONGEST_PAUSE_S = 1, 300
+ANSWER_WITHIN_S = 5
+
+
+class WishSender:
+    def __init__(
+        self, database: Database, client: AsyncClient, stores: Stores, commands: Commands, key: SigningKey
+    ) -> None:
+        self._database, self._client, self._stores = database, client, stores
+        self._commands, self._key = commands, key
+        self._sending: set[asyncio.Task[None]] = set()
+
+    async def wish(
+        self, caller: str, gateway: str, action: str, door: str | None, content: dict[str, Any]
+    ) -> WishWithResult:
+        """For a door's mode, its schedule, or the store's settings."""
+
+        def store(connection: sa.Connection) -> tuple[Row, int]:
+            store = lock_store(connection, gateway)
+            require_door(store, door)
+            wish_id = wishes.add(connection, store, caller, action, door, content=content)
+            audit.record(connection, caller, action, gateway, door=door, wish=wish_id, **content)
+            return store, wish_id
+
+        row, wish_id = await self._database.run(store)
+        await self.send_now(row, wish_id, even_if_offline=action == "lockdown")
+        return await wishes.get(self._database, wish_id)
+
+    async def send_now(self, store: Row, wish_id: int, *, even_if_offline: bool = False) -> None:
+        """Waits a few seconds for the store's answer. The sending goes on after that."""
+
+        async def send() -> None:
+            with logging_failures("sending a wish"):
+                await self._stores.catch_up_to(store.revision)
+                await self._advance(store.id, wish_id)
+
+        if store.online or even_if_offline:
+            task = asyncio.create_task(send())
+            self._sending.add(task)
+            task.add_done_callback(self._sending.discard)
+            await asyncio.wait([task], timeout=ANSWER_WITHIN_S)
+
+    def close(self) -> None:
+        for task in self._sending:
+            task.cancel()
+
+    async def stores_with_wishes(self) -> list[str]:
+        due = sa.select(table.c.gateway).where(table.c.due_at <= time.time(), table.c.action != REISSUE)
+        online = sa.select(gateways.c.id).where(gateways.c.online, gateways.c.id.in_(due))
+        return [row.id for row in await self._database.select(online)]
+
+    async def send_next(self, gateway: str) -> bool:
+        """Returns whether more may be due."""
+        due = sa.select(table.c.id).where(
+            table.c.gateway == gateway, table.c.due_at <= time.time(), table.c.action != REISSUE
+        )
+        urgency = sa.case({"lockdown": 0, "revoke": 1, "resume": 2}, value=table.c.action, else_=3)
+        rows = await self._database.select(due.order_by(urgency, table.c.due_at).limit(1))
+        return bool(rows) and await self._advance(gateway, rows[0].id)
+
+    async def _advance(self, gateway: str, wish_id: int) -> bool:
+        """Goes as far as it can now. Returns False if the store did not answer."""
+        while ready := await self._database.run(lambda each: self._step(each, gateway, wish_id)):
+            try:
+                result = await self._send(*ready)
+            except ValueError as error:  # The client sent nothing, and would refuse again.
+                await self._give_up(ready[0], str(error))
+                break
+            if result.token is None:
+                return False
+            await self._commands.keep(result)
+        return True
+
+    def _step(
+        self, connection: sa.Connection, gateway: str, wish_id: int
+    ) -> tuple[Row, Row, Row | None] | None:
+        """Returns the wish, a new command and the wish's credential, if something is to be sent now."""
+        lock_store(connection, gateway)
+        wish = connection.execute(table.select().filter_by(id=wish_id, state="pending")).first()
+        if wish is None or not _needs_a_command(connection, wish):
+            return None
+        if _must_wait(connection, wish):
+            postpone(connection, wish, _LOOK_AGAIN_S)
+            return None
+        credential = connection.execute(credentials.select().filter_by(credential=wish.credential)).first()
+        if wish.action == "grant" and not (credential and self._key.decrypt(credential.secret)):
+            detail = "the code was encrypted under another signing key; name that as earlier_signing_key"
+            finish(connection, wish, "code_unreadable", detail)
+            return None
+        echoed = {VERSIONS[wish.action]: wish.version} if wish.action in VERSIONS else {}
+        echoed |= {"credential": wish.credential} if wish.credential else {}
+        sub = credential.sub if credential else wish.content.get("sub")
+        row = new_command(gateway, wish.action, wish.door, sub, **echoed)
+        command = connection.execute(commands.insert().returning(commands), row).one()
+        postpone(
+            connection,
+            wish,
+            _LOOK_AGAIN_S,
+            command_id=command.id,
+            key_id=self._key.id,
+            attempts=wish.attempts + 1,
+            must_repeat=wish.action == "lockdown" and _may_still_act(connection, wish, "resume"),
+        )
+        return wish, command, credential
+
+    def _send(self, wish: Row, command: Row, credential: Row | None) -> Awaitable[Result]:
+        client, gateway, door = self._client, wish.gateway, wish.door
+        named = {"sub": command.sub, "command_id": command.id, "expires_at": command.expires_at}
+        named |= command.arguments
+        match wish.action:
+            case "lockdown":
+                return client.lockdown(gateway, door, **named)
+            case "resume":
+                return client.resume(gateway, door, **named)
+            case "revoke":
+                return client.revoke(gateway, door, **named)
+            case "set_schedule":
+                return client.set_schedule(gateway, door, wish.content["hours"], **named)
+            case "configure":
+                return client.configure(gateway, wish.content["settings"], **named)
+        assert credential is not None
+        named |= {name: getattr(credential, name) for name in ("kind", "valid_from", "valid_until", "hours")}
+        code = self._key.decrypt(credential.secret)
+        return client.grant(gateway, door, code=code, uses=credential.uses_sent, **named)
+
+    async def _give_up(self, wish: Row, detail: str) -> None:
+        def store(connection: sa.Connection) -> None:
+            lock_store(connection, wish.gateway)
+            latest = connection.execute(table.select().filter_by(id=wish.id)).one()
+            connection.execute(commands.delete().filter_by(id=latest.command_id))
+            if latest.state == "pending":
+                finish(connection, latest, "not_sent", detail)
+
+        await self._database.run(store)
+
+
+def postpone(connection: sa.Connection, wish: Row, pause_s: float, **changes: object) -> None:
+    connection.execute(table.update().filter_by(id=wish.id).values(due_at=time.time() + pause_s, **changes))
+
+
+def finish(
+    connection: sa.Connection, wish: Row, reason: str | None = None, detail: str | None = None
+) -> None:
+    """Without a reason, the store has confirmed it."""
+    state, now = "failed" if reason else "stored", time.time()
+    ended = {"reason": reason, "changed_at": now}
+    connection.execute(
+        table.update().filter_by(id=wish.id).values(state=state, detail=detail, due_at=None, **ended)
+    )
+    if reason:
+        log.warning("%s: %s was refused (%s: %s)", wish.gateway, wish.action, reason, detail)
+    else:
+        wishes.replace_earlier(connection, wish, "stored")
+    credential = credentials.update().filter_by(credential=wish.credential)
+    if wish.action == "grant":
+        connection.execute(credential.filter_by(state="pending").values(state=state, **ended))
+    elif wish.action == "revoke":
+        # A credential whose revocation was refused still opens the door, so it must not look `failed`.
+        state = "revoking" if reason else "revoked"
+        connection.execute(credential.filter_by(state="revoking").values(state=state, **ended))
+
+
+def _needs_a_command(connection: sa.Connection, wish: Row) -> bool:
+    """Otherwise it has finished the wish, or postponed it."""
+    latest = sa.select(commands, UNSETTLED.label("unsettled")).where(commands.c.id == wish.command_id)
+    if (command := connection.execute(latest).first()) is None:
+        return True
+    answer = claims_of(command.token) if command.settle_at is None else {}
+    outcome, reason = answer.get("outcome"), answer.get("reason")
+    # A credential's id is ours alone. So this is the same grant, sent before with more uses left.
+    if outcome == "confirmed" or reason == "credential_exists":
+        if not wish.must_repeat:
+            finish(connection, wish)
+        elif _may_still_act(connection, wish, "resume"):
+            postpone(connection, wish, _LOOK_AGAIN_S)
+        else:
+            return True
+    elif outcome == "failed" and reason not in _PASSING:
+        finish(connection, wish, reason, answer.get("detail"))
+    elif command.unsettled:
+        postpone(connection, wish, _LOOK_AGAIN_S)
+    elif (pause_s := command.created_at + _pause_s(wish) - time.time()) > 0:
+        postpone(connection, wish, pause_s)
+    else:
+        return True
+    return False
+
+
+def _pause_s(wish: Row) -> float:
+    longest_s = 15 if wish.action in ("lockdown", "revoke") else _LONGEST_PAUSE_S
+    return min(2.0 ** min(wish.attempts - 1, 20), longest_s)
+
+
+def _must_wait(connection: sa.Connection, wish: Row) -> bool:
+    if wish.action == "resume":
+        earlier = (table.c.id < wish.id, _overlaps(table.c.door, wish.door))
+        return wishes.is_pending(connection, wish.gateway, "lockdown", *earlier) or _may_still_act(
+            connection, wish, "lockdown"
+        )
+    # The grant may reuse the code of a credential that is being revoked.
+    return wish.action == "grant" and wishes.is_pending(connection, wish.gateway, "revoke")
+
+
+def _may_still_act(connection: sa.Connection, wish: Row, action: str) -> bool:
+    """Whether a command with that action, for one of the wish's doors, may be on its way."""
+    unsettled = sa.exists().where(
+        UNSETTLED,
+        commands.c.gateway == wish.gateway,
+        commands.c.action == action,
+        _overlaps(commands.c.door, wish.door),
+    )
+    return bool(connection.scalar(sa.select(unsettled)))
+
+
+def _overlaps(column: sa.ColumnElement[str], door: str | None) -> sa.ColumnElement[bool]:
+    return sa.true() if door is None else column.is_(None) | (column == door)

@@ -1,0 +1,147 @@
+"""Wishes: changes that the service goes on sending until the store confirms them, or refuses them for good.
+
+This module makes and lists them, and `wish_sender` sends them. The functions that take a store's row need it
+locked by `lock_store`.
+"""
+
+import time
+from typing import Any, Literal
+
+import sqlalchemy as sa
+from pydantic import BaseModel, Field
+
+from gateway.cloud.claims import doors_of
+from gateway.cloud.commands.sending import CommandResult, view_stored
+from gateway.cloud.database.tables import Database, Row, commands, wishes
+from gateway.cloud.paging import Name, Page, Paging, matching, page_by_id
+from gateway.cloud.problems import not_found
+from gateway.cloud.stores.records import door_names
+
+State = Literal["pending", "stored", "failed", "replaced"]
+MODES = ("lockdown", "resume")
+# The claim that carries each action's version.
+VERSIONS = {"set_schedule": "schedule_version", "configure": "config_version"}
+# Not an action of the protocol: the service itself signs a store's passes again.
+REISSUE = "reissue_passes"
+SERVICE = "(service)"
+# The process that took the request sends it first, so that it can answer with the result.
+_HEAD_START_S = 1
+
+
+class Wish(BaseModel):
+    id: int
+    gateway: str
+    action: str
+    door: str | None
+    credential: str | None
+    content: dict[str, Any] = Field(description="The `hours`, `settings` or `sub` that were asked for")
+    version: int | None
+    state: State
+    reason: str | None
+    detail: str | None
+    caller: str
+    created_at: float
+    changed_at: float
+    command_id: str | None = Field(description="The latest command that was sent for it")
+
+
+class WishWithResult(Wish):
+    result: CommandResult | None = Field(description="What became of that command")
+
+
+class WishQuery(Paging):
+    gateway: Name | None = None
+    door: Name | None = None
+    action: Name | None = None
+    state: State | None = None
+
+
+def add(
+    connection: sa.Connection,
+    store: Row,
+    caller: str,
+    action: str,
+    door: str | None = None,
+    *,
+    credential: str | None = None,
+    content: dict[str, Any] | None = None,
+) -> int:
+    """Replaces the pending wishes that it overrules, and returns its id."""
+    if action == "lockdown" and door is not None:
+        _exclude_from_resume(connection, store, door)
+    now = time.time()
+    row = {
+        "gateway": store.id,
+        "action": action,
+        "door": door,
+        "credential": credential,
+        "content": content or {},
+        "version": _next_version(connection, store, action, door) if action in VERSIONS else None,
+        "state": "pending",
+        "caller": caller,
+        "due_at": now if caller == SERVICE else now + _HEAD_START_S,
+        "created_at": now,
+        "changed_at": now,
+    }
+    wish = connection.execute(wishes.insert().returning(wishes), row).one()
+    replace_earlier(connection, wish, "pending")
+    return int(wish.id)
+
+
+def replace_earlier(connection: sa.Connection, wish: Row, state: State) -> None:
+    """Marks the wishes in that state that this one overrules entirely."""
+    same = [wishes.c.gateway == wish.gateway, wishes.c.state == state, wishes.c.id < wish.id]
+    if wish.credential:
+        same.append(wishes.c.credential == wish.credential)
+    else:
+        same.append(wishes.c.action.in_(MODES if wish.action in MODES else [wish.action]))
+        if wish.door is not None:
+            same.append(wishes.c.door == wish.door)
+    connection.execute(
+        wishes.update().where(*same).values(state="replaced", due_at=None, changed_at=time.time())
+    )
+
+
+def is_pending(connection: sa.Connection, gateway: str, action: str, *more: sa.ColumnElement[bool]) -> bool:
+    pending = sa.exists().where(
+        wishes.c.gateway == gateway, wishes.c.state == "pending", wishes.c.action == action, *more
+    )
+    return bool(connection.scalar(sa.select(pending)))
+
+
+def reported_version(status: dict[str, Any] | None, action: str, door: str | None) -> int:
+    holder = doors_of(status).get(door, {}) if door else status or {}
+    return holder.get(VERSIONS[action]) or 0
+
+
+async def get(database: Database, wish_id: int) -> WishWithResult:
+    def read(connection: sa.Connection) -> WishWithResult:
+        if (wish := connection.execute(wishes.select().where(wishes.c.id == wish_id)).first()) is None:
+            raise not_found("wish", wish_id)
+        command = connection.execute(commands.select().where(commands.c.id == wish.command_id)).first()
+        return WishWithResult(**wish._mapping, result=view_stored(command) if command else None)
+
+    return await database.read(read)
+
+
+async def search(database: Database, query: WishQuery) -> Page[Wish]:
+    statement = wishes.select().where(*matching(wishes, query, "gateway", "door", "action", "state"))
+    return await page_by_id(database, wishes, statement, query, lambda row: Wish(**row._mapping))
+
+
+def _next_version(connection: sa.Connection, store: Row, action: str, door: str | None) -> int:
+    """Somebody may have set a higher one without this service, which the store's status then shows."""
+    ours = connection.scalar(
+        sa.select(sa.func.max(wishes.c.version)).filter_by(gateway=store.id, action=action, door=door)
+    )
+    return max(ours or 0, reported_version(store.status, action, door)) + 1
+
+
+def _exclude_from_resume(connection: sa.Connection, store: Row, door: str) -> None:
+    """A pending `resume` of every door would undo this door's lockdown. Each other door gets its own."""
+    pending = wishes.update().filter_by(gateway=store.id, state="pending", action="resume", door=None)
+    replaced = pending.values(state="replaced", due_at=None, changed_at=time.time()).returning(wishes)
+    for resume in connection.execute(replaced).all():
+        for other in door_names(store):
+            if other != door:
+                add(connection, store, resume.caller, "resume", other, content=resume.content)

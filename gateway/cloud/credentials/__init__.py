@@ -1,0 +1,1 @@
+"""Passes, PINs and cards."""

@@ -1,0 +1,227 @@
+"""Passes, PINs and cards: issuing, listing and revoking them."""
+
+import secrets
+import time
+from typing import Any, Literal, Self
+
+import sqlalchemy as sa
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from gateway.client import Enrolment, check_code, check_hours, issue_pass, make_pin
+from gateway.cloud import audit
+from gateway.cloud.access import Caller
+from gateway.cloud.commands import wishes
+from gateway.cloud.commands.wish_sender import WishSender
+from gateway.cloud.database.tables import Database, Row, credentials
+from gateway.cloud.paging import Name, Page, Paging, PlainText, Time, matching, page_by_id
+from gateway.cloud.problems import Problem, as_invalid_request, key_reused, not_found
+from gateway.cloud.signing_key import SigningKey
+from gateway.cloud.stores.records import door_names, lock_store, require_door
+
+State = Literal["pending", "stored", "failed", "revoking", "revoked"]
+Kind = Literal["pass", "pin", "card"]
+WORKING = ("pending", "stored")
+
+
+class _Terms(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+    gateway: Name
+    door: Name
+    sub: PlainText | None = Field(default=None, description="Your own reference to who it is for")
+    valid_from: Time | None = None
+    valid_until: Time | None = None
+    uses: int | None = Field(default=None, ge=1, le=1_000_000)
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.valid_until is not None and self.valid_until <= (self.valid_from or 0):
+            raise ValueError("valid_until must be after valid_from")
+        return self
+
+
+class PassRequest(_Terms):
+    valid_until: Time
+
+
+class GrantRequest(_Terms):
+    kind: Literal["pin", "card"]
+    code: str | None = Field(default=None, max_length=100, description="Leave it out to have a PIN made")
+    hours: dict[str, Any] | None = None
+
+
+class Credential(BaseModel):
+    credential: str
+    gateway: str
+    door: str
+    kind: Kind
+    sub: str | None
+    valid_from: float | None
+    valid_until: float | None
+    hours: dict[str, Any] | None
+    uses: int | None
+    used: int = Field(description="The uses that the store has reported")
+    state: State
+    reason: str | None = Field(description="Why the store refused the grant, or its revocation")
+    created_at: float
+
+
+class IssuedPass(Credential):
+    token: str = Field(description="What the QR code must hold")
+
+
+class IssuedGrant(Credential):
+    code: str
+
+
+class CredentialQuery(Paging):
+    gateway: Name | None = None
+    door: Name | None = None
+    kind: Kind | None = None
+    state: State | None = None
+    sub: PlainText | None = None
+
+
+def sign_pass(key: SigningKey, store: Row, terms: Any) -> str:
+    """`terms` has the columns of a credential. Raises ValueError."""
+    enrolment = Enrolment.from_dict({**store.enrolment, "doors": door_names(store)})
+    named = {name: terms[name] for name in ("credential", "sub", "valid_from", "valid_until")}
+    return issue_pass(key.signer, enrolment, terms["door"], uses=terms["uses_sent"], **named).token
+
+
+def count_use(connection: sa.Connection, gateway: str, credential: str) -> None:
+    used = credentials.update().filter_by(gateway=gateway, credential=credential)
+    connection.execute(used.values(used=credentials.c.used + 1))
+
+
+class Credentials:
+    def __init__(self, database: Database, sender: WishSender, key: SigningKey) -> None:
+        self._database, self._sender, self._key = database, sender, key
+
+    async def issue_pass(self, caller: Caller, request_key: str | None, request: PassRequest) -> IssuedPass:
+        terms = {**request.model_dump(), "kind": "pass"}
+
+        def store(connection: sa.Connection) -> IssuedPass:
+            store = lock_store(connection, request.gateway)
+            if earlier := self._repeated(connection, caller, request_key, terms):
+                return IssuedPass(**earlier._mapping, token=self._secret_of(earlier))
+            row = self._new_row(caller, request_key, store, terms) | {"state": "stored"}
+            with as_invalid_request():
+                token = sign_pass(self._key, store, row)
+            # A store refuses a pass that is older than its journal, which may not have begun yet.
+            undated = store.epoch is None or not store.status.get("clock_trusted")
+            if undated and not wishes.is_pending(connection, store.id, wishes.REISSUE):
+                content = {"unless_begun_by": row["created_at"]}
+                wishes.add(connection, store, wishes.SERVICE, wishes.REISSUE, content=content)
+            return IssuedPass(**self._insert(connection, caller, row, token)._mapping, token=token)
+
+        return await self._database.run(store)
+
+    async def grant(self, caller: Caller, request_key: str | None, request: GrantRequest) -> IssuedGrant:
+        with as_invalid_request():
+            if request.code is None and request.kind == "card":
+                raise ValueError("a card needs its number, as code")
+            given = None if request.code is None else check_code(request.kind, request.code)
+            hours = None if request.hours is None else check_hours(request.hours)
+        terms = request.model_dump(exclude={"code"}) | {"hours": hours}
+
+        def store(connection: sa.Connection) -> tuple[Row, str, str, int | None]:
+            store = lock_store(connection, request.gateway)
+            if earlier := self._repeated(connection, caller, request_key, terms):
+                if given not in (None, code := self._secret_of(earlier)):
+                    raise key_reused()
+                return store, earlier.credential, code, None
+            code = given or make_pin()
+            row = self._new_row(caller, request_key, store, terms) | {"state": "pending"}
+            name = self._insert(connection, caller, row, code).credential
+            wish_id = wishes.add(connection, store, caller.name, "grant", request.door, credential=name)
+            return store, name, code, wish_id
+
+        row, name, code, wish_id = await self._database.run(store)
+        if wish_id:
+            await self._sender.send_now(row, wish_id)
+        return IssuedGrant(**(await self._row(name))._mapping, code=code)
+
+    async def revoke(self, caller: Caller, name: str) -> Credential:
+        gateway = (await self._row(name)).gateway
+
+        def store(connection: sa.Connection) -> tuple[Row, int | None]:
+            store = lock_store(connection, gateway)
+            ending = credentials.update().where(
+                credentials.c.credential == name, credentials.c.state != "revoked"
+            )
+            changes = {"state": "revoking", "reason": None, "secret": None, "changed_at": time.time()}
+            if (door := connection.scalar(ending.values(changes).returning(credentials.c.door))) is None:
+                return store, None
+            audit.record(connection, caller.name, "revoke", gateway, door=door, credential=name)
+            return store, wishes.add(connection, store, caller.name, "revoke", door, credential=name)
+
+        row, wish_id = await self._database.run(store)
+        if wish_id:
+            await self._sender.send_now(row, wish_id)
+        return await self.get(name)
+
+    async def get(self, name: str) -> Credential:
+        return Credential(**(await self._row(name))._mapping)
+
+    async def show_pass(self, caller: Caller, name: str) -> str:
+        """A pass's present token. It opens the door, so the audit table records who saw it."""
+        if (row := await self._row(name)).kind != "pass":
+            raise not_found("pass", name)
+        token = self._secret_of(row)
+        await self._database.run(
+            lambda connection: audit.record(
+                connection, caller.name, "show_pass", row.gateway, credential=name
+            )
+        )
+        return token
+
+    async def search(self, query: CredentialQuery) -> Page[Credential]:
+        filters = matching(credentials, query, "gateway", "door", "kind", "state", "sub")
+        statement = credentials.select().where(*filters)
+        return await page_by_id(
+            self._database, credentials, statement, query, lambda r: Credential(**r._mapping)
+        )
+
+    async def _row(self, name: str) -> Any:
+        if rows := await self._database.select(credentials.select().filter_by(credential=name)):
+            return rows[0]
+        raise not_found("credential", name)
+
+    def _secret_of(self, row: Row) -> str:
+        if secret := self._key.decrypt(row.secret):
+            return secret
+        raise Problem(410, "gone", f"{row.credential} was revoked, or issued under another signing key")
+
+    def _repeated(
+        self, connection: sa.Connection, caller: Caller, request_key: str | None, terms: dict[str, Any]
+    ) -> Row | None:
+        if request_key is None:
+            return None
+        same_key = credentials.select().filter_by(request_key=caller.request_key(request_key))
+        earlier = connection.execute(same_key).first()
+        if earlier and any(getattr(earlier, name) != value for name, value in terms.items()):
+            raise key_reused()
+        return earlier
+
+    def _new_row(
+        self, caller: Caller, request_key: str | None, store: Row, terms: dict[str, Any]
+    ) -> dict[str, Any]:
+        require_door(store, terms["door"])
+        now = time.time()
+        return {
+            **terms,
+            # Short, because each character makes a pass's QR code denser.
+            "credential": secrets.token_hex(10),
+            "request_key": request_key and caller.request_key(request_key),
+            "uses_sent": terms["uses"],
+            "key_id": self._key.id,
+            "created_at": now,
+            "changed_at": now,
+        }
+
+    def _insert(self, connection: sa.Connection, caller: Caller, row: dict[str, Any], secret: str) -> Row:
+        details = {name: row[name] for name in ("door", "credential", "kind", "sub")}
+        action = "issue_pass" if row["kind"] == "pass" else "grant"
+        audit.record(connection, caller.name, action, row["gateway"], **details)
+        encrypted = {**row, "secret": self._key.encrypt(secret)}
+        return connection.execute(credentials.insert().returning(credentials), encrypted).one()

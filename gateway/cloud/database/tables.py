@@ -1,0 +1,209 @@
+"""The database's tables. A change here needs a migration. Times are seconds since 1970."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer, Table, Text
+from sqlalchemy.dialects import postgresql, sqlite
+
+from gateway.cloud.database import connection as database
+
+Row = sa.Row[*tuple[Any, ...]]
+metadata = sa.MetaData()
+_BEHIND = sa.text("seq > complete_to")
+
+
+class Database(database.Database):
+    migrations = "gateway.cloud.database:migrations"
+
+
+def insert(connection: sa.Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
+    """An INSERT that can be told what to do on a conflict."""
+    return postgresql.insert(table) if connection.dialect.name == "postgresql" else sqlite.insert(table)
+
+
+def _serial() -> Column[int]:
+    return Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+
+
+def _of_a_store() -> Column[str]:
+    return Column("gateway", Text, sa.ForeignKey("gateways.id", ondelete="CASCADE"), nullable=False)
+
+
+# It has one row.
+service = Table(
+    "service",
+    metadata,
+    Column("instance", Text, primary_key=True),  # random; it names the session at the broker
+    Column("revision", BigInteger, nullable=False),  # rises when a store is added, replaced or removed
+    Column("leader", Text),
+    Column("lease_until", Double, nullable=False),
+    Column("following", Boolean, nullable=False),  # whether the leader hears the broker
+)
+
+api_keys = Table(
+    "api_keys",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("role", Text, nullable=False),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("created_at", Double, nullable=False),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    _serial(),
+    Column("at", Double, nullable=False, index=True),
+    Column("caller", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("gateway", Text, index=True),
+    Column("details", JSON, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+gateways = Table(
+    "gateways",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text),
+    Column("enrolment", JSON, nullable=False),
+    Column("revision", BigInteger, nullable=False, index=True),
+    Column("added_at", Double, nullable=False),
+    Column("online", Boolean, nullable=False, default=False),
+    Column("last_seen", Double),
+    Column("alert_at", Double, index=True),  # when its absence becomes an alert
+    Column("status", JSON(none_as_null=True)),
+    Column("has_alarm", Boolean, nullable=False, default=False),
+    Column("in_lockdown", Boolean, nullable=False, default=False),
+    Column("epoch", Text),
+    Column("seq", BigInteger, nullable=False, default=0),  # the latest that is known to exist
+    Column("first_seq", BigInteger, nullable=False, default=0),  # its `seq` when it was first seen
+    Column("complete_to", BigInteger, nullable=False, default=0),  # nothing up to here is missing
+    Column("fill_at", Double),  # when to ask the store for what is missing
+    Index("gateways_behind", "id", sqlite_where=_BEHIND, postgresql_where=_BEHIND),
+)
+
+events = Table(
+    "events",
+    metadata,
+    _serial(),
+    Column("gateway", Text, nullable=False),
+    Column("epoch", Text, nullable=False),
+    Column("seq", BigInteger, nullable=False),
+    Column("at", BigInteger, nullable=False),
+    Column("received_at", Double, nullable=False, index=True),
+    Column("name", Text, nullable=False),  # the event, or the result's action
+    Column("outcome", Text),
+    Column("alarm", Boolean, nullable=False),
+    Column("door", Text),
+    Column("command_id", Text, index=True),
+    Column("sub", Text),
+    Column("credential", Text),
+    Column("token", Text, nullable=False),
+    Index("events_once", "gateway", "epoch", "seq", unique=True),
+    Index("events_of_a_store", "gateway", "id"),
+    sqlite_autoincrement=True,
+)
+
+commands = Table(
+    "commands",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("request_key", Text, unique=True),
+    # No foreign key: a store that is removed and added again must not open twice for one idempotency key.
+    Column("gateway", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("door", Text),
+    Column("sub", Text),
+    Column("arguments", JSON, nullable=False),
+    Column("created_at", Double, nullable=False, index=True),
+    Column("expires_at", Double, nullable=False),
+    Column("token", Text),  # the latest signed answer
+    Column("answered_at", Double),
+    Column("settle_at", Double),  # null once the answer is final
+    Index("commands_to_settle", "settle_at", "gateway"),
+)
+
+wishes = Table(
+    "wishes",
+    metadata,
+    _serial(),
+    _of_a_store(),
+    Column("action", Text, nullable=False),
+    Column("door", Text),
+    Column("credential", Text),
+    Column("content", JSON, nullable=False),
+    Column("version", BigInteger),
+    Column("state", Text, nullable=False),
+    Column("reason", Text),
+    Column("detail", Text),
+    Column("caller", Text, nullable=False),
+    Column("key_id", Text),  # the key that signed its latest command
+    Column("command_id", Text),
+    Column("must_repeat", Boolean, nullable=False, default=False),
+    Column("attempts", Integer, nullable=False, default=0),
+    Column("due_at", Double, index=True),  # null unless it is pending
+    Column("created_at", Double, nullable=False),
+    Column("changed_at", Double, nullable=False),
+    Index("wishes_of_a_store", "gateway", "state", "action"),
+    sqlite_autoincrement=True,
+)
+
+credentials = Table(
+    "credentials",
+    metadata,
+    _serial(),
+    Column("credential", Text, nullable=False, unique=True),
+    Column("request_key", Text, unique=True),
+    _of_a_store(),
+    Column("door", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("sub", Text),
+    Column("valid_from", Double),
+    Column("valid_until", Double),
+    Column("hours", JSON(none_as_null=True)),
+    Column("uses", Integer),
+    Column("used", Integer, nullable=False, default=0),
+    Column("uses_sent", Integer),  # `uses`, less those that were spent under an earlier journal
+    Column("secret", Text),  # the code or the pass's token, encrypted
+    Column("key_id", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("reason", Text),
+    Column("created_at", Double, nullable=False),
+    Column("changed_at", Double, nullable=False),
+    Index("credentials_of_a_store", "gateway", "id"),
+    sqlite_autoincrement=True,
+)
+
+# What has been alerted. The key's columns are empty where they do not apply.
+conditions = Table(
+    "conditions",
+    metadata,
+    Column("gateway", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("door", Text, primary_key=True),
+    Column("source", Text, primary_key=True),  # a board or a reader
+    Column("active", Boolean, nullable=False, index=True),
+    Column("since", Double, nullable=False),
+    Column("epoch", Text),
+    Column("seq", BigInteger, nullable=False),  # of the latest message that changed it
+    Column("from_status", Boolean, nullable=False),  # it was raised without its event
+    Column("covered_to", BigInteger, nullable=False),  # up to here, a late event has been alerted already
+    Column("failures", Integer, nullable=False),
+)
+
+deliveries = Table(
+    "deliveries",
+    metadata,
+    _serial(),
+    Column("receiver", Text, nullable=False),
+    Column("message_id", Text, nullable=False),
+    Column("body", Text, nullable=False),
+    Column("encrypted", Boolean, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("due_at", Double, nullable=False),
+    Index("deliveries_due", "receiver", "due_at"),
+    sqlite_autoincrement=True,
+)

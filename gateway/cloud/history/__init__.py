@@ -1,0 +1,1 @@
+"""What the stores report: their statuses, results and events."""

@@ -1,0 +1,213 @@
+"""The history: every stored result and event of every store, once."""
+
+import asyncio
+import hashlib
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from typing import Any, Literal
+from zoneinfo import ZoneInfo
+
+import sqlalchemy as sa
+from pydantic import BaseModel, ConfigDict, Field
+
+from gateway.client import Event, Result
+from gateway.cloud.alerts.alert_state import Conditions
+from gateway.cloud.alerts.outbox import Outbox
+from gateway.cloud.claims import claims_of, text_of, time_of
+from gateway.cloud.commands.sending import store_answer
+from gateway.cloud.credentials.issuing import count_use
+from gateway.cloud.database.tables import Database, Row, events, gateways, insert
+from gateway.cloud.paging import Id, Name, Page, Paging, PlainText, Time, matching, page_by_id
+from gateway.cloud.problems import Problem
+
+_OPENINGS = ("open", "hold_open", "presented")
+# Every time zone is a whole number of quarter hours from UTC.
+_QUARTER_S = 900
+_MOST_DAYS = 400
+
+
+class StoredEvent(BaseModel):
+    """The claims of a result, which has `action`, or of an event, which has `event`."""
+
+    model_config = ConfigDict(extra="allow")
+    id: str = Field(description="Give it as `after` to get what was stored later")
+    gateway: str
+    at: float = Field(description="`iat` if the store's clock was trusted, and otherwise when it arrived")
+    token: str
+    epoch: str | None = None
+    seq: int | None = None
+    event: str | None = None
+    action: str | None = None
+    door: str | None = None
+    command_id: str | None = None
+    sub: str | None = None
+    outcome: str | None = None
+    evidence: str | None = None
+    reason: str | None = None
+    active: bool | None = None
+
+
+class EventQuery(Paging):
+    gateway: Name | None = None
+    door: Name | None = None
+    name: Name | None = Field(default=None, description="An event's name, or a result's action")
+    outcome: Literal["confirmed", "failed", "unknown"] | None = None
+    alarm: bool | None = None
+    command_id: Id | None = None
+    credential: Id | None = None
+    sub: PlainText | None = None
+    since: Time | None = None
+    until: Time | None = None
+    order: Literal["oldest", "newest"] = Field(
+        default="oldest", description="By when the service stored them"
+    )
+
+
+class CountQuery(BaseModel):
+    gateway: Name | None = None
+    door: Name | None = None
+    interval: Literal["hour", "day"] = "hour"
+    since: Time | None = Field(default=None, description="By default a day before `until`, or 30 for `day`")
+    until: Time | None = None
+    time_zone: str = Field(default="UTC", pattern=r"^[\w+-]+(/[\w+-]+)*$", max_length=64)
+
+
+class Count(BaseModel):
+    """The openings, by command or at a reader, in the hour or day that begins at `start`."""
+
+    start: int
+    confirmed: int = 0
+    failed: int = 0
+    unknown: int = 0
+
+
+class History:
+    def __init__(self, database: Database, outbox: Outbox, conditions: Conditions) -> None:
+        self._database, self._outbox, self._conditions = database, outbox, conditions
+        self._writing = asyncio.Lock()
+
+    async def write(self, work: Callable[[sa.Connection], Any]) -> Any:
+        """Runs a transaction that writes what stores reported. These take turns.
+
+        So events are committed in the order of their ids, and a reader that pages by id skips none.
+        And two that change many stores cannot deadlock.
+        """
+        async with self._writing:
+            return await self._database.run(work)
+
+    async def store(self, messages: Sequence[Event | Result]) -> None:
+        """Stores those that are new, each with its webhook and its alert."""
+
+        def store(connection: sa.Connection) -> None:
+            for message in messages:
+                self._store(connection, message)
+
+        await self.write(store)
+
+    def _store(self, connection: sa.Connection, message: Event | Result) -> None:
+        claims, token, now = message.claims or {}, message.token or "", time.time()
+        at, is_result = time_of(claims, now), isinstance(message, Result)
+        row: dict[str, Any] = {
+            "gateway": message.gateway,
+            # An event without a number is known by its token.
+            "epoch": (message.seq and message.epoch) or hashlib.sha256(token.encode()).hexdigest(),
+            "seq": message.seq or 0,
+            "at": int(at),
+            "received_at": now,
+            "name": text_of(claims, "action" if is_result else "event") or "",
+            "alarm": isinstance(message, Event) and message.active is not None,
+            "token": token,
+            **{
+                name: text_of(claims, name) for name in ("outcome", "door", "command_id", "sub", "credential")
+            },
+        }
+        if not connection.scalar(
+            insert(connection, events).on_conflict_do_nothing().returning(events.c.id), row
+        ):
+            return
+        kind = f"result.{row['outcome']}" if is_result else f"event.{row['name']}"
+        self._outbox.add_webhook(connection, kind, claims, at)
+        if isinstance(message, Result) and row["door"] == message.door:
+            store_answer(connection, message)
+        if row["name"] == "presented" and row["credential"] and row["outcome"] != "failed":
+            count_use(connection, message.gateway, row["credential"])
+        if isinstance(message, Event) and row["alarm"]:
+            if _is_news(connection, message, at):
+                self._conditions.alarm(connection, message, at)
+        elif row["name"] in _OPENINGS and (
+            row["outcome"] == "confirmed" or _is_news(connection, message, at)
+        ):
+            self._conditions.opening(connection, message, at)
+
+    async def search(self, query: EventQuery) -> Page[StoredEvent]:
+        names = ("gateway", "door", "name", "outcome", "alarm", "command_id", "credential", "sub")
+        statement = events.select().where(
+            *matching(events, query, *names), *_between(query.since, query.until)
+        )
+        newest_first = query.order == "newest"
+        return await page_by_id(self._database, events, statement, query, _view, newest_first=newest_first)
+
+    async def count(self, query: CountQuery) -> Page[Count]:
+        """Every interval from `since` to `until`, also those without an opening."""
+        try:
+            zone = ZoneInfo(query.time_zone)
+        except (KeyError, ValueError, OSError):
+            raise Problem(422, "invalid_request", "time_zone must be a name such as Asia/Shanghai") from None
+        until = time.time() + 1 if query.until is None else query.until
+        since = (
+            max(0, until - 86400 * (30 if query.interval == "day" else 1))
+            if query.since is None
+            else query.since
+        )
+        if not 0 < until - since <= _MOST_DAYS * 86400:
+            raise Problem(422, "invalid_request", f"until must be after since, by at most {_MOST_DAYS} days")
+        quarter = (events.c.at // _QUARTER_S).label("quarter")
+        filters = (
+            *matching(events, query, "gateway", "door"),
+            *_between(since, until),
+            events.c.name.in_(_OPENINGS),
+        )
+        grouped = sa.select(quarter, events.c.outcome, sa.func.count()).where(*filters)
+        found: dict[int, list[tuple[str, int]]] = defaultdict(list)
+        for number, outcome, count in await self._database.select(
+            grouped.group_by("quarter", events.c.outcome)
+        ):
+            found[number].append((outcome if outcome in ("confirmed", "failed") else "unknown", count))
+        counts: dict[int, Count] = {}
+        for number in range(int(since // _QUARTER_S), -int(-until // _QUARTER_S)):
+            local = datetime.fromtimestamp(number * _QUARTER_S, zone).replace(minute=0)
+            start = int((local.replace(hour=0, fold=0) if query.interval == "day" else local).timestamp())
+            total = counts.get(start) or counts.setdefault(start, Count(start=start))
+            for outcome, count in found.get(number, ()):
+                setattr(total, outcome, getattr(total, outcome) + count)
+        return Page(items=list(counts.values()), next=None)
+
+
+def _is_news(connection: sa.Connection, message: Event | Result, at: float) -> bool:
+    """What happened before the store was added alerts nobody, and nor does the journal of a replaced Pi."""
+    store = connection.execute(gateways.select().filter_by(id=message.gateway)).first()
+    if store is None or at < store.added_at:
+        return False
+    if store.epoch not in (None, message.epoch):
+        return bool(at >= store.last_seen)
+    dated = (message.claims or {}).get("clock_trusted") is not False
+    return dated or not 0 < (message.seq or 0) <= store.first_seq
+
+
+def _between(since: float | None, until: float | None) -> list[sa.ColumnElement[bool]]:
+    # Nothing arrives before it happens, and only the time of arrival has an index.
+    bounds = [] if since is None else [events.c.at >= int(since), events.c.received_at >= int(since)]
+    return bounds if until is None else [*bounds, events.c.at < sa.literal(until, sa.Double)]
+
+
+def _view(row: Row) -> StoredEvent:
+    claims = claims_of(row.token)
+    ours = {
+        "id": str(row.id),
+        "gateway": row.gateway,
+        "at": time_of(claims, row.received_at),
+        "token": row.token,
+    }
+    return StoredEvent(**claims | ours)

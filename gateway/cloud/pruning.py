@@ -1,0 +1,45 @@
+"""Deleting what is older than the retention."""
+
+import logging
+import time
+
+import sqlalchemy as sa
+
+from gateway.cloud.commands.wishes import VERSIONS
+from gateway.cloud.database.tables import Database, audit, commands, credentials, deliveries, events, wishes
+
+log = logging.getLogger(__name__)
+
+DELIVERY_DAYS = 3
+# A transaction stays short, because on SQLite an opening waits for it.
+_AT_ONCE = 1000
+
+
+async def prune(database: Database, before: float) -> None:
+    in_force = (wishes.c.state == "stored") & wishes.c.action.in_(VERSIONS)
+    # A revoked pass is remembered until it expires, because a new journal must be told of it.
+    ended_grant = credentials.c.state.in_(("failed", "revoked")) & (credentials.c.kind != "pass")
+    for table, old in (
+        (events, events.c.received_at < before),
+        (commands, commands.c.created_at < before),
+        (audit, audit.c.at < before),
+        (wishes, (wishes.c.changed_at < before) & (wishes.c.state != "pending") & ~in_force),
+        (
+            credentials,
+            (credentials.c.changed_at < before) & (ended_grant | (credentials.c.valid_until < before)),
+        ),
+    ):
+        await _delete(database, table, old)
+    undelivered = deliveries.c.created_at < time.time() - DELIVERY_DAYS * 86400
+    if count := await _delete(database, deliveries, undelivered):
+        log.error(
+            "%d webhooks and alerts were dropped, because nobody took them for %d days", count, DELIVERY_DAYS
+        )
+
+
+async def _delete(database: Database, table: sa.Table, old: sa.ColumnElement[bool]) -> int:
+    some = table.delete().where(table.c.id.in_(sa.select(table.c.id).where(old).limit(_AT_ONCE)))
+    total = 0
+    while count := await database.change(some):
+        total += count
+    return total

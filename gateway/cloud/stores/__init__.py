@@ -1,0 +1,1 @@
+"""The list of stores, and whether each is there."""

@@ -1,0 +1,217 @@
+"""The list of stores: adding, removing and searching, and keeping this process's client up to date."""
+
+import asyncio
+import time
+from typing import Any, Literal
+
+import sqlalchemy as sa
+from pydantic import BaseModel, ConfigDict, Field
+
+from gateway.client import AsyncClient, Enrolment
+from gateway.cloud import audit
+from gateway.cloud.claims import doors_of
+from gateway.cloud.database.tables import Database, Row, conditions, gateways, insert, service
+from gateway.cloud.paging import Page, Paging, PlainText, bad_cursor, page_of
+from gateway.cloud.problems import as_invalid_request, not_found
+
+OPENINGS_FAIL = "openings_fail"
+_LOAD_AT_ONCE = 200
+
+
+class Door(BaseModel):
+    """As in the store's status. While the store is offline, `lock` and `contact` are `unknown`."""
+
+    model_config = ConfigDict(extra="allow")
+    lock: str = "unknown"
+    contact: str = "unknown"
+    mode: str = "unknown"
+    alarms: list[str] = []
+
+
+class Store(BaseModel):
+    gateway: str
+    name: str | None
+    online: bool
+    stale: bool = Field(description="The service does not hear the broker, so all this may be out of date")
+    last_seen: float | None
+    version: str | None
+    attention: list[str] = Field(
+        description="Of `offline`, `alarm`, `openings_fail`, `lockdown`, `never_seen`"
+    )
+    alarms: list[str] = Field(description="Active alarms that are not a single door's")
+    doors: dict[str, Door]
+    features: list[str]
+    clock_trusted: bool | None
+    config_version: int | None
+
+
+class StoreQuery(Paging):
+    q: PlainText | None = Field(default=None, description="Part of the id or of the name")
+    order: Literal["id", "attention"] = "id"
+    attention: bool | None = Field(default=None, description="Only those that need attention, or that do not")
+
+
+# The most urgent first.
+_ATTENTION = {
+    "offline": ~gateways.c.online & gateways.c.last_seen.is_not(None),
+    "alarm": gateways.c.has_alarm,
+    OPENINGS_FAIL: gateways.c.id.in_(
+        sa.select(conditions.c.gateway).where(conditions.c.active, conditions.c.name == OPENINGS_FAIL)
+    ),
+    "lockdown": gateways.c.in_lockdown,
+    "never_seen": gateways.c.last_seen.is_(None),
+}
+_RANK = sa.case(*((test, rank) for rank, test in enumerate(_ATTENTION.values())), else_=len(_ATTENTION))
+_VIEW = sa.select(gateways, _RANK.label("rank"), *(test.label(name) for name, test in _ATTENTION.items()))
+
+
+def lock_store(connection: sa.Connection, gateway: str) -> Row:
+    """The store's row. Until the transaction ends, no other process changes its wishes or credentials."""
+    statement = gateways.select().where(gateways.c.id == gateway).with_for_update(key_share=True)
+    if (row := connection.execute(statement).first()) is None:
+        raise not_found("gateway", gateway)
+    return row
+
+
+def door_names(store: Row) -> list[str]:
+    """The status may name a door that was added after the enrolment."""
+    return list(dict.fromkeys([*store.enrolment["doors"], *doors_of(store.status)]))
+
+
+def require_door(store: Row, door: str | None) -> None:
+    if door is not None and door not in door_names(store):
+        raise not_found("door", door)
+
+
+def is_following(connection: sa.Connection) -> bool:
+    """Whether a live process hears the broker."""
+    return bool(connection.scalar(sa.select(service.c.following & (service.c.lease_until > time.time()))))
+
+
+class Stores:
+    def __init__(self, database: Database, client: AsyncClient) -> None:
+        self._database, self._client = database, client
+        self.enrolments: dict[str, Enrolment] = {}
+        self._revision = 0
+        self._loading = asyncio.Lock()
+
+    async def add(self, caller: str, record: dict[str, Any], name: str | None) -> bool:
+        """Returns whether the store is new. Without a name, a store that is replaced keeps its own."""
+        with as_invalid_request():
+            enrolment = Enrolment.from_dict(record)
+
+        def store(connection: sa.Connection) -> bool:
+            now = time.time()
+            values = {"enrolment": enrolment.to_dict(), "revision": _next_revision(connection)}
+            values |= {} if name is None else {"name": name.strip() or None}
+            added_at = connection.scalar(
+                insert(connection, gateways)
+                .values(id=enrolment.gateway, added_at=now, **values)
+                .on_conflict_do_update(index_elements=["id"], set_=values)
+                .returning(gateways.c.added_at)
+            )
+            action = "add_gateway" if added_at == now else "replace_gateway"
+            audit.record(connection, caller, action, enrolment.gateway, keys=list(enrolment.keys), name=name)
+            return bool(added_at == now)
+
+        is_new = await self._database.run(store)
+        await self.load_changes()
+        return is_new
+
+    async def remove(self, caller: str, gateway: str) -> None:
+        """Its events stay until they are too old."""
+
+        def delete(connection: sa.Connection) -> None:
+            _next_revision(connection)
+            if not connection.execute(gateways.delete().where(gateways.c.id == gateway)).rowcount:
+                raise not_found("gateway", gateway)
+            connection.execute(conditions.delete().where(conditions.c.gateway == gateway))
+            audit.record(connection, caller, "remove_gateway", gateway)
+
+        await self._database.run(delete)
+        await self.load_changes()
+
+    async def catch_up_to(self, revision: int) -> None:
+        """Another process may have changed this store a moment ago."""
+        if revision > self._revision:
+            await self.load_changes()
+
+    async def load_changes(self) -> None:
+        async with self._loading:
+            ((revision,),) = await self._database.select(sa.select(service.c.revision))
+            if revision == self._revision:
+                return
+            changed = sa.select(gateways.c.enrolment, gateways.c.revision).order_by(gateways.c.revision)
+            loaded, count = self._revision, 0
+            while rows := await self._database.select(
+                changed.where(gateways.c.revision > loaded, gateways.c.revision <= revision).limit(
+                    _LOAD_AT_ONCE
+                )
+            ):
+                loaded, count = rows[-1].revision, count + len(rows)
+                for row in rows:
+                    enrolment = Enrolment.from_dict(row.enrolment)
+                    await self._client.add_gateway(enrolment)
+                    self.enrolments[enrolment.gateway] = enrolment
+            if count < revision - self._revision:  # A revision that no row has may be a removal.
+                present = {row.id for row in await self._database.select(sa.select(gateways.c.id))}
+                for gateway in self.enrolments.keys() - present:
+                    del self.enrolments[gateway]
+                    await self._client.remove_gateway(gateway)
+            self._revision = revision
+
+    async def get(self, gateway: str) -> Store:
+        rows, stale = await self._select(_VIEW.where(gateways.c.id == gateway))
+        if not rows:
+            raise not_found("gateway", gateway)
+        return _view(rows[0], stale)
+
+    async def search(self, query: StoreQuery) -> Page[Store]:
+        statement = _VIEW
+        if words := (query.q or "").strip():
+            columns = (gateways.c.id, gateways.c.name)
+            statement = statement.where(sa.or_(*(each.icontains(words, autoescape=True) for each in columns)))
+        if query.attention is not None:
+            calm = _RANK.in_([len(_ATTENTION)])
+            statement = statement.where(~calm if query.attention else calm)
+        by_rank = query.order == "attention"
+        if query.after:
+            rank, _, gateway = query.after.partition(":")
+            if rank not in map(str, range(len(_ATTENTION) + 1)):
+                raise bad_cursor()
+            after = (
+                sa.tuple_(_RANK, gateways.c.id) > (int(rank), gateway) if by_rank else gateways.c.id > gateway
+            )
+            statement = statement.where(after)
+        ordered = statement.order_by(*(["rank"] if by_rank else []), gateways.c.id)
+        rows, stale = await self._select(ordered.limit(query.limit + 1))
+        return page_of(rows, query.limit, lambda row: _view(row, stale), lambda row: f"{row.rank}:{row.id}")
+
+    async def _select(self, statement: sa.Executable) -> tuple[list[Row], bool]:
+        return await self._database.read(lambda each: (list(each.execute(statement)), not is_following(each)))
+
+
+def _next_revision(connection: sa.Connection) -> int:
+    """It locks the row, so revisions are committed in order, and a process that reads them skips none."""
+    raised = service.update().values(revision=service.c.revision + 1).returning(service.c.revision)
+    return int(connection.execute(raised).scalar_one())
+
+
+def _view(row: Row, stale: bool) -> Store:
+    status, reported = row.status or {}, doors_of(row.status)
+    names = list(reported) if reported and not status.get("partial") else door_names(row)
+    unread = {} if row.online else {"lock": "unknown", "contact": "unknown"}
+    return Store(
+        gateway=row.id,
+        name=row.name,
+        online=row.online,
+        stale=stale,
+        last_seen=row.last_seen,
+        version=status.get("version"),
+        attention=[name for name in _ATTENTION if row._mapping[name]],
+        alarms=status.get("alarms", []),
+        doors={name: Door.model_validate(reported.get(name, {}) | unread) for name in names},
+        features=status.get("features", []),
+        clock_trusted=status.get("clock_trusted"),
+        config_version=status.get("config_version"),
+    )

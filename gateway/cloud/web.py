@@ -1,0 +1,40 @@
+"""Assembles the web application."""
+
+from typing import Any
+
+from fastapi import FastAPI
+
+from gateway import __version__
+from gateway.cloud.api import admin, credentials, doors, events, stores, wishes
+from gateway.cloud.api.callers import by_api_key
+from gateway.cloud.api.errors import PROBLEMS, ProblemDetails, add_error_handlers
+from gateway.cloud.console.app import add_console
+from gateway.cloud.service import Fleet
+
+
+class _Application(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """FastAPI lists only the schemas of `application/json` bodies by itself."""
+        document = super().openapi()
+        document["components"]["schemas"]["ProblemDetails"] = ProblemDetails.model_json_schema()
+        return document
+
+
+def create_app(fleet: Fleet) -> FastAPI:
+    app = _Application(
+        title="door-gateway fleet",
+        version=__version__,
+        description="Opens the doors of unstaffed stores. Times are seconds since 1970.",
+        # FastAPI's own pages load scripts from other hosts.
+        docs_url=None,
+        redoc_url=None,
+        responses=PROBLEMS,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.fleet = fleet
+    app.state.authenticators = [by_api_key]
+    add_error_handlers(app)
+    for module in (stores, doors, wishes, credentials, events, admin):
+        app.include_router(module.router)
+    add_console(app)
+    return app

@@ -1,5 +1,0 @@
-"""Alembic runs this, on the connection that `Database` hands over."""
-
-from gateway.cloud.database import run_migrations
-
-run_migrations("fleet_version")

@@ -1,0 +1,54 @@
+"""The service against the real gateway and the simulated board."""
+
+import asyncio
+import json
+import shutil
+
+from tests.cloud.rig import eventually
+from tests.cloud.test_credentials import grant, issue, path, reissued
+from tests.support.store import GATEWAY_ID, Store
+from tests.support.waiting import until
+
+STORE = f"/v1/gateways/{GATEWAY_ID}"
+HOURS = {"time_zone": "UTC", "weekly": [{"days": ["mon"], "from": "03:00", "to": "03:01"}]}
+
+
+async def test_every_action_works_and_a_new_pi_gets_its_credentials_back(rig, shared_broker, monkeypatch):
+    monkeypatch.setattr("gateway.cloud.commands.wish_sender.ANSWER_WITHIN_S", 20)
+    rig.fleet.client._settle_timeout_s = 6
+    with Store(rig.folder / "store", broker=shared_broker, door={"continuous_duty": True}) as store:
+        (store.folder / "cloud.jwks").write_text(json.dumps({"keys": [rig.key.public().to_jwk()]}))
+        store.tables["mqtt"]["prefix"] = rig.network.prefix
+        await asyncio.to_thread(store.start)
+        await rig.post("/v1/gateways", store.enrolment.to_dict())
+        await rig.shows(STORE, online=True)
+
+        replies = [await rig.open(GATEWAY_ID, "order-1") for _ in range(2)]
+        assert ([each.status_code for each in replies], store.door.releases) == ([200, 200], 1)
+        for route, body in [
+            ("doors/front/hold_open", {"duration_s": 5}),
+            ("lockdown", None),
+            ("doors/front/resume", None),
+            ("doors/front/set_schedule", {"hours": HOURS}),
+            ("configure", {"settings": {"doors": {"front": {"held_open_s": 99}}}}),
+        ]:
+            reply = await rig.post(f"{STORE}/{route}", body, route)
+            assert reply.status_code == 200, reply.text
+        refused = await rig.post(f"{STORE}/configure", {"settings": {"doors": {"front": {"relay": 2}}}})
+        assert (refused.status_code, refused.json()["reason"]) == (409, "invalid_command")
+        pin, ended = await grant(rig, gateway=GATEWAY_ID, uses=2), await grant(rig, gateway=GATEWAY_ID)
+        a_pass = await issue(rig, gateway=GATEWAY_ID)
+        assert (await grant(rig, gateway=GATEWAY_ID, code=pin["code"]))["reason"] == "code_in_use"
+        assert (await rig.http.delete(path(ended))).json()["state"] == "revoked"
+        # It was published before the store was added, so it has to be fetched.
+        await eventually(lambda: rig.items("/v1/events", name="started"))
+
+        await asyncio.to_thread(store.stop)
+        shutil.rmtree(store.state_dir)
+        await asyncio.to_thread(store.start)
+        await until(lambda: reissued(rig))
+        await rig.shows(path(pin), state="stored")
+        await rig.shows(STORE, config_version=3)
+        report = (await rig.post(f"{STORE}/inspect", {"report": "credentials"})).json()["report"]
+        assert pin["credential"] in json.dumps(report)
+        assert [each["credential"] for each in reissued(rig)] == [a_pass["credential"]]

@@ -1,0 +1,51 @@
+import contextlib
+import json
+import sqlite3
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from gateway.assistant.store.database import Database as AssistantDatabase
+from gateway.cloud.database import tables
+from gateway.errors import UserError
+from gateway.protocol.keys import PrivateKey
+
+VERSION_1 = Path(__file__).with_name("version_1")
+
+
+def test_the_migrations_build_the_tables_that_the_code_declares(either_database, tmp_path):
+    url = (
+        either_database.replace("://", "+psycopg://")
+        if "://" in either_database
+        else f"sqlite:///{tmp_path}/db"
+    )
+    with contextlib.closing(tables.Database(url)) as database, database.engine.connect() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": "fleet_version"})
+        differences = compare_metadata(context, tables.metadata)
+    assert differences == []
+
+
+def test_the_assistants_database_is_refused_and_left_whole(tmp_path):
+    AssistantDatabase(url := f"sqlite:///{tmp_path}/db").close()
+    with pytest.raises(UserError, match="cannot be used as the database"):
+        tables.Database(url)
+    with contextlib.closing(sqlite3.connect(tmp_path / "db")) as connection:
+        assert not connection.execute("SELECT name FROM sqlite_master WHERE name = 'api_keys'").fetchall()
+
+
+async def test_a_database_of_version_1_opens_whole(unstarted):
+    """The fixture has a row in every table. Its keys guard nothing."""
+    expected = json.loads((VERSION_1 / "expected.json").read_text())
+    with contextlib.closing(sqlite3.connect(unstarted.folder / "fleet.db")) as connection:
+        connection.executescript((VERSION_1 / "fleet.sql").read_text())
+    unstarted.key, unstarted.api_key = PrivateKey.from_jwk(expected["signing_key"]), expected["api_key"]
+    unstarted.settings["retention_days"] = 36500
+    rig = await unstarted.start()
+
+    for route, items in expected["lists"].items():
+        found = await rig.items(route)
+        assert [{name: each[name] for name in old} for each, old in zip(found, items, strict=True)] == items
+    for route, request, answer in expected["repeats"]:
+        assert answer.items() <= (await rig.post(route, request, route)).json().items()
