@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 from typing import Protocol, runtime_checkable
 from zoneinfo import ZoneInfo
 
+from gateway.common.typed_times import parse_moment
+
 
 @dataclass(frozen=True, kw_only=True)
 class Customer:
@@ -75,20 +77,7 @@ def utc_now() -> datetime:
 
 def store_time(text: str, store: Store) -> datetime:
     """A time as it reads on the store's clock, unless it gives its own offset. Raises ValueError."""
-    try:
-        moment = datetime.fromisoformat(text.strip())
-    except ValueError:
-        raise ValueError(f"{text!r} is not a time such as 2027-03-01T09:00") from None
-    if not 2000 <= moment.year < 3000:
-        raise ValueError(f"{text!r}: check the year")
-    if moment.tzinfo is None:
-        moment = moment.replace(tzinfo=ZoneInfo(store.time_zone))
-        if moment.utcoffset() != moment.replace(fold=1).utcoffset():
-            raise ValueError(
-                f"{text!r} is skipped or repeated when the clocks change in {store.time_zone}; "
-                "add its offset, such as +01:00"
-            )
-    return moment
+    return datetime.fromtimestamp(parse_moment(text, ZoneInfo(store.time_zone)), UTC)
 
 
 def on_store_clock(moment: datetime, store: Store) -> str:

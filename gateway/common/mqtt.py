@@ -19,8 +19,8 @@ from gateway.common.mqtt_failures import (
     PACKET_TOO_LARGE,
     QOS_NOT_SUPPORTED,
     RETAIN_NOT_SUPPORTED,
-    Backoff,
     ClosedBeforeLogin,
+    ReconnectPauses,
     Refused,
     explain,
 )
@@ -219,7 +219,7 @@ class MqttConnection:
         socket.flush()
 
     async def _stay_connected(self) -> None:
-        backoff = Backoff()
+        pauses = ReconnectPauses()
         while not self._closing:
             self._logged_in_at = None
             try:
@@ -230,7 +230,7 @@ class MqttConnection:
                 self.error = error
                 _call(self._on_down, explain(error))
                 since = self._logged_in_at
-                await asyncio.sleep(backoff.pause_s(error, since and self._loop.time() - since))
+                await asyncio.sleep(pauses.pause_s(error, since and self._loop.time() - since))
 
     def _learn(self, error: Exception) -> bool:
         """Returns whether a refused login is worth another attempt at once, with a plainer will."""

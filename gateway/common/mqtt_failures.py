@@ -6,6 +6,8 @@ import time
 
 from paho.mqtt.reasoncodes import ReasonCode
 
+from gateway.common.backoff import Backoff
+
 # MQTT 5 reason codes. paho translates those of MQTT 3.1.1 into them.
 PACKET_TOO_LARGE, RETAIN_NOT_SUPPORTED, QOS_NOT_SUPPORTED = 0x95, 0x9A, 0x9B
 _NOT_AUTHORIZED, _SERVER_UNAVAILABLE, _SERVER_SHUTTING_DOWN = 0x87, 0x88, 0x8B
@@ -77,12 +79,12 @@ def explain(error: Exception) -> str:
     return str(error) or type(error).__name__
 
 
-class Backoff:
+class ReconnectPauses:
     """Returns quickly to a broker that was away, and slowly to one that turns us away."""
 
     def __init__(self) -> None:
         self._away_s = 0.0
-        self._rejected_pause_s = _FIRST_PAUSE_S
+        self._turned_away = Backoff(2 * _FIRST_PAUSE_S, _LONGEST_PAUSE_S)
 
     def pause_s(self, error: Exception, connected_s: float | None) -> float:
         """`connected_s` is how long the login lasted, or None if there was none."""
@@ -92,14 +94,13 @@ class Backoff:
             rejected = isinstance(error, ssl.SSLCertVerificationError | ValueError)
         if connected_s is None and not rejected:
             # The wait adds at most a quarter to the outage.
-            self._rejected_pause_s = _FIRST_PAUSE_S
+            self._turned_away.reset()
             pause_s = min(max(self._away_s / 4, _FIRST_PAUSE_S), _LONGEST_PAUSE_S)
             self._away_s += pause_s
         else:
             self._away_s = 0.0
             if connected_s and connected_s > _STABLE_S:
-                self._rejected_pause_s = _FIRST_PAUSE_S
+                self._turned_away.reset()
             useful = not rejected and connected_s and connected_s > _USEFUL_S
-            pause_s = min(self._rejected_pause_s * 2, _USEFUL_S if useful else _LONGEST_PAUSE_S)
-            self._rejected_pause_s = pause_s
+            pause_s = min(self._turned_away.failed(), _USEFUL_S if useful else _LONGEST_PAUSE_S)
         return pause_s * random.uniform(0.5, 1)

@@ -7,12 +7,11 @@ import termios
 import time
 
 import pytest
-import typer
 import zxingcpp
 from PIL import Image, ImageDraw
 
-from gateway.cli.remote.entry_options import parse_length, parse_moment
 from gateway.client import render_qr
+from gateway.common.typed_times import parse_length, parse_moment
 from tests.cli.chain import chain
 from tests.support.programs import DOOR_GATEWAY, running
 from tests.support.waiting import wait_for
@@ -110,7 +109,7 @@ def test_times_are_read_as_typed_and_ambiguous_ones_are_refused():
     assert set(map(parse_moment, typed)) == {1801900800}
     assert set(map(parse_length, ["90m", "1.5 H"])) == {5400}
     for text in ["2027-02-06", "2027-10-31 02:30", "2027-03-28 02:30", "1801900800000", "06/02/2027 09:00"]:
-        with pytest.raises(typer.BadParameter):
+        with pytest.raises(ValueError, match=r"such as|clocks change"):
             parse_moment(text)
 
 

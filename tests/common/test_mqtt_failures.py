@@ -6,7 +6,7 @@ import pytest
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.reasoncodes import ReasonCode
 
-from gateway.common.mqtt_failures import Backoff, ClosedBeforeLogin, Refused
+from gateway.common.mqtt_failures import ClosedBeforeLogin, ReconnectPauses, Refused
 
 
 @pytest.fixture(autouse=True)
@@ -15,7 +15,7 @@ def seeded(monkeypatch):
 
 
 def attempts_in(seconds, error, connected_s):
-    backoff, now, attempts = Backoff(), 0, 0
+    backoff, now, attempts = ReconnectPauses(), 0, 0
     while now < seconds:
         now += (connected_s or 0) + backoff.pause_s(error, connected_s)
         attempts += 1
@@ -26,7 +26,7 @@ def attempts_in(seconds, error, connected_s):
     "while_down", [ConnectionRefusedError(), ClosedBeforeLogin()], ids=["direct", "proxy"]
 )
 def test_a_broker_that_dies_for_a_moment_each_second_costs_about_its_downtime(while_down):
-    backoff, now, outages = Backoff(), 0.3, []
+    backoff, now, outages = ReconnectPauses(), 0.3, []
     while now < 600:
         lost_at = int(now) + 1
         now = lost_at + backoff.pause_s(ConnectionError(), lost_at - now)
@@ -47,6 +47,6 @@ def test_a_broker_that_hangs_up_after_each_login_is_not_hammered():
 
 
 def test_a_long_outage_is_polled_slowly_but_at_least_every_3_s():
-    backoff = Backoff()
+    backoff = ReconnectPauses()
     pauses = [backoff.pause_s(ConnectionRefusedError(), None) for _ in range(200)]
     assert 1.5 <= min(pauses[30:]) <= max(pauses) <= 3

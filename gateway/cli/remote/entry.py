@@ -4,6 +4,7 @@ import dataclasses
 import json
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -19,7 +20,6 @@ from gateway.cli.remote.connection import (
     SubOption,
     with_connection,
 )
-from gateway.cli.remote.entry_options import parse_length, parse_moment
 from gateway.cli.remote.results import EXITS, not_asked, report, send
 from gateway.cli.remote.stores import NotDone, run_on_stores
 from gateway.cli.remote.text import local_time
@@ -38,19 +38,37 @@ from gateway.client import (
 )
 from gateway.common.files import read_json, read_text
 from gateway.common.text import printable
+from gateway.common.typed_times import parse_length, parse_moment
 from gateway.errors import UserError
 from gateway.protocol.keys import PrivateKey
 from gateway.protocol.names import Action
 
 app = typer.Typer()
 
+
+def _seconds(parse: Callable[[str], float]) -> Callable[[str], int]:
+    """Typer would replace a ValueError's advice with the text that was typed."""
+
+    def parser(text: str) -> int:
+        try:
+            return int(parse(text))
+        except ValueError as error:
+            raise typer.BadParameter(str(error)) from None
+
+    return parser
+
+
 _TIME_HELP = "Such as '2027-02-06 09:00' in this computer's time zone, or 2027-02-06T09:00+08:00."
 Door = Annotated[str, typer.Argument(help="The door's id.")]
 From = Annotated[
     float | None,
-    typer.Option("--from", parser=parse_moment, metavar="TIME", help=f"When it starts. {_TIME_HELP}"),
+    typer.Option(
+        "--from", parser=_seconds(parse_moment), metavar="TIME", help=f"When it starts. {_TIME_HELP}"
+    ),
 ]
-Until = Annotated[float | None, typer.Option(parser=parse_moment, metavar="TIME", help="When it ends.")]
+Until = Annotated[
+    float | None, typer.Option(parser=_seconds(parse_moment), metavar="TIME", help="When it ends.")
+]
 Uses = Annotated[int | None, typer.Option(min=1, help="How many openings. By default any number.")]
 Credential = Annotated[str | None, typer.Option(help="Its id, for revoke. By default a random one.")]
 
@@ -64,7 +82,9 @@ def issue(
     until: Until = None,
     length_s: Annotated[
         float | None,
-        typer.Option("--for", parser=parse_length, metavar="LENGTH", help="Instead of --until: 90m, 2h, 7d."),
+        typer.Option(
+            "--for", parser=_seconds(parse_length), metavar="LENGTH", help="Instead of --until: 90m, 2h, 7d."
+        ),
     ] = None,
     uses: Uses = None,
     sub: SubOption = None,

@@ -23,12 +23,12 @@ from gateway.cli.remote.reports import (
     show_stores,
 )
 from gateway.common.text import wrap
+from gateway.common.typed_times import parse_time
 from gateway.edge.config.model import load_config
 from gateway.edge.journal.query import Reader
 from gateway.edge.reports.history import OUTCOMES, entry, write_csv, write_json, write_table
 from gateway.edge.reports.queries import EVENTS, HistoryQuery
 from gateway.edge.reports.timeline import Story, investigate
-from gateway.edge.reports.times import parse_time
 from gateway.edge.reports.trace import tell
 from gateway.errors import UserError
 from gateway.protocol.names import MAX_TEXT_BYTES, Report

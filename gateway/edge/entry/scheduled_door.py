@@ -4,6 +4,7 @@ import asyncio
 import logging
 import math
 
+from gateway.common.backoff import Backoff
 from gateway.edge.core.entry_time import TimeSource
 from gateway.edge.core.relay import HOLD_PULSE_S, ReleaseReason
 from gateway.edge.core.verdict import Verdict
@@ -34,7 +35,7 @@ class ScheduledDoor:
         self._door, self._clock, self._tasks = door, clock, tasks
         self._time = asyncio.get_running_loop().time
         self._request: ReleaseRequest[Verdict] | None = None
-        self._retry_at, self._retry_s = -math.inf, _FIRST_RETRY_S
+        self._retry_at, self._backoff = -math.inf, Backoff(_FIRST_RETRY_S, _LONGEST_RETRY_S)
         self._problem: Reason | None = None
 
     def advance(self, command_id: str | None = None) -> None:
@@ -42,14 +43,15 @@ class ScheduledDoor:
         door, now, remaining_s = self._door, self._time(), self._remaining_s()
         held = ReleaseReason.SCHEDULE in door.relay.held
         if not remaining_s or door.mode.current is Mode.LOCKDOWN:
-            self._retry_at, self._retry_s = -math.inf, _FIRST_RETRY_S
+            self._retry_at = -math.inf
+            self._backoff.reset()
             if held or self._request:
                 on_time = self.hours and not command_id
                 door.end_schedule(ModeReason.TIME_OVER if on_time else ModeReason.SCHEDULE, command_id)
         elif held:
             door.relay.move_end(ReleaseReason.SCHEDULE, now + remaining_s)
             if now >= self._retry_at + _AHEAD_S:
-                self._retry_s = _FIRST_RETRY_S
+                self._backoff.reset()
         elif not self._request and now >= self._retry_at and remaining_s > 2 * _WAIT_S:
             self._request = ReleaseRequest(
                 reason=ReleaseReason.SCHEDULE,
@@ -67,8 +69,7 @@ class ScheduledDoor:
 
     def end_stage(self, stage: str) -> None:
         if stage == "write":
-            self._retry_at = self._time() + self._retry_s
-            self._retry_s = min(2 * self._retry_s, _LONGEST_RETRY_S)
+            self._retry_at = self._time() + self._backoff.failed()
 
     async def finish(self, verdict: Verdict) -> Verdict:
         self._request = None

@@ -7,10 +7,10 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
+from gateway.common.typed_times import parse_time
 from gateway.edge.journal.query import Filter, Reader, Stored
 from gateway.edge.reports.history import OUTCOMES
 from gateway.edge.reports.pages import Count, Query
-from gateway.edge.reports.times import parse_time
 from gateway.protocol.names import MAX_TEXT_BYTES, Alarm, EventName
 
 EVENTS = [name.value for name in (*EventName, *Alarm)]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from paho.mqtt.reasoncodes import ReasonCode
 
+from gateway.common.backoff import Backoff
 from gateway.common.mqtt import MqttConnection, Will
 from gateway.common.mqtt_failures import PACKET_TOO_LARGE, ClosedBeforeLogin, Refused
 from gateway.edge.config.site import MAX_STATUS_BYTES
@@ -39,7 +40,7 @@ class StatusPublisher:
         self._online = self._in_flight = self._changed = False
         self._shown: Claims | None = None
         self._due_at = 0.0
-        self._retry_s = _FIRST_RETRY_S
+        self._backoff = Backoff(_FIRST_RETRY_S, STATUS_EVERY_S)
         gateway.recorder.on_change.append(self._note_change)
 
     def set_online(self, online: bool) -> None:
@@ -88,8 +89,9 @@ class StatusPublisher:
     def _answered(self, code: ReasonCode) -> None:
         self._in_flight = False
         if code.is_failure:
-            self._due_at = self._loop.time() + self._retry_s
-        self._retry_s = min(self._retry_s * 2, STATUS_EVERY_S) if code.is_failure else _FIRST_RETRY_S
+            self._due_at = self._loop.time() + self._backoff.failed()
+        else:
+            self._backoff.reset()
         self._wakeup.wake()
         self._on_answer(code)
 

@@ -8,8 +8,8 @@ import time
 
 import pytest
 
+from gateway.common.typed_times import parse_time
 from gateway.edge.journal import query
-from gateway.edge.reports.times import parse_time
 from tests.support.technician import fill_journal, run
 
 

@@ -1,7 +1,8 @@
-"""Times as people type them. They are local unless they carry an offset. Ambiguity is refused."""
+"""Times and lengths of time as people type them. Ambiguity is refused, with ValueError."""
 
 import datetime
 import re
+import unicodedata
 
 EXAMPLES = 'use a form such as 2026-03-01, "2026-03-01 22:15", 22:15, "yesterday 10pm" or 2h'
 _UNITS_S = {
@@ -17,20 +18,43 @@ _MOMENT = re.compile(
     r"(?:(?:^|[ t])(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?P<fraction>\.\d+)?)?)?"
     r" ?(?P<half>am|pm)? ?(?P<zone>z|utc|[+-]\d\d(?::?\d\d)?)?)?"
 )
+_SECONDS = re.compile(r"\d{10}(\.\d+)?")
 _DAY = datetime.timedelta(days=1)
 
 
+def parse_length(text: str) -> float:
+    """Seconds, from such as `90m`, `1h30m` or `2 days`."""
+    if (seconds := _length(_plain(text))) is None:
+        raise ValueError("write a number and s, m, h or d, such as 90m or 2h")
+    return round(seconds)
+
+
+def parse_moment(text: str, zone: datetime.tzinfo | None = None) -> float:
+    """Seconds since 1970, from a date with a time. Without an offset it is in `zone`, or this computer's."""
+    text = _plain(text)
+    if _SECONDS.fullmatch(text):
+        return float(text)
+    found = _MOMENT.fullmatch(text)
+    # A date alone could mean the start of that day, or its end.
+    if not (found and found["year"] and (found["minute"] or found["half"])):
+        raise ValueError("write a date and a time, such as '2027-02-06 09:00'")
+    if not 2000 <= int(found["year"]) < 3000:
+        raise ValueError(f"check the year {found['year']}")
+    return _only_meaning(found, 0, False, zone, "write it such as '2027-02-06 09:00'")
+
+
 def parse_time(text: str, now: float, *, end: bool = False) -> float:
-    """With `end`, a day means its end. A bare time of day means the latest one. Raises ValueError."""
-    text = " ".join(text.lower().split())
+    """A time to look back to: `2h` is two hours ago, and a bare time of day is the latest one.
+
+    With `end`, a day means its end. Without an offset, a time is in this computer's zone.
+    """
+    text = _plain(text)
     if text == "now":
         return now
-    if re.fullmatch(r"\d{10}(\.\d+)?", text):
+    if _SECONDS.fullmatch(text):
         return float(text)
-    age = text.removesuffix(" ago").removeprefix("-")
-    parts = _AGE.findall(age)
-    if parts and not _AGE.sub("", age) and all(unit in _UNITS_S for _, unit in parts):
-        return now - sum(float(count) * _UNITS_S[unit] for count, unit in parts)
+    if (age_s := _length(text.removesuffix(" ago").removeprefix("-"))) is not None:
+        return now - age_s
     if re.match(r"\d\d?[-/.]\d\d?([-/.]\d+)?( |$)", text):
         raise ValueError("ambiguous: it could be day then month, or month then day; write it as 2026-03-01")
     found = _MOMENT.fullmatch(text)
@@ -38,17 +62,34 @@ def parse_time(text: str, now: float, *, end: bool = False) -> float:
         raise ValueError(f"not a time; {EXAMPLES}")
     if found["hour"] and not (found["minute"] or found["half"]):
         raise ValueError(f"ambiguous: a number needs minutes or a unit; {EXAMPLES}")
+    return _only_meaning(found, now, end, None, EXAMPLES)
+
+
+def _plain(text: str) -> str:
+    """A Chinese keyboard gives wide digits and colons."""
+    return " ".join(unicodedata.normalize("NFKC", text).lower().split())
+
+
+def _length(text: str) -> float | None:
+    parts = _AGE.findall(text)
+    if parts and not _AGE.sub("", text) and all(unit in _UNITS_S for _, unit in parts):
+        return sum(float(count) * _UNITS_S[unit] for count, unit in parts)
+    return None
+
+
+def _only_meaning(
+    found: re.Match[str], now: float, end: bool, zone: datetime.tzinfo | None, advice: str
+) -> float:
     try:
-        meanings = _meanings(found, now, end)
+        meanings = _meanings(found, now, end, zone)
     except (ValueError, OverflowError):
-        raise ValueError(f"no such date or time; {EXAMPLES}") from None
+        raise ValueError(f"no such date or time; {advice}") from None
     if len(meanings) > 1 and found["hour"]:
-        raise ValueError("ambiguous: the clocks changed at that hour; add an offset, as in 02:30+01:00")
+        raise ValueError("ambiguous: the clocks change at that hour; add an offset, as in 02:30+01:00")
     return min(meanings)
 
 
-def _meanings(found: re.Match[str], now: float, end: bool) -> set[float]:
-    zone = None
+def _meanings(found: re.Match[str], now: float, end: bool, zone: datetime.tzinfo | None) -> set[float]:
     if found["zone"]:
         zone = datetime.datetime.fromisoformat(
             f"2000-01-01T00:00{found['zone'].replace('utc', 'z').upper()}"
