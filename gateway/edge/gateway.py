@@ -13,6 +13,7 @@ from gateway.edge.commands.dispatcher import Dispatcher
 from gateway.edge.commands.report_requests import Reports
 from gateway.edge.commands.results import Results
 from gateway.edge.config.model import Config
+from gateway.edge.core.trust import TrustedKeys
 from gateway.edge.doors.board import Board
 from gateway.edge.doors.door import Door
 from gateway.edge.doors.fire import FireInput
@@ -29,7 +30,6 @@ from gateway.edge.events.retention import keep_pruning
 from gateway.edge.events.signer import MessageSigner
 from gateway.edge.hardware.boards.base import Driver
 from gateway.edge.journal import database
-from gateway.edge.journal.controls import TrustedKeys
 from gateway.edge.journal.door_state import Reported
 from gateway.edge.journal.journal import Journal, JournalError
 from gateway.edge.system.clock import Clock

@@ -4,7 +4,8 @@ import itertools
 import random
 import time
 
-from gateway.edge.core.credentials import Credential, Signer
+from gateway.edge.core.credentials import Credential
+from gateway.edge.core.trust import Signer
 from gateway.edge.journal.grants import Grants
 from gateway.edge.journal.journal import Journal
 from gateway.protocol.names import Via
@@ -66,7 +67,7 @@ def _fill(store, pins):
     journal, key = Journal(store.state_dir, sign=None, outbox=False), store.rig.cloud.key.public()
     with journal.connection() as db:
         db.execute("PRAGMA synchronous = OFF")
-    stored, now = Grants(journal, store.state_dir), time.time()
+    stored, now = Grants(journal), time.time()
     terms = {"via": Via.PIN, "door": next(store.doors).name, "signer": Signer.of(key), "uses": 1000}
     for number, pin in enumerate(pins):
         grant = Credential(

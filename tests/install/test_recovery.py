@@ -12,8 +12,7 @@ import pytest
 
 from firmware_sim import Simulator, Site
 from gateway.client import Client, load_enrolment, load_signer
-from gateway.edge.journal.controls import SCHEDULES_FILE
-from gateway.edge.journal.remote_settings import StoredSettings, save_remote_settings
+from gateway.edge.journal.state_files import SCHEDULES_FILE, SETTINGS_FILE, StoredSettings
 from gateway.protocol.keys import PrivateKey
 from gateway.protocol.names import Action
 from tests.install.scratch import documented
@@ -65,7 +64,7 @@ def test_new_pi_has_the_current_keys_and_lockdown_and_denies_nothing(root, new_r
         opened = store.send(key, "open", "front", patience_s=3)
         assert opened.outcome == "confirmed"
         assert store.send(key, "lockdown").outcome == "confirmed"
-        save_remote_settings(root.state, StoredSettings(4, {"doors": {"front": {"held_open_s": 90}}}))
+        SETTINGS_FILE.save(root.state, StoredSettings(4, {"doors": {"front": {"held_open_s": 90}}}))
         root.installer("--backup", tmp_path / "backup.tar.gz")
     with tarfile.open(tmp_path / "backup.tar.gz") as backup:
         assert not [name for name in backup.getnames() if "journal" in name]
@@ -131,10 +130,10 @@ def test_keys_are_replaced_on_the_pi_when_all_are_lost(root, store):
 
 
 def test_schedules_are_restored_from_the_card_but_not_from_a_backup(root, new_root, store, tmp_path):
-    shutil.copy(Path(__file__).parents[1] / "edge/journal/with_credentials" / SCHEDULES_FILE, root.state)
+    shutil.copy(Path(__file__).parents[1] / "edge/journal/with_credentials" / SCHEDULES_FILE.name, root.state)
     root.installer("--backup", tmp_path / "backup.tar.gz")
     card = root.path.rename(tmp_path / "card")
     for source, restored in ((card, True), (tmp_path / "backup.tar.gz", False)):
         shutil.rmtree(root.path, ignore_errors=True)
         new_root("root").installer("--restore", source)
-        assert (root.state / SCHEDULES_FILE).exists() == restored
+        assert (root.state / SCHEDULES_FILE.name).exists() == restored

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from functools import partial
 
-from gateway.edge.journal.controls import LOCKDOWN_FILE
+from gateway.edge.journal.state_files import LOCKDOWN_FILE
 from tests.simulation.spans import Spans
 
 FRAME_FAULTS = ("lost_request", "lost_reply", "late_reply", "corrupt_reply", "split_reply", "garbage")
@@ -181,7 +181,7 @@ class Faults:
         self._for_a_while("slow_disk", None, begin, partial(set_latency, disk.latency_s), lengths=(0.4, 1, 3))
 
     def _unwritable_lockdown(self):
-        in_the_way = self._world.state_dir / f"{LOCKDOWN_FILE}.new"
+        in_the_way = self._world.state_dir / f"{LOCKDOWN_FILE.name}.new"
         self._for_a_while("unwritable_lockdown", None, in_the_way.mkdir, in_the_way.rmdir)
 
     def _journal_loss(self):

@@ -26,11 +26,12 @@ from pydantic_core import from_json
 
 from firmware_sim import Site, Wire
 from gateway.edge.config.model import load_config
+from gateway.edge.core.trust import TrustedKeys
 from gateway.edge.doors.relock import switch_all_off
 from gateway.edge.gateway import Gateway
 from gateway.edge.hardware.link import Link
-from gateway.edge.journal.controls import TrustedKeys, load_lockdown, load_rotated_keys
 from gateway.edge.journal.database import JOURNAL_FILE
+from gateway.edge.journal.state_files import KEYS_FILE, LOCKDOWN_FILE
 from gateway.edge.system.clock import Clock
 from gateway.protocol import tokens
 from gateway.protocol.codes import encrypt_code
@@ -326,8 +327,8 @@ class World:
         gateway = Gateway(
             self.config,
             key=GATEWAY_KEY,
-            trusted=load_rotated_keys(self.state_dir) or TRUSTED,
-            lockdown=load_lockdown(self.state_dir),
+            trusted=KEYS_FILE.load(self.state_dir) or TRUSTED,
+            lockdown=LOCKDOWN_FILE.load(self.state_dir) or frozenset(),
             drivers=self._drivers(),
             clock=Clock(
                 self.config.gateway.clock,

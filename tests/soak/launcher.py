@@ -38,7 +38,7 @@ ENTRY_STEPS = {
     "presented": "gateway.edge.journal.uses:Uses.finish",
     "grant": "gateway.edge.journal.grants:Grants.add",
     "revoke": "gateway.edge.journal.grants:Grants.revoke",
-    "schedule": "gateway.edge.entry.schedules:save_schedules",
+    "schedule": "gateway.edge.journal.state_files:SCHEDULES_FILE.save",
 }
 
 

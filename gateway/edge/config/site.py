@@ -12,7 +12,8 @@ from gateway.common.broker import Broker
 from gateway.common.files import read_json, read_secret, read_text
 from gateway.edge.config.model import Config, load_config
 from gateway.edge.config.transports import HttpsSettings, MqttSettings
-from gateway.edge.journal.controls import TrustedKeys, load_lockdown, load_rotated_keys
+from gateway.edge.core.trust import TrustedKeys
+from gateway.edge.journal.state_files import KEYS_FILE, LOCKDOWN_FILE
 from gateway.errors import UserError
 from gateway.protocol.keys import PrivateKey, key_set
 
@@ -37,7 +38,7 @@ class Site:
     def stored_controls(self) -> tuple[TrustedKeys, frozenset[str]]:
         """The keys in force, and the doors in lockdown. Raises UserError."""
         state_dir = self.config.gateway.state_dir
-        return load_rotated_keys(state_dir) or self.configured_keys, load_lockdown(state_dir)
+        return KEYS_FILE.load(state_dir) or self.configured_keys, LOCKDOWN_FILE.load(state_dir) or frozenset()
 
 
 def load_site(path: Path) -> Site:

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 from gateway.edge.core.entry_time import EntryTime, TimeSource
+from gateway.edge.core.trust import Signer
 from gateway.edge.core.verdict import Verdict
 from gateway.protocol.commands import Command, InvalidClaims
 from gateway.protocol.hours import Hours
@@ -15,23 +16,6 @@ from gateway.protocol.passes import Pass, read_id, read_time, read_uses
 REVOKED = Verdict.failed(Reason.REVOKED, "this credential was revoked")
 USED_UP = Verdict.failed(Reason.USED_UP, "this credential has no uses left")
 _NO_CLOCK = Verdict.failed(Reason.CLOCK_UNKNOWN, "the gateway does not know the time; see offline_clock")
-
-
-class Signer(NamedTuple):
-    """The key that signed something stored. A later key that reuses its `kid` is another signer."""
-
-    kid: str
-    x: str
-
-    @classmethod
-    def of(cls, key: PublicKey) -> Self:
-        return cls(key.kid, key.to_jwk()["x"])
-
-    def refusal(self, trusted: Mapping[str, PublicKey], action: str, door: str) -> str | None:
-        key = trusted.get(self.kid)
-        if key is None or Signer.of(key) != self:
-            return f"key {self.kid!r}, which signed it, is no longer trusted"
-        return key.refusal(action, door)
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

@@ -10,7 +10,7 @@ from gateway.edge.config.model import Config
 from gateway.edge.hardware.boards.base import Driver
 from gateway.edge.hardware.errors import BoardError, NothingSent, Rejected
 from gateway.edge.hardware.link import Link, Priority
-from gateway.edge.journal.controls import load_lockdown
+from gateway.edge.journal.state_files import LOCKDOWN_FILE
 from gateway.edge.transports.input_survey import InputSurvey
 from gateway.edge.transports.technician_api import FORMAT, Message
 from gateway.errors import UserError
@@ -62,7 +62,7 @@ class Boards:
             surveyed = {"all_inputs": await self._survey.read(offline)} if self._survey else {}
         lockdown: frozenset[str] = frozenset()
         with contextlib.suppress(UserError):
-            lockdown = load_lockdown(self._config.gateway.state_dir)
+            lockdown = LOCKDOWN_FILE.load(self._config.gateway.state_dir) or lockdown
         doors = {
             name: {
                 "mode": Mode.LOCKDOWN if name in lockdown else Mode.NORMAL,

@@ -15,7 +15,7 @@ from gateway.edge.config.model import Config
 from gateway.edge.doctor.account import READ, WRITE, Account
 from gateway.edge.doctor.findings import RESTART, About, Finding
 from gateway.edge.doctor.time_text import date
-from gateway.edge.journal.controls import load_rotated_keys
+from gateway.edge.journal.state_files import KEYS_FILE
 from gateway.edge.system import clock
 from gateway.errors import UserError
 from gateway.protocol.keys import key_set
@@ -46,7 +46,7 @@ def check_keys(path: Path, config: Config, account: Account) -> Iterator[Finding
     keys, settings = About("keys"), config.gateway
     yield from _modes(path, config, account)
     try:
-        rotated = load_rotated_keys(settings.state_dir)
+        rotated = KEYS_FILE.load(settings.state_dir)
         trusted = rotated.keys if rotated else read_json(settings.trusted_keys, key_set)
     except UserError:
         return  # reported with the configuration

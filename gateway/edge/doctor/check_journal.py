@@ -8,8 +8,9 @@ from gateway.edge.config.model import Config
 from gateway.edge.core.journal_span import LOSS_WINDOW_S
 from gateway.edge.doctor.findings import RESTART, About, Finding
 from gateway.edge.doctor.time_text import date
-from gateway.edge.journal.database import EPOCH_FILE, JOURNAL_FILE, JournalTooNew
+from gateway.edge.journal.database import JOURNAL_FILE, JournalTooNew
 from gateway.edge.journal.query import Damaged, Reader, Summary
+from gateway.edge.journal.state_files import EPOCH_FILE
 from gateway.errors import UserError
 
 BACKLOG_RECORDS = 1000
@@ -25,7 +26,7 @@ def check_journal(config: Config, *, running: bool, quick: bool = False) -> Iter
     state_dir = config.gateway.state_dir
     reader, marker = Reader(state_dir), None
     with contextlib.suppress(OSError):
-        marker = (state_dir / EPOCH_FILE).read_text(errors="replace").strip()
+        marker = EPOCH_FILE.read(state_dir)
     try:
         if not reader.exists():
             if marker is None:

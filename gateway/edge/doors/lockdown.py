@@ -5,7 +5,7 @@ from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 
-from gateway.edge.journal.controls import save_lockdown
+from gateway.edge.journal.state_files import LOCKDOWN_FILE
 from gateway.edge.system.storage import Storage
 
 
@@ -55,5 +55,5 @@ class Lockdown:
     async def _save(self, doors: frozenset[str]) -> None:
         # After an error the file may hold the old doors or the new.
         self._saved &= doors
-        await self._storage.call(partial(save_lockdown, self._state_dir, doors))
+        await self._storage.call(partial(LOCKDOWN_FILE.save, self._state_dir, doors))
         self._saved = doors

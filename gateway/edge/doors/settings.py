@@ -9,7 +9,7 @@ from gateway.edge.config.remote import REMOTE_KEYS, door_values, judge
 from gateway.edge.doors.door import Door
 from gateway.edge.doors.rules import rules_for
 from gateway.edge.events.alarms import Alarms
-from gateway.edge.journal.remote_settings import StoredSettings, load_remote_settings
+from gateway.edge.journal.state_files import SETTINGS_FILE, StoredSettings
 from gateway.errors import UserError
 from gateway.protocol.names import Alarm
 
@@ -17,7 +17,7 @@ from gateway.protocol.names import Alarm
 def load_and_judge(config: Config) -> tuple[StoredSettings, dict[str, DoorSettings], list[str]]:
     """What is stored, each door's settings, and what is ignored. A bad file never stops a start."""
     try:
-        stored = load_remote_settings(config.gateway.state_dir)
+        stored = SETTINGS_FILE.load(config.gateway.state_dir) or StoredSettings(0, {})
         return stored, *judge(config, door_values(stored.settings))
     except (UserError, ValueError) as error:
         return StoredSettings(0, {}), dict(config.doors), [str(error)]

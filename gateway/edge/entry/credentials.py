@@ -39,7 +39,7 @@ class Credentials:
     def __init__(self, gateway: "Gateway") -> None:
         self.running: dict[str, Presentation] = {}  # by id, until the event is stored
         self.uses = Uses(gateway.journal)
-        self._grants = Grants(gateway.journal, gateway.config.gateway.state_dir)
+        self._grants = Grants(gateway.journal)
         self._gateway = gateway
         self._clock = gateway.entry.clock
         self.recovered = asyncio.Event()  # every use that the last process left open has its event

@@ -2,14 +2,13 @@
 
 import asyncio
 import contextlib
-import os
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from joserfc.jwk import ECKey
 
-from gateway.edge.journal.controls import SCHEDULES_FILE
+from gateway.edge.journal.state_files import SCHEDULES_FILE
 from gateway.protocol.keys import PrivateKey
 from gateway.protocol.names import READER_ALARMS, Alarm
 from gateway.protocol.tokens import Claims
@@ -110,7 +109,7 @@ class OfflineEntry:
         """If someone has deleted the file, its alarms must still be cleared."""
         gateway = self._gateway
         return (
-            os.path.lexists(gateway.config.gateway.state_dir / SCHEDULES_FILE)
+            SCHEDULES_FILE.exists(gateway.config.gateway.state_dir)
             or (Alarm.SCHEDULE_IGNORED, "") in gateway.alarms.active
             or any(Alarm.SCHEDULE_IGNORED in door.supervisor.alarms for door in gateway.doors.values())
         )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from gateway.edge.core.verdict import Verdict
 from gateway.edge.doors.door import Door
 from gateway.edge.entry.scheduled_door import ScheduledDoor
-from gateway.edge.journal.schedules import StoredSchedule, load_schedules, save_schedules
+from gateway.edge.journal.state_files import SCHEDULES_FILE, StoredSchedule, TooLarge
 from gateway.errors import UserError
 from gateway.protocol.hours import Hours
 from gateway.protocol.names import Action, Alarm, Reason
@@ -26,7 +26,7 @@ class Schedules:
         self._doors: dict[str, ScheduledDoor] = {}
         self._problem: str | None = None  # of the whole file
         try:
-            self.stored = load_schedules(gateway.config.gateway.state_dir)
+            self.stored = SCHEDULES_FILE.load(gateway.config.gateway.state_dir) or {}
         except UserError as error:
             self._problem = str(error)
         if gone := sorted(self.stored.keys() - gateway.doors.keys()):
@@ -49,9 +49,11 @@ class Schedules:
                 return Verdict.failed(Reason.STALE_VERSION, detail)
             stored = {other: each for other, each in self.stored.items() if other in gateway.doors}
             stored[name] = wanted
-            if not await gateway.storage.call(
-                partial(save_schedules, gateway.config.gateway.state_dir, stored)
-            ):
+            try:
+                await gateway.storage.call(
+                    partial(SCHEDULES_FILE.save, gateway.config.gateway.state_dir, stored)
+                )
+            except TooLarge:
                 return _TOO_LARGE
             self.stored, self._problem = stored, None
             self._judge()
@@ -91,7 +93,7 @@ class Schedules:
         if stored.hours is None:
             return None, None
         trusted = self._gateway.trusted.keys
-        if why := _unfit(door) or stored.signer.refusal(trusted, Action.SET_SCHEDULE, door.name):
+        if why := _unfit(door) or stored.key.refusal(trusted, Action.SET_SCHEDULE, door.name):
             return None, why
         try:
             return Hours.from_claim(stored.hours), None

@@ -7,15 +7,12 @@ import sqlite3
 from collections.abc import Callable
 from pathlib import Path
 
-from gateway.common.files import write_durably
-from gateway.edge.journal.last_seq import read_last_seq
+from gateway.edge.journal.state_files import EPOCH_FILE, LAST_SEQ_FILE
 from gateway.errors import UserError
 
 log = logging.getLogger(__name__)
 
 JOURNAL_FILE = "journal.sqlite"
-# Its presence says that this folder has held a journal.
-EPOCH_FILE = "epoch"
 Connect = Callable[[Path], sqlite3.Connection]
 
 # One step per version. A released step never changes: add another.
@@ -62,7 +59,7 @@ VERSION = len(MIGRATIONS)
 
 # An earlier release ignores these tables, so adding one needs no new version and a store can go back.
 ADDED_TABLES = """
-    -- Like alarms, for the names that the first release does not know.
+    -- Like alarms. door_state.py says which names go where.
     CREATE TABLE IF NOT EXISTS later_alarms (name TEXT, place TEXT, PRIMARY KEY (name, place)) WITHOUT ROWID;
     -- The one further claim that some actions compare and repeat, by the id in commands.
     CREATE TABLE IF NOT EXISTS echoed (id TEXT PRIMARY KEY, claim TEXT NOT NULL, value) WITHOUT ROWID;
@@ -160,7 +157,7 @@ def _header(path: Path) -> bytes:
 
 
 def _open(state_dir: Path, opener: Connect) -> sqlite3.Connection:
-    path, marker = state_dir / JOURNAL_FILE, state_dir / EPOCH_FILE
+    path = state_dir / JOURNAL_FILE
     with contextlib.ExitStack() as unless_opened:
         db = unless_opened.enter_context(contextlib.closing(opener(path)))
         db.execute("PRAGMA synchronous = FULL")
@@ -177,16 +174,23 @@ def _open(state_dir: Path, opener: Connect) -> sqlite3.Connection:
             _migrate(db, version)
         if (row := db.execute("SELECT epoch FROM journal").fetchone()) is None:
             raise _damage()
-        if read_last_seq(state_dir, row[0]) > (db.execute("SELECT max(seq) FROM records").fetchone()[0] or 0):
+        if _last_seq(state_dir, row[0]) > (db.execute("SELECT max(seq) FROM records").fetchone()[0] or 0):
             raise _damage()
         db.executescript(f"BEGIN; {ADDED_TABLES} COMMIT;")
-        remembered = marker.read_bytes().strip() if marker.exists() else None
-        if remembered != row[0].encode():
+        if (remembered := EPOCH_FILE.read(state_dir)) != row[0]:
             if remembered is not None:
                 db.execute("UPDATE journal SET lost = 1, began_at = NULL")
-            write_durably(marker, f"{row[0]}\n")
+            EPOCH_FILE.write(state_dir, row[0])
         unless_opened.pop_all()
         return db
+
+
+def _last_seq(state_dir: Path, epoch: str) -> int:
+    with contextlib.suppress(OSError, ValueError):
+        its_epoch, seq = (LAST_SEQ_FILE.read(state_dir) or "").split()
+        if its_epoch == epoch:
+            return int(seq)
+    return 0
 
 
 def _migrate(db: sqlite3.Connection, version: int) -> None:
@@ -203,7 +207,7 @@ def _set_aside(state_dir: Path, had_content: bool) -> None:
     parts = [path for end in ("-wal", "-shm", "") if (path := state_dir / f"{JOURNAL_FILE}{end}").exists()]
     if not had_content and not any(path.stat().st_size for path in parts):
         return
-    write_durably(state_dir / EPOCH_FILE, "lost\n")
+    EPOCH_FILE.write(state_dir, "lost")
     name = f"damaged-{secrets.token_hex(4)}.sqlite"
     for path in parts:
         path.rename(state_dir / path.name.replace(JOURNAL_FILE, name))

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from gateway.edge.core.messages import Event
 from gateway.protocol.names import Alarm, EventName, Mode
 
-# The first release does not start if the table `alarms` holds any other name.
-_FIRST_ALARMS = frozenset(
+# The release before this one clears these in the table `alarms`, and all others in `later_alarms`.
+# A store can go back to it, so each name stays in its table.
+_IN_ALARMS = frozenset(
     {
         Alarm.FORCED_OPEN,
         Alarm.HELD_OPEN,
@@ -33,7 +34,7 @@ class Reported(NamedTuple):
 
 def note(db: sqlite3.Connection, event: Event) -> None:
     if event.active is not None:
-        table = "alarms" if event.event in _FIRST_ALARMS else "later_alarms"
+        table = "alarms" if event.event in _IN_ALARMS else "later_alarms"
         if event.active:
             db.execute(f"INSERT OR IGNORE INTO {table} VALUES (?, ?)", (event.name, event.place))
         else:

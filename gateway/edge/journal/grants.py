@@ -8,13 +8,13 @@ import math
 import secrets
 import sqlite3
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from gateway.common.files import write_durably
-from gateway.edge.core.credentials import REVOKED, Credential, Signer
+from gateway.edge.core.credentials import REVOKED, Credential
+from gateway.edge.core.trust import Signer
 from gateway.edge.core.verdict import Verdict
 from gateway.edge.journal.journal import Journal
+from gateway.edge.journal.state_files import CODE_KEY_FILE
 from gateway.edge.journal.uses import EVERY_DOOR, is_revoked, spent_refusal
 from gateway.protocol.hours import Hours
 from gateway.protocol.keys import PublicKey
@@ -23,8 +23,6 @@ from gateway.protocol.names import Reason, Via
 log = logging.getLogger(__name__)
 
 MAX_LIVE_GRANTS = 100_000
-# The key of the hashes has a file of its own, so that a copy of the journal reveals no PIN.
-CODE_KEY_FILE = "code-key"
 _CODE_KEY_CHARS = 64
 
 _COLUMNS = "credential, door, kind, sub, valid_from, valid_until, uses, hours, key_id, key_x"
@@ -40,9 +38,8 @@ class Found(NamedTuple):
 
 
 class Grants:
-    def __init__(self, journal: Journal, state_dir: Path) -> None:
+    def __init__(self, journal: Journal) -> None:
         self._journal = journal
-        self._key_path = state_dir / CODE_KEY_FILE
         self._key: bytes | None = None
 
     def find(self, via: Via, digits: str) -> list[Found]:
@@ -99,14 +96,14 @@ class Grants:
         return hmac.digest(self._key, f"{via} {digits}".encode(), "sha256")[:16]
 
     def _load_key(self, db: sqlite3.Connection) -> bytes:
-        key = self._key_path.read_bytes().strip() if self._key_path.exists() else b""
+        state_dir = self._journal.state_dir
+        key, path = CODE_KEY_FILE.read(state_dir) or "", state_dir / CODE_KEY_FILE.name
         if len(key) != _CODE_KEY_CHARS:
             if count := db.execute("UPDATE grants SET code_hash = NULL").rowcount:
-                log.error("%s is lost or damaged; send the %d grants again", self._key_path, count)
-            key = secrets.token_hex(_CODE_KEY_CHARS // 2).encode()
-            write_durably(self._key_path, f"{key.decode()}\n")
-            self._key_path.chmod(0o600)
-        return key
+                log.error("%s is lost or damaged; send the %d grants again", path, count)
+            CODE_KEY_FILE.write(state_dir, key := secrets.token_hex(_CODE_KEY_CHARS // 2))
+            path.chmod(0o600)
+        return key.encode("latin-1")
 
 
 def _code_in_use(

@@ -1,6 +1,7 @@
 """The journal's operations. Each is one transaction. They block, and run on one thread."""
 
 import contextlib
+import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -10,7 +11,7 @@ from gateway.edge.core.journal_span import JournalSpan
 from gateway.edge.core.messages import Event, Result
 from gateway.edge.core.verdict import Verdict
 from gateway.edge.journal import database, door_state
-from gateway.edge.journal.last_seq import LastSeqFile
+from gateway.edge.journal.state_files import LAST_SEQ_FILE
 from gateway.protocol.names import Kind
 from gateway.protocol.tokens import Claims
 
@@ -75,13 +76,13 @@ class Journal:
         self.epoch: str | None = None
         self.last_seq: int | None = None
         self.span = JournalSpan()
-        self._state_dir = state_dir
+        self.state_dir = state_dir
         self._sign = sign
         self._outbox = outbox
         self._opener = opener
         self._db: sqlite3.Connection | None = None
         self._damaged = False
-        self._last_seq_file = LastSeqFile(state_dir)
+        self._last_seq_file: int | None = None
         self._next_seq = 0
         self._uncertain: dict[Event, Record] = {}  # whose commit reported an error
 
@@ -171,7 +172,7 @@ class Journal:
             self.reload(db)
 
     def close(self) -> None:
-        self._last_seq_file.close()
+        self._close_last_seq()
         if db := self._db:
             self._db = None
             with contextlib.suppress(sqlite3.Error):
@@ -189,7 +190,7 @@ class Journal:
         try:
             if (db := self._db) is None:
                 db = self._db = database.open_database(
-                    self._state_dir, damaged=self._damaged, opener=self._opener
+                    self.state_dir, damaged=self._damaged, opener=self._opener
                 )
                 self._damaged = False
                 self.reload(db)
@@ -202,7 +203,7 @@ class Journal:
             db.execute("COMMIT")
             if self._next_seq != first_seq:
                 self.last_seq = self._next_seq - 1
-                self._last_seq_file.write(self.epoch, self.last_seq)
+                self._note_last_seq()
         except (sqlite3.Error, OSError) as error:
             # An error can leave a transaction half undone. The next call starts from the file.
             self._damaged |= database.is_damage(error)
@@ -238,6 +239,22 @@ class Journal:
             db.execute("INSERT INTO outbox VALUES (?)", (seq,))
         self._next_seq += 1
         return Record(seq, is_result, name, token, message)
+
+    def _note_last_seq(self) -> None:
+        """In place and without a sync, since someone is waiting. A number that is behind does no harm."""
+        try:
+            if self._last_seq_file is None:
+                flags = os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW
+                self._last_seq_file = os.open(self.state_dir / LAST_SEQ_FILE.name, flags, 0o666)
+            os.pwrite(self._last_seq_file, f"{self.epoch} {self.last_seq:020}\n".encode(), 0)
+        except OSError:
+            self._close_last_seq()
+
+    def _close_last_seq(self) -> None:
+        file, self._last_seq_file = self._last_seq_file, None
+        if file is not None:
+            with contextlib.suppress(OSError):
+                os.close(file)
 
 
 def _note_echoed(db: sqlite3.Connection, entry: Entry) -> None:

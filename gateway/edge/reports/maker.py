@@ -17,7 +17,7 @@ from gateway.edge.doctor.time_text import local_time
 from gateway.edge.doors.rules import rules_for
 from gateway.edge.journal.credential_report import credential_page, position
 from gateway.edge.journal.query import Filter, Reader
-from gateway.edge.journal.remote_settings import StoredSettings
+from gateway.edge.journal.state_files import StoredSettings
 from gateway.edge.reports import history, support
 from gateway.edge.reports.pages import BadQuery, fill
 from gateway.edge.reports.queries import (

@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from gateway.edge.journal.remote_settings import StoredSettings
+from gateway.edge.journal.state_files import StoredSettings
 from gateway.edge.reports.maker import ReportMaker, ServiceState
 from gateway.edge.reports.pages import BadQuery
 from gateway.errors import UserError

@@ -12,7 +12,7 @@ from gateway.common.broker import Broker
 from gateway.common.files import read_json, read_text
 from gateway.edge.config.model import Config, load_config
 from gateway.edge.hardware.boards import driver_class
-from gateway.edge.journal.controls import KEYS_FILE
+from gateway.edge.journal.state_files import KEYS_FILE
 from gateway.errors import UserError
 from gateway.protocol.enrolment import Enrolment
 from gateway.protocol.keys import FIRST_ACTIONS, PrivateKey, PublicKey, key_set
@@ -57,7 +57,7 @@ def set_up(answers: Answers, config: Path, state_dir: Path | None, handover: Pat
     state, usual = folder / state_name, folder / _default_state_dir(folder)
     if is_installed(folder) and usual.is_dir() and state != usual:
         raise UserError(f"--state-dir: the service can write only to {usual}; mount the disk there instead")
-    if os.path.lexists(rotated := state / KEYS_FILE):
+    if os.path.lexists(rotated := state / KEYS_FILE.name):
         raise UserError(
             f"{rotated}: an earlier gateway's keys, which would override the new; move it away first"
         )

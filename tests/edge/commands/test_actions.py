@@ -4,7 +4,8 @@ import pytest
 
 from gateway.edge.commands.actions import ACTIONS, ActionRow, Scope
 from gateway.edge.commands.actions.storing import commit_and_apply
-from gateway.edge.journal.controls import TrustedKeys, save_rotated_keys
+from gateway.edge.core.trust import TrustedKeys
+from gateway.edge.journal.state_files import KEYS_FILE
 from gateway.protocol.keys import PrivateKey
 from gateway.protocol.names import Action
 from tests.simulation.world import CLOUD_KEY, World
@@ -15,7 +16,7 @@ PUBLIC = CLOUD_KEY.public().to_jwk()
 
 def trusting(world, **rights):
     key = PrivateKey.generate("other", **rights)
-    save_rotated_keys(world.state_dir, TrustedKeys({each.kid: each.public() for each in (key, CLOUD_KEY)}, 1))
+    KEYS_FILE.save(world.state_dir, TrustedKeys({each.kid: each.public() for each in (key, CLOUD_KEY)}, 1))
     return key
 
 

@@ -4,11 +4,11 @@ import shutil
 
 import pytest
 
-from gateway.edge.journal.remote_settings import SETTINGS_FILE
+from gateway.edge.journal.state_files import SETTINGS_FILE
 from tests.simulation.world import World
 from tests.support.programs import ROOT
 
-FIXTURE = ROOT / "tests/edge/journal/remote_settings_1" / SETTINGS_FILE
+FIXTURE = ROOT / "tests/edge/journal/remote_settings_1" / SETTINGS_FILE.name
 
 
 def configure(world, version, **front):
@@ -114,7 +114,7 @@ def test_anything_else_is_refused_and_changes_nothing(settings, named):
         assert result["reason"] == "invalid_command"
         assert named in result["detail"]
         assert world.status()["config_hash"] == before["config_hash"]
-        assert not (world.state_dir / SETTINGS_FILE).exists()
+        assert not (world.state_dir / SETTINGS_FILE.name).exists()
 
 
 def test_a_shorter_pulse_keeps_the_files_limit_on_duration():
@@ -137,10 +137,10 @@ def test_a_value_that_the_file_no_longer_allows_is_ignored_with_an_alarm():
 
 def test_a_damaged_file_does_not_shut_the_store():
     with World() as world:
-        (world.state_dir / SETTINGS_FILE).write_bytes(b"\0" * 90)
+        (world.state_dir / SETTINGS_FILE.name).write_bytes(b"\0" * 90)
         assert (world.start().status()["alarms"], pulse_s(world)) == (["setting_ignored"], 1)
         world.stop()
-        (world.state_dir / SETTINGS_FILE).unlink()
+        (world.state_dir / SETTINGS_FILE.name).unlink()
         assert world.start().status()["alarms"] == []
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gateway.edge.journal.controls import SCHEDULES_FILE
+from gateway.edge.journal.state_files import SCHEDULES_FILE
 from gateway.protocol.keys import PrivateKey
 from tests.edge.entry.test_credentials import cause, restart, rotate
 from tests.simulation.world import World
@@ -181,7 +181,7 @@ def test_a_schedule_that_the_file_no_longer_allows_is_ignored_and_can_be_removed
 
 @pytest.mark.parametrize("text", ["", "[]", '{"format": 2, "doors": {}}', '{"format": 1, "doors": {"a": 1}}'])
 def test_a_damaged_file_is_an_alarm_and_never_stops_a_start(world, text):
-    (path := world.state_dir / SCHEDULES_FILE).write_text(text)
+    (path := world.state_dir / SCHEDULES_FILE.name).write_text(text)
     restart(world)
     assert (world.status()["alarms"], cause(world.command())) == (["schedule_ignored"], "lock")
     path.unlink()

@@ -8,15 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from gateway.edge.core.trust import TrustedKeys
 from gateway.edge.journal import database
-from gateway.edge.journal.controls import (
-    KEYS_FILE,
-    LOCKDOWN_FILE,
-    TrustedKeys,
-    load_lockdown,
-    load_rotated_keys,
-    save_rotated_keys,
-)
+from gateway.edge.journal.state_files import KEYS_FILE, LOCKDOWN_FILE
 from gateway.errors import UserError
 from gateway.protocol.keys import PrivateKey
 from tests.simulation.world import World
@@ -31,9 +25,9 @@ def test_every_released_state_dir_opens_whole(fixture):
     expected = json.loads((fixture / "expected.json").read_text())
     with World() as world:
         shutil.copytree(fixture, world.state_dir, dirs_exist_ok=True)
-        rotated = load_rotated_keys(world.state_dir)
+        rotated = KEYS_FILE.load(world.state_dir)
         assert (list(rotated.keys), rotated.version) == (["cloud-2"], 7)
-        (world.state_dir / KEYS_FILE).unlink()
+        (world.state_dir / KEYS_FILE.name).unlink()
 
         world.start().run(5)
         assert {token for _, token in world.broker.received} >= set(expected)
@@ -78,11 +72,11 @@ def test_another_programs_database_is_set_aside(tmp_path):
 
 
 @pytest.mark.parametrize("text", ["", "{}", "[]", '{"format": 2, "doors": [], "keys_version": 1}'])
-@pytest.mark.parametrize(("name", "load"), [(LOCKDOWN_FILE, load_lockdown), (KEYS_FILE, load_rotated_keys)])
-def test_a_damaged_control_file_is_never_guessed_at(tmp_path, name, load, text):
-    (tmp_path / name).write_text(text)
-    with pytest.raises(UserError, match=name):
-        load(tmp_path)
+@pytest.mark.parametrize("file", [LOCKDOWN_FILE, KEYS_FILE], ids=lambda file: file.name)
+def test_a_damaged_control_file_is_never_guessed_at(tmp_path, file, text):
+    (tmp_path / file.name).write_text(text)
+    with pytest.raises(UserError, match=file.name):
+        file.load(tmp_path)
 
 
 def test_stored_credentials_and_schedules_work_as_they_did():
@@ -93,7 +87,7 @@ def test_stored_credentials_and_schedules_work_as_they_did():
     gateway = {"clock": "auto", "offline_clock": "last_known"}
     with World(door={"continuous_duty": True}, readers=readers, gateway=gateway) as world:
         shutil.copytree(Path(__file__).with_name("with_credentials"), world.state_dir, dirs_exist_ok=True)
-        save_rotated_keys(world.state_dir, TrustedKeys({key.kid: key.public()}, 1))
+        KEYS_FILE.save(world.state_dir, TrustedKeys({key.kid: key.public()}, 1))
         world.run(30)
         world.synchronised, world.booted_at = False, world.now
         world.start().run(2)

@@ -4,7 +4,8 @@ import os
 
 import pytest
 
-from gateway.edge.journal.last_run import LAST_RUN_FILE, last_stop, note_crash
+from gateway.edge.journal.last_run import last_stop, note_crash
+from gateway.edge.journal.state_files import LAST_RUN_FILE
 
 EARLIER_BOOT = "6f1c0e2a-5b7d-4c39-9a80-2d4e6f8a0b1c"
 
@@ -19,7 +20,7 @@ EARLIER_BOOT = "6f1c0e2a-5b7d-4c39-9a80-2d4e6f8a0b1c"
     ],
 )
 def test_a_start_that_fails_after_a_reboot_does_not_hide_the_last_stop(tmp_path, text, how, exact):
-    (tmp_path / LAST_RUN_FILE).write_text(text)
-    os.utime(tmp_path / LAST_RUN_FILE, (1e9, 1e9))
+    (tmp_path / LAST_RUN_FILE.name).write_text(text)
+    os.utime(tmp_path / LAST_RUN_FILE.name, (1e9, 1e9))
     note_crash(tmp_path)
     assert last_stop(tmp_path) == {"last_stop": how, "down_since": 1e9, "down_since_exact": exact}

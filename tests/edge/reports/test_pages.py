@@ -2,7 +2,7 @@
 
 import json
 
-from gateway.edge.journal.remote_settings import StoredSettings, save_remote_settings
+from gateway.edge.journal.state_files import SETTINGS_FILE, StoredSettings
 from gateway.edge.reports import pages
 from gateway.edge.reports.maker import ReportMaker, ServiceState
 from gateway.protocol.names import Report
@@ -74,6 +74,6 @@ def test_a_story_fits_a_page_whatever_its_records_hold(make_store):
 def test_doctor_and_check_name_a_remote_setting_that_is_ignored(make_store):
     store = make_store()
     store.state_dir.mkdir()
-    save_remote_settings(store.state_dir, StoredSettings(1, {"doors": {"front": {"pulse_s": 99}}}))
+    SETTINGS_FILE.save(store.state_dir, StoredSettings(1, {"doors": {"front": {"pulse_s": 99}}}))
     assert "doors.front.pulse_s" in found(store, "warning")["setting_ignored"]
     assert "doors.front.pulse_s" in run(store, "check").out

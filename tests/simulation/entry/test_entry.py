@@ -4,8 +4,9 @@ from datetime import timedelta, timezone
 
 import pytest
 
-from gateway.edge.core.credentials import Credential, Signer
+from gateway.edge.core.credentials import Credential
 from gateway.edge.core.presenting import Repeats
+from gateway.edge.core.trust import Signer
 from gateway.edge.doors.lockdown import Lockdown
 from gateway.edge.journal.grants import Grants
 from gateway.edge.journal.uses import Uses

@@ -8,7 +8,7 @@ from gateway.edge.commands.job import Answer, CommandJob
 from gateway.edge.config.remote import door_values, judge
 from gateway.edge.core.verdict import Verdict
 from gateway.edge.doors.settings import summary
-from gateway.edge.journal.remote_settings import StoredSettings, save_remote_settings
+from gateway.edge.journal.state_files import SETTINGS_FILE, StoredSettings
 from gateway.protocol.commands import Command, InvalidClaims
 from gateway.protocol.names import EventName, Reason
 
@@ -40,7 +40,7 @@ async def handle(gateway: "Gateway", job: CommandJob, wanted: StoredSettings) ->
                 detail = f"config_version must be above the current {settings.stored.version}"
                 return Verdict.failed(Reason.STALE_VERSION, detail)
             state_dir = gateway.config.gateway.state_dir
-            await gateway.storage.call(partial(save_remote_settings, state_dir, wanted))
+            await gateway.storage.call(partial(SETTINGS_FILE.save, state_dir, wanted))
             settings.apply(wanted, in_force, [])
         gateway.recorder.event(
             EventName.CONFIG_CHANGED,

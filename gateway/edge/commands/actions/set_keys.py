@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 from gateway.edge.commands.actions.storing import commit_and_apply
 from gateway.edge.commands.job import Answer, CommandJob
+from gateway.edge.core.trust import TrustedKeys
 from gateway.edge.core.verdict import Verdict
-from gateway.edge.journal.controls import TrustedKeys, save_rotated_keys
+from gateway.edge.journal.state_files import KEYS_FILE
 from gateway.protocol.commands import Command, InvalidClaims
 from gateway.protocol.keys import BadKey, key_list
 from gateway.protocol.names import Action, EventName, Reason
@@ -44,7 +45,7 @@ async def handle(gateway: "Gateway", job: CommandJob, trusted: TrustedKeys) -> A
             # Another rotation may have gone first.
             if verdict := refusal():
                 return verdict
-            await gateway.storage.call(partial(save_rotated_keys, gateway.config.gateway.state_dir, trusted))
+            await gateway.storage.call(partial(KEYS_FILE.save, gateway.config.gateway.state_dir, trusted))
             gateway.trusted = trusted
         gateway.recorder.event(
             EventName.KEYS_CHANGED,

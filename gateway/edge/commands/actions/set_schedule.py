@@ -9,12 +9,12 @@ from gateway.protocol.commands import Command, InvalidClaims
 
 if TYPE_CHECKING:
     from gateway.edge.gateway import Gateway
-    from gateway.edge.journal.schedules import StoredSchedule
+    from gateway.edge.journal.state_files import StoredSchedule
 
 
 def read_claims(command: Command) -> "StoredSchedule":
-    from gateway.edge.core.credentials import Signer
-    from gateway.edge.journal.schedules import StoredSchedule
+    from gateway.edge.core.trust import Signer
+    from gateway.edge.journal.state_files import StoredSchedule
     from gateway.protocol.hours import Hours
 
     if (version := command.integer("schedule_version")) is None:
