@@ -32,11 +32,25 @@ def read_secret(path: Path) -> str:
     return read_text(path).rstrip("\r\n")
 
 
+class RepeatedKey(ValueError):
+    """A JSON object has one key twice."""
+
+
+def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """The `object_pairs_hook` for JSON that a person wrote. Python would silently keep the last value."""
+    found = {}
+    for key, value in pairs:
+        if key in found:
+            raise RepeatedKey(f"the key {key[:60]!r} appears twice in one object; write it once")
+        found[key] = value
+    return found
+
+
 def read_json(path: Path, build: Callable[[Any], T]) -> T:
     """A JSON file, passed through `build`, which raises ValueError for content that it cannot use."""
     text = read_text(path)
     try:
-        return build(json.loads(text))
+        return build(json.loads(text, object_pairs_hook=unique_keys))
     except json.JSONDecodeError as error:
         raise UserError(f"{path}: not JSON (line {error.lineno}: {error.msg})") from None
     except (ValueError, RecursionError) as error:

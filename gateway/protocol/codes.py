@@ -16,6 +16,8 @@ NEW_PIN_DIGITS = 8
 
 _PIN = re.compile(r"[0-9]{6,12}")
 _CARD = re.compile(r"[0-9]{1,40}")
+_FACILITY_AND_NUMBER = re.compile(r"([0-9]{1,3}) *, *([0-9]{1,5})")  # as printed on a 26-bit card
+_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}(,[0-9]{3})+")
 _HEADER = {"alg": "ECDH-ES", "enc": "A256GCM"}
 
 
@@ -24,20 +26,35 @@ class Undecryptable(ValueError):
 
 
 def check_code(kind: str, text: str) -> str:
-    """The digits as a reader reports them. Spaces and a card's leading zeros go. Raises ValueError."""
+    """The digits as a reader reports them, so a card has no leading zeros. Raises ValueError."""
     if kind not in (Via.PIN, Via.CARD):
         raise ValueError('kind must be "pin" or "card"')
     if not isinstance(text, str):
         raise ValueError("a code must be a string, because a number would lose its leading zeros")
     # A Chinese keyboard types full-width digits.
-    digits = "".join(unicodedata.normalize("NFKC", text).split())
-    if kind == Via.PIN:
-        if not _PIN.fullmatch(digits):
-            raise ValueError("a PIN must have 6 to 12 digits")
-        return digits
-    if not _CARD.fullmatch(digits):
-        raise ValueError("a card's number must be in decimal, with at most 40 digits")
-    return digits.lstrip("0") or "0"
+    text = unicodedata.normalize("NFKC", text).strip()
+    if kind == Via.CARD:
+        return str(_card_number(text))
+    # Spaces may group a PIN's digits. A tab or a line end divides the cells of a pasted table.
+    if not _PIN.fullmatch(digits := text.replace(" ", "")):
+        raise ValueError("a PIN must have 6 to 12 digits, and nothing else")
+    return digits
+
+
+def _card_number(text: str) -> int:
+    if _CARD.fullmatch(text):
+        return int(text)
+    if _THOUSANDS.fullmatch(text):
+        raise ValueError(
+            "a card's number must have no commas between thousands. If this is a facility and a number, "
+            "give the number five digits, as in 66,00417"
+        )
+    if (pair := _FACILITY_AND_NUMBER.fullmatch(text)) and int(pair[1]) < 1 << 8 and int(pair[2]) < 1 << 16:
+        return int(pair[1]) << 16 | int(pair[2])
+    raise ValueError(
+        "a card must be one decimal number of at most 40 digits, with no spaces; or a facility (to 255), "
+        "a comma and a number (to 65535), as in 66,20417"
+    )
 
 
 def make_pin() -> str:

@@ -78,6 +78,7 @@ async def test_mistakes_are_problems_that_name_the_cause(rig, either_database):
         ("POST", opening, {"content": b'{"sub": "\\ud800"}', "headers": as_json}, 422, "body.sub"),
         ("POST", opening, {"content": b'{"\\ud800": 1}', "headers": as_json}, 422, "body"),
         ("POST", opening, {"content": b'{"duration_s": NaN}', "headers": as_json}, 422, "duration_s"),
+        ("POST", opening, {"content": b'{"sub": "a", "sub": "b"}', "headers": as_json}, 422, "'sub' appears"),
         ("POST", opening, {"content": b"{", "headers": as_json}, 422, "JSON"),
         ("POST", opening, {"data": {"sub": "a"}}, 415, "Content-Type: application/json"),
         ("POST", opening, {"content": b" " * (2 << 20)}, 413, "1 MiB"),

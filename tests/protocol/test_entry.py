@@ -106,6 +106,25 @@ def test_codes_are_taken_as_people_type_them():
             check_code(kind, text)
 
 
+@pytest.mark.parametrize("text", ["66,20417", " 066, 20417\r\n", "66\uff0c20417", "0004345793\t"])
+def test_a_card_may_be_given_as_its_facility_and_number(text):
+    assert check_code("card", text) == "4345793"
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["066 20417", "17\t6100203", "17\n6100203", "17,6100203", "256,1", "4,345,793", "20,417"],
+)
+def test_digits_that_may_be_two_numbers_are_never_joined_into_a_card(text):
+    with pytest.raises(ValueError, match="as in 66,"):
+        check_code("card", text)
+
+
+def test_a_pasted_row_is_no_pin():
+    with pytest.raises(ValueError, match="nothing else"):
+        check_code("pin", "17\t610020")
+
+
 def test_only_the_gateway_can_read_a_code():
     ours, other = ECKey.generate_key("P-256"), ECKey.generate_key("P-256")
     code = encrypt_code("00123456", ours.as_dict(private=False))

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from gateway.assistant.text import storable
 from gateway.assistant.tools import ToolResult
+from gateway.common.files import RepeatedKey, unique_keys
 
 Message = dict[str, Any]
 MAX_CALLS = 32
@@ -61,16 +62,13 @@ class Model(Protocol):
 
 
 def parse_json(text: str) -> Any:
-    def unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if len(dict(pairs)) != len(pairs):
-            raise Unusable("a JSON key appears twice")
-        return dict(pairs)
-
     def not_a_number(name: str) -> None:
         raise ValueError(name)
 
     try:
-        return storable(json.loads(text, object_pairs_hook=unambiguous, parse_constant=not_a_number))
+        return storable(json.loads(text, object_pairs_hook=unique_keys, parse_constant=not_a_number))
+    except RepeatedKey:
+        raise Unusable("a JSON key appears twice") from None
     except (ValueError, RecursionError):
         raise Unusable("not one complete JSON value") from None
 

@@ -13,6 +13,7 @@ from gateway.cli.remote.connection import CommandConnection, SigningConnection, 
 from gateway.cli.remote.results import EXITS, already, not_asked, report
 from gateway.cli.remote.stores import NotDone, run_on_stores
 from gateway.client import Client, Result
+from gateway.common.files import RepeatedKey, unique_keys
 from gateway.protocol.names import Action, Report
 
 app = typer.Typer()
@@ -148,6 +149,8 @@ def _place(name: str) -> tuple[str, str]:
 def _value(text: str) -> Any:
     """A number, true, false or a list, as in JSON. Anything else is text."""
     try:
-        return json.loads(text, parse_constant=str)
+        return json.loads(text, parse_constant=str, object_pairs_hook=unique_keys)
+    except RepeatedKey as error:
+        raise typer.BadParameter(str(error)) from None
     except (ValueError, RecursionError):
         return text

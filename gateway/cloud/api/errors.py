@@ -1,5 +1,7 @@
 """Every error is `application/problem+json`."""
 
+import contextlib
+import json
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
@@ -14,6 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from gateway.cloud.problems import Problem
 from gateway.cloud.workers import DATABASE_DOWN, complain_of_database
+from gateway.common.files import RepeatedKey, unique_keys
 
 MEDIA_TYPE = "application/problem+json"
 # The enrolment record of a store with thousands of lockers fits.
@@ -52,6 +55,15 @@ class _BodyLimit:
         too_large = int(length) > MAX_BODY_BYTES
         answer = problem(413, "too_large", "a body may have at most 1 MiB") if too_large else self._app
         await answer(scope, receive, send)
+
+
+async def refuse_repeated_keys(request: Request) -> None:
+    """A dependency of every route. FastAPI has its own answer to a body that is not JSON."""
+    with contextlib.suppress(ValueError, RecursionError):
+        try:
+            json.loads(await request.body(), object_pairs_hook=unique_keys)
+        except RepeatedKey as error:
+            raise Problem(422, "invalid_request", f"body: {error}") from None
 
 
 def add_error_handlers(app: FastAPI) -> None:
