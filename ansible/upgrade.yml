@@ -1,4 +1,4 @@
-# Upgrades stores in batches, and stops after a batch in which one fails. See docs/upgrades.md.
+# Upgrades stores in batches, and stops after a batch in which one fails. See docs/remote.md.
 #   ansible-playbook -i stores.ini ansible/upgrade.yml -e release=release.tar.gz
 #
 # A store's trouble is kept in its `outcome`, and fails no task until the end. Ansible's own ways to stop

@@ -3,4 +3,4 @@
 Public interfaces: `gateway.client` and `gateway.assistant`. Every other module is internal.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

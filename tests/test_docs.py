@@ -10,10 +10,11 @@ from pathlib import Path
 
 import pytest
 
+from gateway import __version__
 from tests.support.programs import ROOT, free_port, listening, running
 from tests.support.waiting import wait_for
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def test_the_readme_opens_a_door(tmp_path):
@@ -44,3 +45,16 @@ def test_links_lead_somewhere(page):
         target = page.parent / file if file else page
         assert target.exists(), file
         assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
+
+
+def test_pages_that_the_product_names_exist():
+    folders = ("gateway", "firmware_sim", "config", "systemd", "ansible", "examples")
+    files = [file for folder in folders for file in (ROOT / folder).rglob("*") if file.is_file()]
+    sources = b"".join(file.read_bytes() for file in files if file.suffix != ".pyc")
+    named = {page.decode() for page in re.findall(rb"docs/[\w.-]+\.md", sources)}
+    assert named
+    assert [page for page in named if not (ROOT / page).exists()] == []
+
+
+def test_the_changelog_begins_with_this_version():
+    assert re.findall(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text(), re.M)[0] == __version__

@@ -6,7 +6,7 @@ EXAMPLE_URL = "mqtts://broker.example.com:8883"
 
 _TEXT = """\
 # The fleet service: door-gateway fleet --config fleet.toml
-# Paths are relative to this file. docs/fleet.md explains every key.
+# Paths are relative to this file. docs/service.md explains every key.
 
 [fleet]
 listen = {listen}  # put your HTTPS proxy in front

@@ -1,4 +1,4 @@
-"""Measure the installed gateway against its targets. docs/performance.md gives the method."""
+"""Measure the installed gateway against its targets. docs/testing.md gives the method."""
 
 import argparse
 import compileall

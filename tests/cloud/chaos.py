@@ -1,6 +1,6 @@
 """Two processes of the fleet service on PostgreSQL and mosquitto, with each part killed in turn under load.
 
-Run the long form with `python -m tests.cloud.chaos`. docs/fleet-capacity.md gives the method.
+Run the long form with `python -m tests.cloud.chaos`. docs/testing.md gives the method.
 """
 
 import argparse

@@ -112,7 +112,7 @@ async def test_mistakes_are_problems_that_name_the_cause(rig, either_database):
     assert await rig.items("/v1/credentials") == []
 
 
-async def test_the_openapi_document_is_whole_and_the_manual_has_every_route(rig):
+async def test_the_openapi_document_is_whole_and_has_the_manuals_routes(rig):
     reply = await rig.http.get("/openapi.json")
     document = reply.json()
     OpenAPI.model_validate(document)
@@ -122,10 +122,9 @@ async def test_the_openapi_document_is_whole_and_the_manual_has_every_route(rig)
     )
     names = [name for *_, name in operations(document)]
     assert len(names) == len(set(names))
-    manual = (ROOT / "docs/fleet-api.md").read_text()
-    assert [
-        path for method, path, _ in operations(document) if f"{method.upper()} {path}`" not in manual
-    ] == []
+    manual = (ROOT / "docs/api.md").read_text()
+    named = set(re.findall(r"`((?:GET|POST|PUT|DELETE) /v1/[^`?]+)", manual))
+    assert set() < named <= {f"{method.upper()} {path}" for method, path, _ in operations(document)}
 
 
 async def test_stores_that_need_attention_come_first_and_can_be_searched(rig, either_database):

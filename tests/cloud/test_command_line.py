@@ -17,7 +17,7 @@ from gateway.protocol.keys import PrivateKey
 from tests.cloud.receiver import Receiver
 from tests.support.programs import ROOT, free_port, need
 
-MANUAL = (ROOT / "docs/fleet.md").read_text()
+MANUAL = (ROOT / "docs/service.md").read_text()
 
 
 @pytest.fixture

@@ -115,13 +115,13 @@ def test_restore_overwrites_nothing_and_takes_only_what_it_can_restore_whole(roo
 def test_keys_are_replaced_on_the_pi_when_all_are_lost(root, store):
     with root.serving(store.url):
         lost = store.rotate()
-    make, put_in_place = documented("security.md", "Lost keys")[-2:]
+    make, put_in_place = documented("security.md", "Keys")[0], documented("security.md", "Lost keys")[0]
     put_in_place = put_in_place.replace("sudo ", "").replace("systemctl", "true")
     put_in_place = re.sub("(?=/(etc|var)/)", str(root.path), put_in_place)
     env = {"PATH": f"{root.program.parent}:{os.environ['PATH']}", "DOOR_GATEWAY_CONFIG": str(root.config)}
     subprocess.run(["bash", "-ec", make + put_in_place], cwd=root.path, env=env, check=True)
 
-    key, recovery_key = (load_signer(root.path / name) for name in ("new-cloud.jwk", "new-recovery.jwk"))
+    key, recovery_key = (load_signer(root.path / name) for name in ("cloud.jwk", "recovery.jwk"))
     with root.serving(store.url):
         store.assert_refuses(lost)
         assert store.send(key, "open", "front").outcome == "confirmed"

@@ -110,7 +110,8 @@ def test_command_made_by_pyjwt_verifies(ours, theirs):
 
 
 def test_protocol_page_shows_the_first_vector_and_every_word():
-    page = "".join(each.read_text() for each in (ROOT / "docs").glob("protocol*.md"))
+    pages = ("protocol.md", "offline-entry.md", "troubleshooting.md")
+    page = "".join((ROOT / "docs" / name).read_text() for name in pages)
     assert VECTORS["commands"][0]["token"] in page.replace("\n", "")
     vocabulary = [Kind, Action, Outcome, Evidence, Refusal, Reason, EventName, Alarm, Mode, ModeReason]
     assert [word for words in vocabulary for word in words if f"`{word}`" not in page] == []

@@ -54,5 +54,5 @@ def test_pyjwt_reads_what_the_gateway_signed():
 
 
 def test_the_page_names_every_report():
-    page = (ROOT / "docs/protocol-remote.md").read_text()
+    page = (ROOT / "docs/protocol.md").read_text()
     assert [name for name in Report if f"\n| `{name}` |" not in page] == []

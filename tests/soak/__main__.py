@@ -1,4 +1,4 @@
-"""The long proof: seeds on virtual time, then kills of the real process. See docs/proof.md."""
+"""The long proof: seeds on virtual time, then kills of the real process. See docs/testing.md."""
 
 import argparse
 import itertools

@@ -110,7 +110,7 @@ def init(
     _write(path.parent, files)
     typer.echo(
         f"Wrote {path}, and beside it fleet.jwk, fleet.jwks and webhook.secret. Next:\n"
-        "1. Make each store trust the public key in fleet.jwks. docs/fleet.md says how.\n"
+        "1. Make each store trust the public key in fleet.jwks. docs/service.md says how.\n"
         f"2. door-gateway fleet add-key NAME --role admin --config {path}\n"
         f"3. door-gateway fleet --config {path}"
     )
