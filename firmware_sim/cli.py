@@ -17,6 +17,7 @@ from firmware_sim.bus import Bus
 from firmware_sim.config import BusConfig, ConfigError, ReaderConfig, SiteConfig, build, load, parse
 from firmware_sim.present import fail, present
 from firmware_sim.readers import ReaderKind
+from firmware_sim.readers.base import CardFormat
 from firmware_sim.simulator import LOOPBACK, Simulator
 
 STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
@@ -69,6 +70,7 @@ def run(
         int | None, typer.Option(help="The baud rate for --wire-time; 9600 unless given.")
     ] = None,
     reader: Annotated[ReaderKind | None, typer.Option(help='Add a reader of this kind, "entrance".')] = None,
+    card_format: Annotated[CardFormat | None, typer.Option(help="How the reader sends a card.")] = None,
     reader_path: Annotated[
         str | None, typer.Option(metavar="PATH", help="Serve the reader at this path.")
     ] = None,
@@ -83,7 +85,7 @@ def run(
     """
     if context.invoked_subcommand:
         return
-    reader_flags = _given(kind=reader, path=reader_path)
+    reader_flags = _given(kind=reader, path=reader_path, card_format=card_format)
     bus_flags = _given(pty=pty, tcp=tcp, rtu_tcp=rtu_tcp, wire_time=wire_time or None, baud=baud)
     board_flags = _given(kind=board, unit=unit, readback=readback)
     door_flags = _given(lock=lock, travel_s=travel)

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from firmware_sim.door import LockKind, Wire
 from firmware_sim.readers import ReaderKind
+from firmware_sim.readers.base import CardFormat
 from firmware_sim.site import DEFAULT_TRAVEL_S, Site
 
 MAX_BYTES = 1 << 20
@@ -105,6 +106,8 @@ class ReaderConfig(Table):
     path: str | None = None
     suffix: str | None = None
     numeric_keypad: bool | None = None
+    card_format: CardFormat | None = None
+    reverse_bytes: bool | None = None
     address: int | None = None
     key: str | None = None
 

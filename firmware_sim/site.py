@@ -10,7 +10,7 @@ from firmware_sim.boards.locker8a import LockerBoard
 from firmware_sim.bus import Bus
 from firmware_sim.door import Circuit, Door, LockKind, Sensor, Wire
 from firmware_sim.readers import ReaderKind, reader_class
-from firmware_sim.readers.base import Reader
+from firmware_sim.readers.base import CardFormat, Reader
 from firmware_sim.timeline import Change, Timeline
 
 DEFAULT_TRAVEL_S = 0.05
@@ -77,7 +77,15 @@ class Site:
             door.feel_fire(self.fire)
             return door
 
-    def add_reader(self, name: str, kind: ReaderKind = "serial", **options: Any) -> Reader:
+    def add_reader(
+        self,
+        name: str,
+        kind: ReaderKind = "serial",
+        *,
+        card_format: CardFormat | None = None,
+        reverse_bytes: bool = False,
+        **options: Any,
+    ) -> Reader:
         """The options are `suffix`, a keyboard's `numeric_keypad`, and OSDP's `address` and `key`."""
         family = reader_class(kind)
         with self._timeline:
@@ -85,8 +93,9 @@ class Site:
                 raise ValueError(f"there is already a reader {name!r}")
             if foreign := [option for option in options if option not in family.options]:
                 raise ValueError(f"{foreign[0]} does not apply to a reader of kind {kind}")
-            self.readers[name] = family(self._timeline, name, **options)
-            return self.readers[name]
+            reader = family(self._timeline, name, **options)
+            reader.set_card_format(card_format, reverse_bytes)
+            return self.readers.setdefault(name, reader)
 
     def add_fire_input(self, wire: Wire) -> None:
         """Let a board see the fire panel. Maglocks release on fire with or without this."""

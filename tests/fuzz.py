@@ -27,9 +27,9 @@ with instrumented:
     from gateway.edge.commands.actions import ACTIONS
     from gateway.edge.config.model import load_config
     from gateway.edge.core.freshness import Nonces, Now, judge_freshness
+    from gateway.edge.hardware.readers.cards import CardFormat
     from gateway.edge.hardware.readers.decoder import Decoder
     from gateway.edge.hardware.readers.key_events import Keys
-    from gateway.edge.hardware.readers.osdp import card_number
     from gateway.errors import UserError
     from gateway.protocol import tokens
     from gateway.protocol.codes import check_code
@@ -115,7 +115,9 @@ def reader_bytes(data):
                 assert re.fullmatch(r"[\w-]+\.[\w-]+\.[\w-]+", code.text, re.ASCII)
             else:
                 assert check_code(code.kind, code.text) == code.text
-        assert [(code.kind, code.text) for code in decoder.feed(b"48151623\r", now)] == [(digits, "48151623")]
+        decoder.silence(now + 2)
+        (code,) = decoder.feed(b"4815162342\r", now + 20)
+        assert (code.kind, code.text) == (digits, "4815162342")
 
 
 def key_events(data):
@@ -127,7 +129,7 @@ def osdp_card(data):
     """The first byte is the number of bits."""
     for raw in (True, False):
         try:
-            number = str(card_number(data[1:65], int.from_bytes(data[:1]), raw))
+            number = str(CardFormat().from_bits(data[1:65], int.from_bytes(data[:1]), raw))
         except ValueError:
             continue
         assert check_code("card", number) == number

@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
+from operator import xor
 from typing import ClassVar, Literal, get_args
 
 from firmware_sim.checks import one_of, seconds
@@ -10,8 +11,10 @@ from firmware_sim.timeline import Timeline
 
 ReaderFault = Literal["noise", "half", "doubled", "endless", "repeats", "split"]
 READER_FAULTS: tuple[ReaderFault, ...] = get_args(ReaderFault)
+CardFormat = Literal["decimal", "hex", "rdm6300"]
 REPEATS, REPEAT_S = 4, 0.5
 _SPLIT_S = 0.3
+_EM4100_VERSION = b"\x0a"  # the byte before the number
 _NOISE_BYTES = 64
 _ENDLESS_BYTES = 20_000
 
@@ -26,11 +29,14 @@ class Reader(ABC):
     scans: ClassVar[bool] = True
     options: ClassVar[tuple[str, ...]]
     fault_kinds: ClassVar[tuple[ReaderFault, ...]] = READER_FAULTS
+    card_formats: ClassVar[tuple[CardFormat, ...]] = get_args(CardFormat)
 
     def __init__(self, timeline: Timeline, name: str) -> None:
         self.name = name
         self.plugged = True
         self.faults: dict[ReaderFault, int | None] = {}  # how many more codes each one spoils
+        self.card_format: CardFormat = "decimal"
+        self.reverse_bytes = False
         self.beeps = 0
         self.outputs: list[Callable[[bytes], None]] = []
         self.plug_watchers: list[Callable[[bool], None]] = []
@@ -57,7 +63,16 @@ class Reader(ABC):
 
     def present_card(self, number: int | str) -> None:
         _check_digits("a card's number", str(number))
-        self._present(self._card(int(number)))
+        size = max(4, (int(number).bit_length() + 7) // 8)
+        self._present(self._card(int(number).to_bytes(size, "little" if self.reverse_bytes else "big")))
+
+    def set_card_format(self, card_format: CardFormat | None, reverse_bytes: bool | None = None) -> None:
+        """How it sends a card. None leaves a choice as it is."""
+        if card_format is not None:
+            one_of("card_format", card_format, self.card_formats)
+            self.card_format = card_format
+        if reverse_bytes is not None:
+            self.reverse_bytes = reverse_bytes
 
     def press(self, keys: str, gap_s: float = 0) -> None:
         """Press keys of the keypad: digits, `#` for Enter and `*` to start again. No fault applies."""
@@ -139,8 +154,15 @@ class Reader(ABC):
     def _keys(self, keys: str) -> bytes:
         return keys.replace("#", "\r").encode()
 
-    def _card(self, number: int) -> bytes:
-        return self._line(f"{number:010}")
+    def _card(self, uid: bytes) -> bytes:
+        if self.card_format != "rdm6300":
+            return self._line(
+                uid.hex().upper() if self.card_format == "hex" else f"{int.from_bytes(uid):010}"
+            )
+        if len(uid) > 4:
+            raise ValueError("an RDM6300 reads only cards of four bytes")
+        data = _EM4100_VERSION + uid
+        return f"\x02{data.hex().upper()}{reduce(xor, data):02X}\x03".encode()
 
     @abstractmethod
     def _emit(self, code: bytes) -> None:

@@ -43,6 +43,7 @@ class OsdpReader(Reader):
     scans = False
     options = ("address", "key")
     fault_kinds = ("noise", "half", "repeats")
+    card_formats = ("decimal",)  # It sends bits.
 
     def __init__(self, timeline: Timeline, name: str, address: int = 0, key: str | None = None) -> None:
         within("address", address, 0, 126)
@@ -102,10 +103,10 @@ class OsdpReader(Reader):
     def _keys(self, keys: str) -> bytes:
         return super()._keys(keys).replace(b"*", b"\x7f")
 
-    def _card(self, number: int) -> bytes:
+    def _card(self, uid: bytes) -> bytes:
         """The 26-bit or 34-bit Wiegand format if the number fits, and otherwise whole bytes."""
-        width = max(24, (number.bit_length() + 7) // 8 * 8)
-        bits = f"{number:0{width}b}"
+        width = 8 * len(uid if self.reverse_bytes else uid.removeprefix(b"\0"))
+        bits = f"{int.from_bytes(uid):0{width}b}"
         if width <= 32:
             bits = f"{bits[: width // 2].count('1') % 2}{bits}{1 - bits[width // 2 :].count('1') % 2}"
         return _CARD + bits.encode()

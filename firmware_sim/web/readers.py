@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from firmware_sim.readers.base import Reader, ReaderFault
+from firmware_sim.readers.base import CardFormat, Reader, ReaderFault
 
 
 class ReaderBody(BaseModel):
@@ -13,6 +13,8 @@ class ReaderBody(BaseModel):
     plugged: bool | None = None
     faults: dict[ReaderFault, bool] = {}  # each lasts until it is set to false
     fault_once: ReaderFault | None = None
+    card_format: CardFormat | None = None
+    reverse_bytes: bool | None = None
     scan: str | None = None
     pin: str | None = None
     card: str | None = None
@@ -23,6 +25,7 @@ def change_reader(reader: Reader, body: ReaderBody) -> None:
     """Raises ValueError, or OSError if its link cannot be served."""
     if body.plugged is not None:
         (reader.plug if body.plugged else reader.unplug)()
+    reader.set_card_format(body.card_format, body.reverse_bytes)
     for fault, active in body.faults.items():
         if active:
             reader.inject(fault, None)
@@ -44,6 +47,8 @@ def reader_state(reader: Reader) -> dict[str, Any]:
     return {
         "kind": reader.kind,
         "scans": reader.scans,
+        "card_formats": {name: name == reader.card_format for name in reader.card_formats},
+        "reverse_bytes": reader.reverse_bytes,
         "plugged": reader.plugged,
         "light": reader.light,
         "beeps": reader.beeps,

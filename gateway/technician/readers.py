@@ -6,26 +6,22 @@ import os
 import secrets
 from collections.abc import AsyncGenerator, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from gateway.common.files import write_durably
 from gateway.edge.config.model import Config
 from gateway.edge.doctor.account import service_account
 from gateway.edge.doctor.direct_readers import running_readers
 from gateway.edge.doctor.service_socket import Unreachable, checked, find_service, in_use
-from gateway.edge.hardware.readers.base import ReaderBusy, ReaderLost, needing_extra
+from gateway.edge.hardware.readers.base import ReaderBusy, ReaderLost
 from gateway.edge.hardware.readers.osdp import KEY_BYTES, OsdpSettings, read_key
+from gateway.edge.hardware.readers.osdp_frames import FACTORY_KEY
+from gateway.edge.hardware.readers.osdp_session import KeyRefused, Session
 from gateway.edge.transports.reader_codes import CodeNotes
 from gateway.edge.transports.technician_api import Message
 from gateway.errors import UserError
 
-if TYPE_CHECKING:
-    from gateway.edge.hardware.readers.osdp_session import Session
-
 _LOOK_EVERY_S = 0.1
 _BUSY_TRIES = 60
-_KEY_STEPS = 50
-_PROVING_EXCHANGES = 4
 
 
 def choose_readers(config: Config, name: str | None) -> list[str]:
@@ -119,12 +115,10 @@ async def set_key(config: Config, name: str | None, old_key_file: Path | None) -
     name, (settings, key_file) = secured.popitem()
     old_key = read_key(old_key_file) if old_key_file else None
     try:
-        with needing_extra("osdp"):
-            from gateway.edge.hardware.readers.osdp_session import Session
         # The key is on disk before the reader has it, because a reader whose key is lost must be reset.
         if not os.path.lexists(key_file):  # noqa: ASYNC240
             _make_key(config, key_file)
-        with contextlib.closing(Session(settings, settings.wire())) as session:
+        with contextlib.closing(settings.session()) as session:
             await _install(session, read_key(key_file), old_key)
     except ReaderBusy:
         raise UserError(
@@ -148,37 +142,29 @@ def _make_key(config: Config, path: Path) -> None:
         os.umask(umask)
 
 
-async def _install(session: "Session", key: bytes, old_key: bytes | None) -> None:
-    from gateway.edge.hardware.readers.osdp_session import KeyRefused
-
-    if old_key:
-        # It refuses the old key if an earlier attempt succeeded.
-        with contextlib.suppress(KeyRefused):
-            await _connect(session, old_key, install=False)
-            session.replace_key(key)
-            # The channel breaks when the key changes.
-            with contextlib.suppress(ReaderLost):
-                for _ in range(_KEY_STEPS):
-                    await session.step()
+async def _install(session: Session, key: bytes, old_key: bytes | None) -> None:
+    # It refuses the old key if an earlier attempt succeeded.
+    with contextlib.suppress(KeyRefused):
+        await _connect(session, old_key or FACTORY_KEY)
+        # Some readers change their key before they answer. The next connection shows whether it was taken.
+        with contextlib.suppress(ReaderLost):
+            await session.replace_key(key)
     try:
-        await _connect(session, key, install=not old_key)
+        await _connect(session, key)
     except KeyRefused:
         raise ReaderLost(
             "it has another key; give that with --old-key, or put the reader into install mode as its "
             "manual says"
         ) from None
-    # A reader may keep a new key only once it has been used for a command.
-    connected_at = session.exchanges
-    while session.exchanges < connected_at + _PROVING_EXCHANGES:
-        await session.step()
+    await session.poll()  # A reader may keep a new key only once it has been used for a command.
 
 
-async def _connect(session: "Session", key: bytes, *, install: bool) -> None:
+async def _connect(session: Session, key: bytes) -> None:
     """A running service frees the port between its own attempts, so it need not be stopped."""
     for tries_left in reversed(range(_BUSY_TRIES)):
         session.close()
         try:
-            await session.connect(key, install=install)
+            await session.connect(key)
             return
         except ReaderBusy:
             if not tries_left:

@@ -205,6 +205,11 @@ def test_the_keypad_the_card_and_the_scanner_send_their_bytes(site, simulator, p
         find(f"{field}-text").fill(text)
         find(f"{field}-text").press("Enter")
     wait_for(lambda: sent == b"9*40\r0000000042\ra.b.c\r123456\r")
+    for choice in ("hex", "reverse"):
+        find(choice).click()
+    wait_for(lambda: (reader.card_format, reader.reverse_bytes) == ("hex", True))
+    find("card").click()
+    wait_for(lambda: sent.endswith(b"\r2A000000\r"))
     find("card-text").fill("4x")
     find("card").click()
     expect(page.get_by_test_id("notice")).to_contain_text("digits 0 to 9")

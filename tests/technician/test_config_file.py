@@ -59,6 +59,13 @@ def test_an_osdp_reader_is_given_a_key_file_and_the_next_step(store, tmp_path):
     assert "readers set-key side" in " ".join(added.out.split())
 
 
+def test_a_card_format_makes_a_card_reader(store, tmp_path):
+    words = ("--link", tmp_path / "uart", "--card-format", "rdm6300", "--reverse-bytes")
+    assert run(store, "add", "reader", "side", *words).code == 0
+    added = load_config(store.config).readers["side"]
+    assert (added.digits, added.card_format, added.reverse_bytes) == ("card", "rdm6300", True)
+
+
 def test_a_second_board_does_not_move_the_fire_input(store):
     config_file.save(store.config, {("gateway",): {"fire_input": {"input": 8, "active_when": "off"}}})
     assert run(store, "add", "board", "aside", "--link", store.port, "--unit", 2).code == 0

@@ -107,7 +107,6 @@ def test_doctor_tries_each_reader_while_the_service_is_stopped(store):
         ("good", "ok"),
         ("gone", "reader_offline"),
         ("held", "reader_offline"),
-        ("held", "card_length"),
         ("plain", "ok"),
         ("plain", "reader_not_secure"),
         ("new", "reader_offline"),

@@ -3,6 +3,7 @@ import { button, element, health, live, notice, post, route, row, simulator, tog
 
 const KEYS = [..."123456789*0#"];
 const KEY_NAMES = { "*": "clear", "#": "enter" };
+const FORMATS = { decimal: "Decimal", hex: "Hexadecimal", rdm6300: "RDM6300" };
 const FAULTS = {
   noise: "Noise", half: "Half a code", doubled: "Doubled code", endless: "Endless line", repeats: "Repeats",
   split: "Split code",
@@ -43,6 +44,10 @@ export function readerCard(name) {
       key in KEY_NAMES ? `${key} ${KEY_NAMES[key]}` : key, () => use({ keys: key })))),
     row("Whole PIN", "field", ...presenter("pin", "PIN", "Type", { inputmode: "numeric" })),
     row("Card", "field", ...presenter("card", "Card number", "Present", { inputmode: "numeric" })),
+    row("Card format", "",
+      ...Object.keys(reader().card_formats).map((format) =>
+        toggle(`${id}-${format}`, FORMATS[format], () => reader().card_formats[format], () => set({ card_format: format }))),
+      toggle(`${id}-reverse`, "Reverse bytes", () => reader().reverse_bytes, (on) => set({ reverse_bytes: on }))),
     row("Scanner", "field", ...(reader().scans ? presenter("scan", "Text of a pass", "Scan", {}) : [])),
     row("Faults", "",
       toggle(`${id}-unplug`, "Unplug", () => !reader().plugged, (on) => set({ plugged: !on })),

@@ -98,6 +98,12 @@ def reader(
         list[str] | None, typer.Option(help="A door that it opens, unless there is only one. Repeatable.")
     ] = None,
     digits: DigitsOption = None,
+    card_format: Annotated[
+        str | None, typer.Option(help="How it sends a card: decimal (the default), hex or rdm6300.")
+    ] = None,
+    reverse_bytes: Annotated[
+        bool, typer.Option("--reverse-bytes", help="It sends a card's bytes in the other order.")
+    ] = False,
     reader_setting: ReaderSettingOption = None,
     config: ConfigOption = INSTALLED_CONFIG,
 ) -> None:
@@ -106,7 +112,8 @@ def reader(
     name = _new_name(name, settings.readers, "reader")
     if not door and len(settings.doors) > 1:
         raise UserError("--door: missing; name each door that this reader opens")
-    given = {"link": link, "driver": driver, "digits": digits} | pairs(reader_setting, "--reader-setting")
+    given: dict[str, Any] = {"link": link, "driver": driver, "digits": digits, "card_format": card_format}
+    given |= {"reverse_bytes": reverse_bytes or None} | pairs(reader_setting, "--reader-setting")
     keys = Questions(asking=link is None).reader(
         name, given, [each.strip() for each in door or settings.doors]
     )

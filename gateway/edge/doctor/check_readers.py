@@ -80,12 +80,6 @@ def _settings(about: About, settings: ReaderSettings) -> Iterator[Finding]:
             "its line is not encrypted, so anyone who reaches the cable can copy PINs and cards",
             'replace secure = false with key_file = "reader.key", and run `door-gateway readers set-key`',
         )
-    if settings.digits == "card" and getattr(settings, "card_length", 0) is None:
-        yield about.note(
-            "card_length",
-            "a part of one card's number could be taken for another card",
-            "if it always sends the same number of digits, set card_length; 10 is common",
-        )
     if numbered := re.fullmatch(r"/dev/(?:tty(?:USB|ACM)|(input)/event)\d+", settings.link):
         yield about.note(
             "reader_link",

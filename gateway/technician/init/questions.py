@@ -12,6 +12,7 @@ from gateway.common.files import read_json
 from gateway.edge.config.doors import relay_numbers
 from gateway.edge.hardware.boards import DRIVERS, driver_class
 from gateway.edge.hardware.readers import READERS, reader_class
+from gateway.edge.hardware.readers.settings import ReaderSettings
 from gateway.edge.hardware.wires import endpoint
 from gateway.errors import UserError
 from gateway.protocol.enrolment import NAME, NAME_RULE
@@ -22,6 +23,7 @@ from gateway.technician.init.template import FIRST_READER, Table
 T = TypeVar("T")
 LOOPBACK = "127.0.0.1:8443"
 _DIGITS = ("pin", "card", "none")
+_CARDS = get_args(ReaderSettings.model_fields["card_format"].annotation)
 
 
 class Questions:
@@ -138,10 +140,14 @@ class Questions:
         # A reader with a key of its own says itself whether digits are a PIN or a card.
         has_key = "key_file" in reader_class(driver).settings_model.model_fields
         if digits is None and not has_key:
-            digits = self._ask("Digits are (pin, card, none)", _one_of(*_DIGITS), "none")
+            usual = "card" if given.get("card_format") or given.get("reverse_bytes") else "none"
+            digits = self._ask("Digits are (pin, card, none)", _one_of(*_DIGITS), usual)
         digits = _flag("--digits", _one_of(*_DIGITS), str(digits or "none"))
         key_file = {"key_file": f"{name}.key"} if has_key and given.get("secure", True) else {}
         chosen = {"driver": driver, "link": link, "digits": None if digits == "none" else digits}
+        if digits == "card" and not has_key and not given.get("card_format"):
+            sent_as = self._ask(f"Cards come as ({', '.join(_CARDS)})", _one_of(*_CARDS), "decimal")
+            chosen["card_format"] = None if sent_as == "decimal" else sent_as
         return {"driver": driver, "link": link, "doors": list(doors), **key_file, **given, **chosen}
 
     def remote_diagnosis(self) -> bool:

@@ -35,6 +35,7 @@ def test_a_pattern_stands_for_its_doors_and_a_link_is_beside_the_file(tmp_path):
         ({"digit": "pin"}, ".digit: unknown key (did you mean digits?)"),
         ({"passes": False}, ": with passes = false it reads nothing"),
         ({"card_length": 10}, ': card_length needs digits = "card"'),
+        ({"card_format": "hex", "digits": "pin"}, ': card_format needs digits = "card"'),
     ],
 )
 def test_a_mistake_is_named_with_its_place(changes, message, tmp_path):
@@ -48,7 +49,7 @@ def test_two_readers_cannot_share_a_link(tmp_path):
 
 
 def test_a_bundle_shows_a_readers_table(tmp_path):
-    changes = {"digits": "card", "baud": 115200}
+    changes = {"digits": "card", "baud": 115200, "card_format": "rdm6300", "reverse_bytes": True}
     assert Redactor(with_reader(tmp_path, changes)).settings["readers"] == {"entrance": SCANNER | changes}
 
 

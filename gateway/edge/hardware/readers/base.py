@@ -1,10 +1,8 @@
 """What every reader does: report codes and its own state, and come back after it was lost."""
 
 import asyncio
-import contextlib
 import errno
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal, NoReturn, Protocol
 
@@ -113,12 +111,3 @@ def cannot_open(link: str, error: OSError) -> ReaderLost:
         errno.EACCES: "permission denied; add the user to the device's group, dialout or input",
     }
     return ReaderLost(f"cannot open {link}: {causes.get(error.errno or 0) or error.strerror or error}")
-
-
-@contextlib.contextmanager
-def needing_extra(extra: str) -> Iterator[None]:
-    """Around an import. A missing library stops only this reader, and never the doors."""
-    try:
-        yield
-    except ImportError as error:
-        raise ReaderLost(f"{error.name} is not installed; install door-gateway[{extra}]") from None

@@ -38,6 +38,8 @@ _CHARACTERS = {
         **dict.fromkeys(("KPASTERISK", "NUMERIC_STAR", "BACKSPACE", "DELETE", "ESC"), "*"),
         "MINUS": "-_",
         "DOT": ".>",
+        "SEMICOLON": ";:",
+        "COMMA": ",<",
         "KPMINUS": "-",
         "KPDOT": ".",
         "TAB": "\t",

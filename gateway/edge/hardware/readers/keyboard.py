@@ -1,6 +1,6 @@
 """Readers that act as a USB keyboard. They need the extra `keyboard`."""
 
-from gateway.edge.hardware.readers.base import needing_extra
+from gateway.edge.hardware.readers.base import ReaderLost
 from gateway.edge.hardware.readers.text_reader import TextReader, TextSettings
 from gateway.edge.hardware.wires import Wire
 
@@ -9,6 +9,8 @@ class KeyboardReader(TextReader):
     settings_model = TextSettings
 
     def _new_wire(self) -> Wire:
-        with needing_extra("keyboard"):
+        try:
             from gateway.edge.hardware.readers.key_events import KeyboardWire
+        except ImportError as error:  # This stops only this reader, and never the doors.
+            raise ReaderLost(f"{error.name} is not installed; install door-gateway[keyboard]") from None
         return KeyboardWire(self.settings.link)

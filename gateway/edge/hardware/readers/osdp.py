@@ -1,32 +1,31 @@
-"""Card readers and keypads that speak OSDP on RS-485. They need the extra `osdp`."""
+"""Card readers and keypads that speak OSDP on RS-485."""
 
+import asyncio
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NoReturn, Self
+from typing import Literal, NoReturn, Self
 
 from pydantic import Field, model_validator
 
 from gateway.common.files import read_secret
 from gateway.common.settings import FilePath
 from gateway.edge.hardware.boards.settings import SerialSettings
-from gateway.edge.hardware.readers.base import Code, FreezeCheck, Listener, Reader, ReaderLost, needing_extra
-from gateway.edge.hardware.readers.decoder import CARD_LENGTHS, Decoder
+from gateway.edge.hardware.readers.base import Code, Listener, Reader, ReaderLost
+from gateway.edge.hardware.readers.cards import CardFormat
+from gateway.edge.hardware.readers.decoder import Decoder
+from gateway.edge.hardware.readers.osdp_frames import FACTORY_KEY, Reply
+from gateway.edge.hardware.readers.osdp_session import ReplyCode, Session
 from gateway.edge.hardware.readers.settings import ReaderSettings
 from gateway.edge.hardware.wires import SerialWire, Wire
 from gateway.errors import UserError
 
-if TYPE_CHECKING:
-    from gateway.edge.hardware.readers.osdp_session import Session
-
 KEY_BYTES = 16
-_FACTORY_KEY = bytes(range(0x30, 0x40))  # published in the standard
 # A reader keeps cards and keys until it is polled, and then gives one for each poll. So an empty answer
-# to a poll means that it has no old ones. The first exchanges may be other commands.
-_FIRST_EXCHANGES = 5
-_QUIET_EXCHANGES = 2
+# means that it has no old ones. Some readers never give one, and report their inputs instead.
+_EMPTY_ANSWERS, _OTHER_ANSWERS = 2, 10
 _PAUSE_S = 0.1
-_WIEGAND_BITS = (26, 34, 37)
-_FEWEST_CARD_BITS = 24
+# Some readers count a start, an end and a checksum among a card's characters, but do not send them.
+_UNSENT_CHARACTERS = 3
 
 
 class OsdpSettings(ReaderSettings):
@@ -38,6 +37,7 @@ class OsdpSettings(ReaderSettings):
     secure: bool = True
     key_file: FilePath | None = None
     raw_cards: bool = False
+    card_format: Literal["decimal", "hex"] = "decimal"  # of a card that comes as characters
 
     @model_validator(mode="after")
     def _has_key(self) -> Self:
@@ -50,8 +50,9 @@ class OsdpSettings(ReaderSettings):
             raise ValueError("with secure = false, key_file is not used; remove one of them")
         return self
 
-    def wire(self) -> Wire:
-        return SerialWire(SerialSettings(driver=self.driver, link=self.link, baud=self.baud))
+    def session(self, wire: Wire | None = None) -> Session:
+        wire = wire or SerialWire(SerialSettings(driver=self.driver, link=self.link, baud=self.baud))
+        return Session(wire, self.link, self.address, self.baud)
 
 
 def read_key(path: Path) -> bytes:
@@ -59,25 +60,9 @@ def read_key(path: Path) -> bytes:
     digits = re.sub(r"[\s:-]", "", read_secret(path))
     if not re.fullmatch(f"[0-9A-Fa-f]{{{2 * KEY_BYTES}}}", digits):
         raise UserError(f"{path}: a reader's key must be {2 * KEY_BYTES} hexadecimal digits")
-    if (key := bytes.fromhex(digits)) == _FACTORY_KEY:
+    if (key := bytes.fromhex(digits)) == FACTORY_KEY:
         raise UserError(f"{path}: this is the factory's key, which everyone knows; delete the file")
     return key
-
-
-def card_number(data: bytes, bits: int, raw: bool) -> int:
-    """Without the parity bits of the common Wiegand formats, unless `raw`. Raises ValueError."""
-    if not _FEWEST_CARD_BITS <= bits <= 8 * len(data):
-        raise ValueError(f"a card of {bits} bits; a card has at least {_FEWEST_CARD_BITS}")
-    number = int.from_bytes(data) >> (8 * len(data) - bits)
-    if bits in _WIEGAND_BITS and not raw:
-        # The first half has even parity and the second odd. In 37 bits, the middle one is in both.
-        half = (bits + 1) // 2
-        if (number >> (bits - half)).bit_count() % 2 or not (number % (1 << half)).bit_count() % 2:
-            raise ValueError(f"a card of {bits} bits with wrong parity; if all are so, set raw_cards = true")
-        number = number % (1 << (bits - 1)) >> 1
-    if len(str(number)) > CARD_LENGTHS[-1]:
-        raise ValueError(f"a card of {bits} bits, which is over {CARD_LENGTHS[-1]} digits; send fewer bits")
-    return number
 
 
 class OsdpReader(Reader):
@@ -86,65 +71,68 @@ class OsdpReader(Reader):
 
     def __init__(self, settings: OsdpSettings, wire: Wire | None = None) -> None:
         super().__init__(settings)
-        self._wire = wire or settings.wire()
+        self._session = settings.session(wire)
+        self._format = CardFormat(settings.card_format, settings.reverse_bytes)
         self._keypad = Decoder(self._refuse, digits="pin", passes=False, pause_s=_PAUSE_S)
-        self._session: Session | None = None
 
     def show(self, outcome: str) -> None:
-        if self._session:
-            self._session.show(outcome)
+        self._session.show(outcome)
 
     def close(self) -> None:
-        if self._session:
-            self._session.close()
+        self._session.close()
 
     async def _read(self, listener: Listener) -> NoReturn:
-        with needing_extra("osdp"):
-            from gateway.edge.hardware.readers.osdp_session import Session
-        session = self._session = self._session or Session(self.settings, self._wire)
-        await session.connect(self._key())
-        freeze = FreezeCheck()
-        await self._discard(session, freeze)
+        await self._session.connect(self._key())
+        await self._discard()
         self._report(listener, True)
         while True:
-            reports = await session.step()
-            if freeze.was_frozen():
-                await self._discard(session, freeze)
+            reply = await self._session.poll()
+            if self._session.frozen:
+                await self._discard()
                 continue
-            now = freeze.checked_at
-            codes = [] if reports else self._keypad.silence(now)
-            for report in reports:
-                if isinstance(report, bytes):
-                    codes += self._keypad.feed(report, now)
-                else:
-                    codes += self._card(report.data, report.bits, now)
-            for code in codes:
+            for code in self._codes(reply, asyncio.get_running_loop().time()):
                 listener.code(code)
 
-    async def _discard(self, session: "Session", freeze: FreezeCheck) -> None:
+    async def _discard(self) -> None:
         """Drop what the reader kept while nobody polled it."""
-        self._keypad.clear()
-        until = session.exchanges + _FIRST_EXCHANGES
-        while session.exchanges < until:
-            reports = await session.step()
-            if freeze.was_frozen():
-                until = session.exchanges + _FIRST_EXCHANGES
-            elif reports:
-                until = max(until, session.exchanges + _QUIET_EXCHANGES)
+        self._keypad.drop(b"", 0)
+        empty = other = 0
+        while empty < _EMPTY_ANSWERS and other < _OTHER_ANSWERS:
+            self._session.frozen = False
+            code = (await self._session.poll()).code
+            if self._session.frozen or code in (ReplyCode.CARD_BITS, ReplyCode.CARD_TEXT, ReplyCode.KEYS):
+                empty = other = 0
+            elif code != ReplyCode.NAK:
+                empty, other = empty + (code == ReplyCode.ACK), other + 1
+
+    def _codes(self, reply: Reply, now: float) -> list[Code]:
+        if reply.code == ReplyCode.KEYS:
+            keys = reply.data[2:]  # after the reader's number and the count
+            return self._keypad.press(keys, now) if len(keys) == 1 else self._keypad.feed(keys, now)
+        if reply.code not in (ReplyCode.CARD_BITS, ReplyCode.CARD_TEXT):
+            return self._keypad.silence(now)
+        self._keypad.drop(b"", now)
+        try:
+            return [Code("card", str(self._card(reply)), now)]
+        except ValueError as error:
+            self._refuse(str(error))
+            return []
+
+    def _card(self, reply: Reply) -> int:
+        """The data has the reader's number, a format or a direction, a count, and the card."""
+        if reply.code == ReplyCode.CARD_BITS:
+            bits = int.from_bytes(reply.data[2:4], "little")
+            return self._format.from_bits(reply.data[4:], bits, self.settings.raw_cards)
+        count, text = int.from_bytes(reply.data[2:3]), reply.data[3:]
+        if not 0 <= count - len(text) <= _UNSENT_CHARACTERS:
+            raise ValueError("a card whose characters do not match their count; set the reader to send bits")
+        return self._format.from_text(text.strip(b"\0\x02\x03\r\n "))
 
     def _key(self) -> bytes | None:
         try:
             return read_key(self.settings.key_file) if self.settings.key_file else None
         except UserError as error:
             raise ReaderLost(f"{error}; `door-gateway readers set-key` makes a key") from None
-
-    def _card(self, data: bytes, bits: int, now: float) -> list[Code]:
-        self._keypad.clear()
-        try:
-            return [Code("card", str(card_number(data, bits, self.settings.raw_cards)), now)]
-        except ValueError as error:
-            self._refuse(str(error))
-            return []
 
     def _refuse(self, why: str) -> None:
         self._ignore(why)

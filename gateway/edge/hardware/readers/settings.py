@@ -14,6 +14,8 @@ class ReaderSettings(Section):
     doors: list[str] = Field(min_length=1, description='list the doors it opens, such as doors = ["front"]')
     digits: Literal["pin", "card"] | None = None
     passes: bool = True  # whether it can scan a pass
+    card_format: Literal["decimal", "hex", "rdm6300"] = "decimal"
+    reverse_bytes: bool = False
 
     @field_validator("link")
     @classmethod

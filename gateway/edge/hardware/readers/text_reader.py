@@ -7,7 +7,8 @@ from typing import NoReturn, Self
 from pydantic import Field, model_validator
 
 from gateway.edge.hardware.readers.base import TICK_S, FreezeCheck, Listener, Reader, ReaderLost, cannot_open
-from gateway.edge.hardware.readers.decoder import CARD_LENGTHS, Decoder
+from gateway.edge.hardware.readers.cards import MAX_DIGITS, CardFormat
+from gateway.edge.hardware.readers.decoder import Decoder
 from gateway.edge.hardware.readers.settings import ReaderSettings
 from gateway.edge.hardware.wires import Wire
 
@@ -17,14 +18,15 @@ _BACKLOG_S = 2.0
 
 class TextSettings(ReaderSettings):
     pause_s: float = Field(default=0.1, ge=0.02, le=1)
-    card_length: int | None = Field(default=None, ge=1, le=CARD_LENGTHS[-1])
+    card_length: int | None = Field(default=None, ge=1, le=MAX_DIGITS)
 
     @model_validator(mode="after")
     def _reads_something(self) -> Self:
         if not self.passes and not self.digits:
             raise ValueError('with passes = false it reads nothing; add digits = "pin" or "card"')
-        if self.card_length and self.digits != "card":
-            raise ValueError('card_length needs digits = "card"; add that, or remove card_length')
+        for key in ("card_length", "card_format", "reverse_bytes"):
+            if self.digits != "card" and getattr(self, key) != TextSettings.model_fields[key].default:
+                raise ValueError(f'{key} needs digits = "card"; add that, or remove {key}')
         return self
 
 
@@ -38,6 +40,7 @@ class TextReader(Reader):
             passes=settings.passes,
             pause_s=settings.pause_s,
             card_length=settings.card_length,
+            card_format=CardFormat(settings.card_format, settings.reverse_bytes),
         )
         self._heard = b""
         self._stirred = False  # whether anything came, even a key such as Shift that is no character
@@ -77,7 +80,7 @@ class TextReader(Reader):
 
     async def _discard(self, freeze: FreezeCheck) -> bool:
         """Drop what may have waited in the device or the kernel. Returns whether more may be coming."""
-        self._decoder.clear()
+        self._decoder.drop(self._heard, freeze.checked_at)
         self._heard, self._stirred = b"", False
         await self._wait(asyncio.get_running_loop().time() + _QUIET_S)
         return freeze.was_frozen() or self._stirred

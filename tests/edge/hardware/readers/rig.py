@@ -31,11 +31,11 @@ class Heard:
 class Bench(Heard):
     """It is also the reader's wire."""
 
-    def __init__(self, waiting=b"", **keys):
+    def __init__(self, waiting=b"", reader=None, **keys):
         super().__init__()
         self.time, self.errors, self.plugged, self._waiting = Time(), [], True, waiting
         self.loop = Loop(self.time, self.errors)
-        self.reader = SerialReader(
+        self.reader = reader or SerialReader(
             SerialReaderSettings(driver="serial", link="/r", doors=["d"], **keys), self
         )
         self._task = self.loop.create_task(self.reader.run(self))

@@ -52,9 +52,8 @@ async def test_it_returns_after_being_unplugged(device, tmp_path):
         assert heard.codes == [("card", "4211337"), ("pass", PASS)][: 1 + device.scans]
 
 
-@pytest.mark.parametrize(("driver", "module"), [("keyboard", "key_events"), ("osdp", "osdp_session")])
-async def test_a_missing_extra_is_named_and_stops_nothing(driver, module, tmp_path, monkeypatch):
-    monkeypatch.delitem(sys.modules, f"gateway.edge.hardware.readers.{module}", raising=False)
-    monkeypatch.setitem(sys.modules, {"keyboard": "evdev"}.get(driver, driver), None)
-    async with reading(settings_for(driver, tmp_path)) as heard:
-        assert f"is not installed; install door-gateway[{driver}]" in heard.states[0][1]
+async def test_a_missing_extra_is_named_and_stops_nothing(tmp_path, monkeypatch):
+    monkeypatch.delitem(sys.modules, "gateway.edge.hardware.readers.key_events", raising=False)
+    monkeypatch.setitem(sys.modules, "evdev", None)
+    async with reading(settings_for("keyboard", tmp_path)) as heard:
+        assert "is not installed; install door-gateway[keyboard]" in heard.states[0][1]

@@ -1,16 +1,14 @@
-"""The OSDP reader: its secure channel, its card formats, and its light and buzzer."""
+"""The OSDP reader: its key and its cards, and the rest against libosdp's own peripheral, in the simulator."""
 
 import asyncio
-import gc
 import random
 
-import osdp
 import pytest
 
-from gateway.edge.hardware.readers import base
-from gateway.edge.hardware.readers.osdp import OsdpReader, card_number, read_key
+from gateway.edge.hardware.readers.cards import CardFormat
+from gateway.edge.hardware.readers.osdp import read_key
 from gateway.errors import UserError
-from tests.edge.hardware.readers.rig import KEY, PIN, Heard, reading, settings_for, simulated
+from tests.edge.hardware.readers.rig import KEY, PIN, reading, settings_for, simulated
 from tests.support.waiting import until
 
 
@@ -29,7 +27,7 @@ def packed(bits):
     ],
 )
 def test_a_cards_number_has_no_parity_bits(bits, number):
-    assert card_number(*packed(bits), raw=False) == number
+    assert CardFormat().from_bits(*packed(bits), raw=False) == number
 
 
 def test_any_one_wrong_bit_in_a_wiegand_card_is_noticed():
@@ -37,8 +35,8 @@ def test_any_one_wrong_bit_in_a_wiegand_card_is_noticed():
     for place in range(26):
         bad = good[:place] + "10"[int(good[place])] + good[place + 1 :]
         with pytest.raises(ValueError, match="raw_cards = true"):
-            card_number(*packed(bad), raw=False)
-        assert card_number(*packed(bad), raw=True) == int(bad, 2)
+            CardFormat().from_bits(*packed(bad), raw=False)
+        assert CardFormat().from_bits(*packed(bad), raw=True) == int(bad, 2)
 
 
 @pytest.mark.parametrize("text", [KEY, f"\ufeff{KEY.upper()}\r\n", bytes.fromhex(KEY).hex(" ")])
@@ -104,31 +102,3 @@ async def test_a_wrong_address_is_named(tmp_path):
     with simulated("osdp", tmp_path, key=KEY, address=1):
         async with reading(settings_for("osdp", tmp_path)) as heard:
             assert heard.states[0][1].startswith("no answer from address 0 at 9600 baud")
-
-
-async def test_retrying_a_lost_reader_for_days_takes_no_more_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr(base, "RETRY_S", 0)
-
-    def alive():
-        gc.collect()
-        return sum(
-            issubclass(type(each), osdp.ControlPanel) or osdp.Channel in type(each).__bases__
-            for each in gc.get_objects()
-        )
-
-    before, wire = alive(), AbsentWire()
-    task = asyncio.create_task(OsdpReader(settings_for("osdp", tmp_path), wire).run(Heard()))
-    await until(lambda: wire.tries > 50)
-    task.cancel()
-    assert alive() <= before + 2
-
-
-class AbsentWire:
-    tries = 0
-
-    async def open(self, receive, lost):
-        self.tries += 1
-        raise FileNotFoundError
-
-    def close(self):
-        pass
