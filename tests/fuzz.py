@@ -24,7 +24,6 @@ with instrumented:
 
     from firmware_sim import Site
     from firmware_sim.readers.keyboard import EVENT
-    from gateway.edge.commands.actions import ACTIONS
     from gateway.edge.config.model import load_config
     from gateway.edge.core.freshness import Nonces, Now, judge_freshness
     from gateway.edge.hardware.readers.cards import CardFormat
@@ -37,6 +36,7 @@ with instrumented:
     from gateway.protocol.enrolment import Enrolment
     from gateway.protocol.keys import PrivateKey
     from gateway.protocol.names import MAX_TOKEN_BYTES, Action, Kind
+    from tests.support.actions import ACTIONS
     from tests.support.programs import ROOT
 
 KEY = PrivateKey.generate("cloud-1", "Ed25519", list(Action))

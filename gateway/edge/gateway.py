@@ -1,16 +1,18 @@
-"""A whole gateway, less its transports."""
+"""A whole gateway, less its transports: it builds the parts, and starts and stops their tasks."""
 
 import asyncio
 import contextlib
+import dataclasses
 import logging
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from gateway import __version__
-from gateway.edge.commands.actions import ACTIONS
+from gateway.edge.commands.action_table import action_table
 from gateway.edge.commands.dispatcher import Dispatcher
-from gateway.edge.commands.report_requests import Reports
+from gateway.edge.commands.rejected_tokens import RejectedTokens
+from gateway.edge.commands.report_requests import ReportRequests
 from gateway.edge.commands.results import Results
 from gateway.edge.config.model import Config
 from gateway.edge.core.trust import TrustedKeys
@@ -22,7 +24,6 @@ from gateway.edge.doors.lockdown import Lockdown
 from gateway.edge.doors.relock import switch_all_off
 from gateway.edge.doors.settings import Settings
 from gateway.edge.entry.offline_entry import OfflineEntry
-from gateway.edge.events.alarms import Alarms
 from gateway.edge.events.journal_health import JournalHealth
 from gateway.edge.events.outbox import Outbox
 from gateway.edge.events.recorder import Recorder
@@ -36,8 +37,8 @@ from gateway.edge.system.clock import Clock
 from gateway.edge.system.disk import Disk
 from gateway.edge.system.storage import Storage
 from gateway.edge.system.tasks import Tasks
-from gateway.protocol.keys import FIRST_ACTIONS, KEY_DOORS, PrivateKey
-from gateway.protocol.names import READER_ALARMS, Action, Alarm, EventName, Kind
+from gateway.protocol.keys import KEY_DOORS, PrivateKey
+from gateway.protocol.names import READER_ALARMS, Action, Alarm, EventName
 from gateway.protocol.tokens import Claims
 
 if TYPE_CHECKING:
@@ -48,6 +49,8 @@ log = logging.getLogger(__name__)
 _BOARD_TIMEOUT_S = 2.0
 _FINISH_S = 1.0
 _RELOCK_S = 4.0
+# Every gateway has these, so the status does not list them.
+_BASIC_ACTIONS = frozenset({"open", "status", "hold_open", "lockdown", "resume", "set_keys"})
 
 
 class Gateway:
@@ -68,42 +71,54 @@ class Gateway:
         readers: Mapping[str, "Reader"] | None = None,
     ) -> None:
         settings = config.gateway
-        self.config = config
-        self.clock = clock
-        self.disk = disk
-        self.trusted = trusted
-        self.features = frozenset({KEY_DOORS, *ACTIONS, *map(str, Action)}) - FIRST_ACTIONS
-        self.stopping = False
-        self.on_stop: list[Callable[[], None]] = []  # called while events can still be stored
-        self.changing = asyncio.Lock()  # held while stored settings are compared and replaced
+        self.config, self.clock, self.disk = config, clock, disk
         self.tasks = tasks = Tasks()
         self.signer = signer = MessageSigner(settings.id, key, clock)
         self.journal = Journal(settings.state_dir, signer.sign, outbox=config.mqtt is not None, opener=opener)
         self.storage = storage = Storage(self.journal, disk)
         self.recorder = recorder = Recorder(storage, signer)
-        self.results = Results(storage, signer)
-        self.alarms = alarms = Alarms(recorder)
         self.outbox = Outbox(storage)
-        self.lockdown = Lockdown(settings.state_dir, lockdown, storage)
+        self._trusted = trusted = dataclasses.replace(trusted)  # a copy, which `set_keys` may change
+        self._lockdown = Lockdown(lockdown, storage)
         on_link = Counter(driver.link for driver in drivers.values())
         self.boards = {
             name: (LatchBoard if driver.latches else Board)(
-                name, driver, alarms, tasks, shares_bus=on_link[driver.link] > 1
+                name, driver, recorder, tasks, shares_bus=on_link[driver.link] > 1
             )
             for name, driver in drivers.items()
         }
-        self.doors = {
-            name: Door(name, door, self.boards, self.lockdown, recorder, tasks)
+        self.doors = doors = {
+            name: Door(name, door, self.boards, self._lockdown, recorder, tasks)
             for name, door in config.doors.items()
         }
         if fire := config.fire_input():
-            FireInput(fire, self.boards[fire.board], self.doors.values(), alarms)
-        self.settings = Settings(config, file_hash, self.doors, alarms)
-        self.results.doors = self.doors
-        self.reports = Reports(tasks)
-        self.entry = OfflineEntry(self, key, readers or {})
-        self.dispatcher = Dispatcher(self)
-        self._health = JournalHealth(storage, recorder, alarms, clock)
+            FireInput(fire, self.boards[fire.board], doors.values(), recorder)
+        self.settings = Settings(config, file_hash, doors, storage, recorder)
+        self.entry = OfflineEntry(
+            doors, trusted, clock, settings.offline_clock, signer, storage, recorder, tasks
+        )
+        self.results = Results(storage, signer, doors)
+        self.reports = ReportRequests(tasks)
+        actions = action_table(
+            doors,
+            self._lockdown,
+            trusted,
+            self.settings,
+            self.entry,
+            self.reports,
+            self.status,
+            signer,
+            storage,
+            recorder,
+            tasks,
+        )
+        rejected = RejectedTokens(recorder, tasks)
+        self.dispatcher = Dispatcher(
+            settings.id, actions, doors, trusted, self.results, rejected, clock, tasks
+        )
+        self._features = sorted({KEY_DOORS, *actions, *map(str, Action)} - _BASIC_ACTIONS)
+        self._drivers, self._readers = drivers, readers or {}
+        self._health = JournalHealth(storage, recorder, clock)
         self._recovered_at_error = -1
 
     async def start(self, last_stop: Claims | None = None) -> None:
@@ -125,26 +140,24 @@ class Gateway:
             async with asyncio.timeout(_BOARD_TIMEOUT_S):
                 for board in self.boards.values():
                     await board.tried.wait()
-        await self.entry.start()
+        await self.entry.start(self._readers)
 
     async def stop(self) -> None:
         """Relock every door, and finish what is running. The transports can then send what is left."""
-        self.stopping = True
-        for door in self.doors.values():
-            door.stopping = True
+        self.tasks.stopping = True
         await self._commands_done(_FINISH_S)
         for door in self.doors.values():
             door.stop()
         try:
             async with asyncio.timeout(_RELOCK_S):
-                relays = await switch_all_off({name: board.driver for name, board in self.boards.items()})
+                relays = await switch_all_off(self._drivers)
             for (board, relay), how in relays.items():
                 if how.problem:
                     log.error("board %s: relay %d may still be on: %s", board, relay, how.problem)
         except TimeoutError:
             log.error("not every board answered its switch-off")
         await self._commands_done(_FINISH_S * 3)
-        for listener in self.on_stop:
+        for listener in self.recorder.on_stop:
             listener()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_FINISH_S):
@@ -160,12 +173,8 @@ class Gateway:
                 await self.outbox.note_deliveries()
                 await self.disk.run(self.journal.close)
 
-    def doors_named(self, door: str | None) -> Mapping[str, Door]:
-        """A command without a door is for every door."""
-        return self.doors if door is None else {door: self.doors[door]}
-
     def status(self) -> Claims:
-        shared = {each for each in self.alarms.active if each[0] not in READER_ALARMS}
+        shared = {each for each in self.recorder.alarms if each[0] not in READER_ALARMS}
         doors = {}
         for name, door in self.doors.items():
             places = {"", *(board.name for board in door.boards)}
@@ -179,52 +188,38 @@ class Gateway:
             **self.signer.stamp().claims(),
             "online": True,
             "version": __version__,
-            "features": sorted(self.features),
+            "features": self._features,
             "clock_trusted": self.clock.trusted,
-            "key_ids": list(self.trusted.keys),
-            "keys_version": self.trusted.version,
+            "key_ids": list(self._trusted.keys),
+            "keys_version": self._trusted.version,
             "config_version": self.settings.stored.version,
             "config_hash": self.settings.hash,
             "epoch": self.journal.epoch,
             "seq": self.journal.last_seq,
-            "alarms": sorted({str(alarm) for alarm, _ in self.alarms.active}),
+            "alarms": sorted({str(alarm) for alarm, _ in self.recorder.alarms}),
             "doors": doors,
             **self.entry.status(),
         }
-
-    def signed_offline_status(self) -> str:
-        """The status of a gateway that is gone, and so knows nothing of its doors."""
-        status = self.status()
-        for door in status["doors"].values():
-            door.update(lock="unknown", contact="unknown")
-        status.pop("readers", None)
-        return self.signer.sign(Kind.STATUS, {**status, "online": False})
 
     def _take_over(self, reported: Reported) -> None:
         """Take over the last process's alarms and modes, so that the end of each is reported."""
         for name, door in self.doors.items():
             door.mode.report_restart(reported.modes.get(name))
+        unused = {Alarm.FIRE: not self.config.fire_input(), Alarm.LISTEN_FAILED: not self.config.https}
         for alarm, place in reported.alarms:
-            if alarm is Alarm.BOARD_OFFLINE:
-                self.alarms.active.add((alarm, place))
-                if place not in self.boards or self.boards[place].online:
-                    self.alarms.set(alarm, False, board=place)
-            elif alarm in READER_ALARMS:
-                self.alarms.active.add((alarm, place))
-                if place not in self.entry.readers:
-                    self.alarms.set(alarm, False, reader=place)
-            elif not place:
-                self.alarms.active.add((alarm, place))
-                unused = {
-                    Alarm.FIRE: not self.config.fire_input(),
-                    Alarm.LISTEN_FAILED: not self.config.https,
-                }
-                if unused.get(alarm):
-                    self.alarms.set(alarm, False)
-            elif place in self.doors:
-                self.doors[place].supervisor.alarms.add(alarm)
-            else:
-                self.recorder.event(alarm, door=place, active=False)
+            if place and alarm not in (Alarm.BOARD_OFFLINE, *READER_ALARMS):
+                if place in self.doors:
+                    self.doors[place].supervisor.alarms.add(alarm)
+                else:
+                    self.recorder.event(alarm, door=place, active=False)
+                continue
+            self.recorder.alarms.add((alarm, place))
+            if alarm is Alarm.BOARD_OFFLINE and (place not in self.boards or self.boards[place].online):
+                self.recorder.alarm(alarm, False, board=place)
+            elif alarm in READER_ALARMS and place not in self._readers:
+                self.recorder.alarm(alarm, False, reader=place)
+            elif unused.get(alarm):
+                self.recorder.alarm(alarm, False)
         for board in self.boards.values():
             board.notify_watchers()
 
@@ -245,7 +240,7 @@ class Gateway:
         await self._health.check()
         if (errors := self.storage.errors) != self._recovered_at_error:
             with contextlib.suppress(JournalError):
-                await self.lockdown.save_again()
+                await self._lockdown.save_again()
                 await self.results.recover(self.dispatcher.running)
                 self._recovered_at_error = errors
 

@@ -11,7 +11,7 @@ from typing import Protocol
 
 from gateway import __version__
 from gateway.common.logs import start_logging
-from gateway.edge.commands.report_process import Reporter
+from gateway.edge.commands.report_process import ReportProcess
 from gateway.edge.config.site import Site, load_site
 from gateway.edge.gateway import Gateway
 from gateway.edge.hardware.readers import new_reader
@@ -20,9 +20,9 @@ from gateway.edge.journal.last_run import RunState, last_stop, note_run
 from gateway.edge.journal.ownership import owning
 from gateway.edge.system.clock import Clock
 from gateway.edge.system.disk import DiskThread
+from gateway.edge.system.watchdog import feed_watchdog, notify
 from gateway.edge.transports.local import LocalTransport
 from gateway.edge.transports.technician_api import TechnicianApi, TransportHealth, fingerprint
-from gateway.edge.watchdog import feed_watchdog, notify
 
 log = logging.getLogger(__name__)
 
@@ -76,22 +76,24 @@ async def serve(site: Site) -> bool:
 
     async with assembled(site) as gateway, contextlib.AsyncExitStack() as running:
         transports = _transports(site, gateway)
-        reporter = Reporter(gateway, site.path, "gateway.edge.reports.process")
-        gateway.reports.make = reporter.page
+        reports = ReportProcess(gateway.settings, site.path, "gateway.edge.reports.process")
+        gateway.reports.make = reports.page
         try:
             await gateway.start(last_stop(site.config.gateway.state_dir))
             await _note_run(gateway, "running")
             for transport in transports:
                 await transport.start()
                 running.push_async_callback(transport.stop)
-            gateway.tasks.spawn(feed_watchdog(gateway))
+            gateway.tasks.spawn(
+                feed_watchdog(gateway.disk, [each.driver for each in gateway.boards.values()])
+            )
             notify("READY=1")
             log.info("door-gateway %s is ready as %s", __version__, site.config.gateway.id)
             gateway.tasks.failed.add_done_callback(lambda _: ending.set())
             await ending.wait()
         finally:
             notify("STOPPING=1")
-            reporter.close()  # The doors relock only once running commands have had a moment to end.
+            reports.close()  # The doors relock only once running commands have had a moment to end.
             await gateway.stop()
         if gateway.tasks.failed.done():
             log.critical("stopped by an unexpected error", exc_info=gateway.tasks.failed.result())
@@ -119,7 +121,16 @@ def _transports(site: Site, gateway: Gateway) -> list[Transport]:
     if config.mqtt and site.broker:
         from gateway.edge.transports.mqtt import MqttTransport
 
-        reporting["mqtt"] = mqtt = MqttTransport(gateway, site.broker, config.mqtt.keepalive_s)
+        reporting["mqtt"] = mqtt = MqttTransport(
+            config.mqtt,
+            site.broker,
+            dispatcher=gateway.dispatcher,
+            outbox=gateway.outbox,
+            status=gateway.status,
+            signer=gateway.signer,
+            recorder=gateway.recorder,
+            tasks=gateway.tasks,
+        )
         transports.append(mqtt)
     if config.metrics:
         from gateway.edge.transports.metrics import MetricsTransport
@@ -129,6 +140,8 @@ def _transports(site: Site, gateway: Gateway) -> list[Transport]:
     if config.https:
         from gateway.edge.transports.https_server import HttpsTransport
 
-        reporting["https"] = https = HttpsTransport(gateway, config.https.listen, site.tls)
+        reporting["https"] = https = HttpsTransport(
+            config.https.listen, site.tls, gateway.dispatcher, gateway.recorder, gateway.tasks
+        )
         transports.append(https)
     return transports

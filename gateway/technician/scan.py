@@ -9,12 +9,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, get_args
 
+from gateway.edge.hardware.board_settings import SerialSettings
 from gateway.edge.hardware.boards import DRIVERS, driver_class
 from gateway.edge.hardware.boards.base import Driver, Recognised
-from gateway.edge.hardware.boards.settings import SerialSettings
 from gateway.edge.hardware.errors import NoAnswer, Rejected
-from gateway.edge.hardware.link import Link, Priority
+from gateway.edge.hardware.link import Link
 from gateway.edge.hardware.quirks import describe, find_quirks
+from gateway.edge.hardware.turns import Priority
 from gateway.edge.hardware.wires import endpoint, wire_to
 
 Parity = Literal["N", "E", "O"]

@@ -21,7 +21,8 @@ from gateway.edge.hardware.boards.modbus_board import (
     rtu_frame,
 )
 from gateway.edge.hardware.errors import NoAnswer
-from gateway.edge.hardware.link import Link, Priority
+from gateway.edge.hardware.link import Link
+from gateway.edge.hardware.turns import Priority
 from gateway.errors import UserError
 from gateway.technician.scan import probe, recognise
 

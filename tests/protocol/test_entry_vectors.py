@@ -7,7 +7,6 @@ import jwt
 import pytest
 from joserfc.jwk import ECKey
 
-from gateway.edge.commands.actions import ACTIONS
 from gateway.edge.core.credentials import Credential
 from gateway.edge.core.entry_time import EntryTime, TimeSource
 from gateway.protocol import tokens
@@ -18,6 +17,7 @@ from gateway.protocol.hours import Hours
 from gateway.protocol.keys import key_set
 from gateway.protocol.names import Kind
 from gateway.protocol.passes import read_pass, verify_pass
+from tests.support.actions import ACTIONS
 from tests.support.programs import ROOT
 
 VECTORS = json.loads((ROOT / "docs/test-vectors-entry.json").read_text())

@@ -7,12 +7,12 @@ import pytest
 
 from gateway.client.messages import verify
 from gateway.client.request import Request
-from gateway.edge.commands.actions import ACTIONS
 from gateway.protocol import tokens
 from gateway.protocol.commands import verify_command
 from gateway.protocol.enrolment import Enrolment
 from gateway.protocol.keys import PrivateKey, key_set
 from gateway.protocol.names import Action, Kind, Report
+from tests.support.actions import ACTIONS
 from tests.support.programs import ROOT
 
 VECTORS = json.loads((ROOT / "docs/test-vectors-remote.json").read_text())

@@ -93,8 +93,8 @@ def test_a_deadline_that_is_not_checked_again(plant):
 
 
 def test_a_lockdown_that_a_restart_forgets(plant):
-    def build(real, lockdown, state_dir, _doors, storage):
-        real(lockdown, state_dir, frozenset(), storage)
+    def build(real, lockdown, _doors, storage):
+        real(lockdown, frozenset(), storage)
 
     plant(Lockdown, "__init__", build)
     assert exposed("no release without a command", "crash")

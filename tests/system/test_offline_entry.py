@@ -73,7 +73,8 @@ def test_a_store_without_readers_or_schedules_loads_none_of_this(tmp_path):
         loaded = set(re.findall(r"^import time:.*\| +(\S+)$", store.log(), re.M))
     assert "gateway.edge.entry.offline_entry" in loaded
     ours = (
-        r"runtime\.entry|protocol\.(passes|hours|codes)|core\.(credentials|entry_time)|journal\.(grants|uses)"
+        r"edge\.entry\.(?!offline_entry)|protocol\.(passes|hours|codes)"
+        r"|core\.(credentials|entry_time)|journal\.(grants|uses)"
     )
     assert not [name for name in loaded if re.search(rf"{ours}|joserfc\.jwe", name)]
 

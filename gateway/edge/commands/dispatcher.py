@@ -4,22 +4,23 @@ import asyncio
 import contextlib
 import secrets
 from collections import OrderedDict
-from typing import TYPE_CHECKING, Any
+from collections.abc import Container, Mapping
+from typing import Any
 
-from gateway.edge.commands.actions import ACTIONS, ActionRow, Scope
-from gateway.edge.commands.actions.storing import JOURNAL_TIMEOUT_S
-from gateway.edge.commands.job import CONFLICT, LOCAL, CommandJob
-from gateway.edge.commands.job import Answer as Answer
-from gateway.edge.commands.rejected_tokens import Refusals
+from gateway.edge.commands.action_table import ActionRow, Scope
+from gateway.edge.commands.job import CONFLICT, LOCAL, Answer, CommandJob
+from gateway.edge.commands.rejected_tokens import RejectedTokens
+from gateway.edge.commands.results import Results
+from gateway.edge.commands.without_journal import JOURNAL_TIMEOUT_S
 from gateway.edge.core.freshness import CHALLENGE, Deadline, Nonces, judge_freshness, live_until
+from gateway.edge.core.trust import TrustedKeys
 from gateway.edge.core.verdict import Verdict
 from gateway.edge.journal.journal import Entry, JournalError
+from gateway.edge.system.clock import Clock
+from gateway.edge.system.tasks import Tasks
 from gateway.protocol.commands import Command, InvalidClaims, verify_command
 from gateway.protocol.names import Action, Reason
 from gateway.protocol.tokens import TokenRejected
-
-if TYPE_CHECKING:
-    from gateway.edge.gateway import Gateway
 
 MAX_IN_PROGRESS = 2048
 MAX_WAITING_PER_ID = 256
@@ -32,25 +33,34 @@ _UNKNOWN_DOOR = Verdict.failed(Reason.UNKNOWN_DOOR, "this gateway has no such do
 
 
 class Dispatcher:
-    def __init__(self, gateway: "Gateway") -> None:
+    def __init__(
+        self,
+        gateway_id: str,
+        actions: Mapping[str, ActionRow[Any]],
+        doors: Container[str],
+        trusted: TrustedKeys,
+        results: Results,
+        rejected: RejectedTokens,
+        clock: Clock,
+        tasks: Tasks,
+    ) -> None:
+        self.actions, self.rejected = actions, rejected
         self.in_progress = 0
         self.running: dict[str, CommandJob] = {}
-        self.refusals = Refusals(gateway.recorder, gateway.tasks)
-        self._gateway = gateway
+        self._gateway_id, self._doors, self._trusted = gateway_id, doors, trusted
+        self._results, self._clock, self._tasks = results, clock, tasks
         self._loop = asyncio.get_running_loop()
         self._nonces = Nonces(secrets.token_bytes(32))
         self._next_tokens: dict[str, list[asyncio.Future[None]]] = {}  # by the running id that they wait for
-        self._judged: OrderedDict[str, None] = (
-            OrderedDict()
-        )  # of the actions that may act without the journal
+        self._judged = OrderedDict[str, None]()  # ids of the actions that act without the journal
 
     def submit(self, data: bytes, via: str, *, retained: bool = False) -> asyncio.Task[Answer]:
         """Raises TokenRejected. Never cancel the task: a command must finish even if its sender leaves."""
         received_at = self._loop.time()
         try:
-            command = verify_command(data, self._gateway.signer.gateway_id, self._gateway.trusted.keys)
+            command = verify_command(data, self._gateway_id, self._trusted.keys)
         except TokenRejected as rejection:
-            self.refusals.note(rejection)
+            self.rejected.note(rejection)
             raise
         return self.start(command, via, retained, received_at)
 
@@ -62,21 +72,21 @@ class Dispatcher:
 
     def start(self, command: Command, via: str, retained: bool, received_at: float) -> asyncio.Task[Answer]:
         key_id = command.key.kid if command.key else None
-        entry = Entry(
-            command.id, *command.subject, key_id, via, live_until(command), self._gateway.clock.wall()
-        )
-        if (row := ACTIONS.get(command.action or "")) and row.echoed:
+        entry = Entry(command.id, *command.subject, key_id, via, live_until(command), self._clock.wall())
+        if (row := self.actions.get(command.action or "")) and row.echoed:
             entry = entry._replace(echoed_name=row.echoed, echoed_value=command.id_or_integer(row.echoed))
-        job = CommandJob(self._gateway, command, entry, retained=retained, received_at=received_at)
+        job = CommandJob(
+            command, entry, self._results, self._clock, retained=retained, received_at=received_at
+        )
         job.end_stage("verify")
         self.in_progress += 1
-        return self._gateway.tasks.spawn(self._one_token_of_an_id_at_a_time(job))
+        return self._tasks.spawn(self._one_token_of_an_id_at_a_time(job, row))
 
-    async def _one_token_of_an_id_at_a_time(self, job: CommandJob) -> Answer:
+    async def _one_token_of_an_id_at_a_time(self, job: CommandJob, row: ActionRow[Any] | None) -> Answer:
         """The next token of the id then finds the stored result."""
-        name, row = job.command.id, ACTIONS.get(job.command.action or "")
+        name = job.command.id
         # Openings that wait for a hung disk must leave room for a lockdown.
-        limit = MAX_IN_PROGRESS + (MAX_WAITING_PER_ID if row and row.makes_safer else 0)
+        limit = MAX_IN_PROGRESS + (MAX_WAITING_PER_ID if row and row.acts_without_journal else 0)
         try:
             while earlier := self.running.get(name):
                 if earlier.accepted and earlier.entry.subject != job.entry.subject:
@@ -90,7 +100,7 @@ class Dispatcher:
                 return job.answer(_OVERLOADED)
             self.running[name] = job
             try:
-                return await self._run(job)
+                return await self._run(job, row)
             except JournalError as error:
                 return job.answer(Verdict.unknown(Reason.JOURNAL_UNAVAILABLE, str(error)))
             finally:
@@ -101,31 +111,30 @@ class Dispatcher:
         finally:
             self.in_progress -= 1
 
-    async def _run(self, job: CommandJob) -> Answer:
-        gateway, row = self._gateway, ACTIONS.get(job.command.action or "")
+    async def _run(self, job: CommandJob, row: ActionRow[Any] | None) -> Answer:
         stored = row is None or row.stored
         if not stored and await self._id_is_taken(job, _READ_ONLY_LOOK_UP_S):
             return job.answer(CONFLICT)
-        if stored and (unstored := gateway.results.waiting.get(job.command.id)):
-            await gateway.results.store_late(unstored[0])
+        if stored and (unstored := self._results.waiting.get(job.command.id)):
+            await self._results.store_late(unstored[0])
 
         admitted = self._admit(job, row)
         if admitted is CHALLENGE:
-            if row and row.makes_safer:
+            if row and row.acts_without_journal:
                 # Without its nonce the command could never act, so the challenge does not depend on the disk.
                 stored = await self._id_is_taken(job, JOURNAL_TIMEOUT_S)
             known = await job.look_up() if stored else None
             return known or job.answer(CHALLENGE, nonce=self._nonces.issue(job.command.id, self._loop.time()))
-        if row and row.makes_safer and not job.retained:
+        if row and row.acts_without_journal and not job.retained:
             self._remember(job)
         if isinstance(admitted, Verdict):
             return await job.refuse(admitted) if stored else job.answer(admitted)
         assert row is not None
-        return await row.handle(gateway, job, admitted)
+        return await row.handle(job, admitted)
 
     def _admit(self, job: CommandJob, row: ActionRow[Any] | None) -> Any:
         """The action's own claims, or a Verdict."""
-        command, clock = job.command, self._gateway.clock
+        command, clock = job.command, self._clock
         now = clock.now()
         job.admitted_at = now.monotonic
         if job.entry.via == LOCAL:
@@ -138,7 +147,7 @@ class Dispatcher:
                 clock.note_cloud_time(command.issued_at or 0)
 
         if command.flaw or row is None:
-            flaw = command.flaw or f"action must be one of: {', '.join(ACTIONS)}"
+            flaw = command.flaw or f"action must be one of: {', '.join(self.actions)}"
             return Verdict.failed(Reason.INVALID_COMMAND, flaw)
         door = None if row.scope is Scope.GATEWAY else command.door
         try:
@@ -149,16 +158,14 @@ class Dispatcher:
             return Verdict.failed(Reason.INVALID_COMMAND, str(error))
         if command.key and (why := command.key.refusal(command.action or "", door)):
             return Verdict.failed(Reason.NOT_PERMITTED, why)
-        return _UNKNOWN_DOOR if door is not None and door not in self._gateway.doors else claims
+        return _UNKNOWN_DOOR if door is not None and door not in self._doors else claims
 
     async def _id_is_taken(self, job: CommandJob, patience_s: float) -> bool:
         """False if the journal cannot say in time."""
-        storage = self._gateway.storage
+        storage = self._results.storage
         with contextlib.suppress(JournalError, TimeoutError):
             async with asyncio.timeout(patience_s):
-                return bool(
-                    await storage.call(lambda: storage.journal.look_up(job.command.id, lambda _: None))
-                )
+                return bool(await storage.call(storage.journal.look_up, job.command.id, lambda _: None))
         return False
 
     def _remember(self, job: CommandJob) -> None:

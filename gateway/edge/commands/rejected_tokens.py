@@ -12,7 +12,7 @@ from gateway.protocol.tokens import TokenRejected
 REPORT_EVERY_S = 60.0
 
 
-class Refusals:
+class RejectedTokens:
     """The first of each reason is reported at once, and those that follow as one count a minute."""
 
     def __init__(self, recorder: Recorder, tasks: Tasks) -> None:

@@ -17,7 +17,7 @@ from gateway.common.files import read_text
 from gateway.common.logs import recent_lines
 from gateway.edge.commands.report_requests import Page, ReportRequest
 from gateway.edge.core.verdict import Verdict
-from gateway.edge.gateway import Gateway
+from gateway.edge.doors.settings import Settings
 from gateway.protocol.names import Outcome, Reason, Report
 
 log = logging.getLogger(__name__)
@@ -27,12 +27,11 @@ LONGEST_S = 180.0
 _FAILED = Verdict.failed(Reason.BUSY, "the report was not finished; ask again, or ask for less")
 
 
-class Reporter:
+class ReportProcess:
     """Makes one page at a time. `module` is what the process runs."""
 
-    def __init__(self, gateway: Gateway, config_file: Path, module: str) -> None:
-        self._module = module
-        self._gateway = gateway
+    def __init__(self, settings: Settings, config_file: Path, module: str) -> None:
+        self._settings, self._module = settings, module
         self._config_file = config_file.absolute()
         self._config_text = read_text(config_file)  # The file may be edited while the service runs.
         self._loop = asyncio.get_running_loop()
@@ -67,14 +66,13 @@ class Reporter:
         self._end_process()
 
     def _message(self, request: ReportRequest) -> dict[str, Any]:
-        settings = self._gateway.settings
         return {
             **request._asdict(),
             "config_file": str(self._config_file),
             "config_text": self._config_text,
-            "config_hash": settings.hash,
-            "stored": settings.stored,
-            "ignored": settings.ignored,
+            "config_hash": self._settings.hash,
+            "stored": self._settings.stored,
+            "ignored": self._settings.ignored,
             "log": recent_lines() if request.report is Report.LOG else [],
         }
 

@@ -43,7 +43,7 @@ class _Answered(NamedTuple):
     page: Page | Verdict
 
 
-class Reports:
+class ReportRequests:
     def __init__(self, tasks: Tasks) -> None:
         self.make: Callable[[ReportRequest], Awaitable[Page | Verdict]] | None = None  # set by the service
         self._tasks = tasks

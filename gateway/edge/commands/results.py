@@ -2,18 +2,15 @@
 
 import logging
 from collections.abc import Callable, Container, Mapping
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gateway.edge.core.messages import Result
 from gateway.edge.core.verdict import Verdict
+from gateway.edge.doors.door import Door
 from gateway.edge.events.signer import MessageSigner
 from gateway.edge.journal.journal import Entry, Record
 from gateway.edge.system.storage import Storage
-from gateway.protocol.names import RELEASING_ACTIONS, Reason
-
-if TYPE_CHECKING:
-    from gateway.edge.doors.door import Door
+from gateway.protocol.names import RELEASING_ACTIONS, Kind, Reason
 
 log = logging.getLogger(__name__)
 
@@ -25,20 +22,17 @@ _INTERRUPTED = Verdict.unknown(
 class Results:
     """Its methods that wait for the disk raise JournalError."""
 
-    def __init__(self, storage: Storage, signer: MessageSigner) -> None:
+    def __init__(self, storage: Storage, signer: MessageSigner, doors: Mapping[str, Door]) -> None:
         self.on_unstored: list[Callable[[Result], None]] = []  # for answers that are never stored
         self.waiting: dict[str, tuple[Entry, Result]] = {}  # by id: what the journal has yet to take
-        self.doors: Mapping[str, Door] = {}
-        self._storage = storage
-        self._signer = signer
+        self.storage = storage
+        self._signer, self._doors = signer, doors
 
     def make(
         self, entry: Entry, verdict: Verdict, timings_ms: Mapping[str, float] | None, more: Mapping[str, Any]
     ) -> Result:
-        door = self.doors.get(entry.door or "") if entry.action in RELEASING_ACTIONS else None
-        if door and (alarms := door.supervisor.alarms):
-            # A sensor that is wrong can make a shut door look released.
-            more = {**more, "alarms": sorted(map(str, alarms))}
+        if entry.action in RELEASING_ACTIONS and (door := self._doors.get(entry.door or "")):
+            more = {**more, **door.alarm_claims()}
         return Result(
             stamp=self._signer.stamp(),
             command_id=entry.id,
@@ -50,9 +44,14 @@ class Results:
             more={entry.echoed_name: entry.echoed_value, **more} if entry.echoed_name else more,
         )
 
+    def sign_unstored(self, result: Result) -> str:
+        for listener in self.on_unstored:
+            listener(result)
+        return self._signer.sign(Kind.RESULT, result.claims())
+
     async def store(self, entry: Entry, result: Result) -> Record:
         self.waiting[entry.id] = entry, result
-        record = await self._storage.call(partial(self._storage.journal.finish, entry, result))
+        record = await self.storage.call(self.storage.journal.finish, entry, result)
         self.waiting.pop(entry.id, None)
         return record
 
@@ -65,7 +64,7 @@ class Results:
 
     async def recover(self, running: Container[str]) -> None:
         """Give a result to each command that has none. A journal that was replaced gets the waiting ones."""
-        unfinished = await self._storage.call(self._storage.journal.unfinished)
+        unfinished = await self.storage.call(self.storage.journal.unfinished)
         entries = {entry.id: entry for entry in [*unfinished, *(entry for entry, _ in self.waiting.values())]}
         for entry in entries.values():
             if entry.id not in running:

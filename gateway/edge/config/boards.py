@@ -6,8 +6,8 @@ from pydantic import BeforeValidator, SerializeAsAny, ValidationInfo
 from pydantic.fields import FieldInfo
 
 from gateway.common.settings import Mistake, check_table, refuse
+from gateway.edge.hardware.board_settings import BoardSettings
 from gateway.edge.hardware.boards import DRIVERS, driver_class
-from gateway.edge.hardware.boards.settings import BoardSettings
 
 
 def _board(table: object, info: ValidationInfo) -> object:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from gateway.edge.hardware.board_settings import SERIAL_KEYS, BoardSettings
 from gateway.edge.hardware.boards import driver_class
 from gateway.edge.hardware.boards.base import Driver
-from gateway.edge.hardware.boards.settings import SERIAL_KEYS, BoardSettings
 from gateway.edge.hardware.link import Link
 
 

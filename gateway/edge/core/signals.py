@@ -1,6 +1,7 @@
 """One input, debounced, and muted while it chatters."""
 
 DEBOUNCE_S = 0.04
+READ_AGAIN_S = DEBOUNCE_S * 1.25  # while a signal is settling
 # A burst of this many changes, or more than one every two seconds for long, is chatter.
 _BURST = 16.0
 _CHANGES_PER_S = 0.5
@@ -24,11 +25,6 @@ class Signal:
     @property
     def settling(self) -> bool:
         return self.raw != self.value
-
-    @property
-    def read_again_s(self) -> float:
-        """How soon to read it while it is settling."""
-        return DEBOUNCE_S * 1.25
 
     @property
     def latest(self) -> bool | None:

@@ -9,7 +9,8 @@ from functools import partial
 from gateway.edge.config.model import Config
 from gateway.edge.hardware.boards.base import Driver
 from gateway.edge.hardware.errors import BoardError, NothingSent, Rejected
-from gateway.edge.hardware.link import Link, Priority
+from gateway.edge.hardware.link import Link
+from gateway.edge.hardware.turns import Priority
 from gateway.edge.journal.state_files import LOCKDOWN_FILE
 from gateway.edge.transports.input_survey import InputSurvey
 from gateway.edge.transports.technician_api import FORMAT, Message

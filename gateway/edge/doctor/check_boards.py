@@ -14,7 +14,7 @@ from gateway.edge.doctor.check_openings import check_openings
 from gateway.edge.doctor.findings import RESTART, About, Finding
 from gateway.edge.doctor.port_users import holders
 from gateway.edge.doctor.service_socket import Service, Unreachable, ask, in_use
-from gateway.edge.hardware.boards.settings import BoardSettings
+from gateway.edge.hardware.board_settings import BoardSettings
 from gateway.edge.hardware.quirks import describe, find_quirks
 from gateway.edge.hardware.wires import endpoint
 from gateway.edge.transports.technician_api import Message, answers_as

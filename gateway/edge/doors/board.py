@@ -9,7 +9,7 @@ from enum import StrEnum
 from typing import Protocol
 
 from gateway.edge.core.samples import Sample
-from gateway.edge.events.alarms import Alarms
+from gateway.edge.events.recorder import Recorder
 from gateway.edge.hardware.boards.base import Driver
 from gateway.edge.hardware.errors import BoardError, Rejected
 from gateway.edge.hardware.late_replies import LATEST_REPLY_S
@@ -62,7 +62,9 @@ class Switch(Protocol):
 class Board:
     _first_readback = Priority.READBACK
 
-    def __init__(self, name: str, driver: Driver, alarms: Alarms, tasks: Tasks, *, shares_bus: bool) -> None:
+    def __init__(
+        self, name: str, driver: Driver, recorder: Recorder, tasks: Tasks, *, shares_bus: bool
+    ) -> None:
         self.name = name
         self.driver = driver
         self.online: bool | None = None  # None until it has answered, or had its time to
@@ -76,7 +78,7 @@ class Board:
         self.tried = asyncio.Event()
         self.switches: deque[Switch] = deque()
         self.watchers: defaultdict[ReadKind, list[Watcher]] = defaultdict(list)
-        self._alarms = alarms
+        self._recorder = recorder
         self._tasks = tasks
         self._loop = asyncio.get_running_loop()
         self._offline_poll_s = _OFFLINE_POLL_SHARED_S if shares_bus else _OFFLINE_POLL_S
@@ -161,7 +163,7 @@ class Board:
             await self._read(kind, priority)
         if not self.online:
             self.online, self._inspected = True, False
-            self._alarms.set(Alarm.BOARD_OFFLINE, False, board=self.name)
+            self._recorder.alarm(Alarm.BOARD_OFFLINE, False, board=self.name)
             self.notify_watchers()
             self._wakeup.wake()
         return True
@@ -326,7 +328,7 @@ class Board:
         self.samples.clear()
         self.unreadable.clear()
         self._failing_since.clear()
-        self._alarms.set(Alarm.BOARD_OFFLINE, True, board=self.name, detail=self.last_error)
+        self._recorder.alarm(Alarm.BOARD_OFFLINE, True, board=self.name, detail=self.last_error)
         self.notify_watchers()
 
     def _pause_s(self, round_s: float) -> float:

@@ -1,16 +1,17 @@
-"""One door at work: the steps of a release, and the readings that go to its checks and its supervisor."""
+"""One door at work: the one path to its lock, and the readings that go to its checks and its supervisor."""
 
 import asyncio
 import dataclasses
 import math
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from gateway.edge.config.doors import DoorSettings
 from gateway.edge.core.policy import IN_LOCKDOWN, DoorPolicy
 from gateway.edge.core.readback import ReadbackCheck
 from gateway.edge.core.relay import HOLDING_REASONS, ReleaseReason, first_pulse_s
 from gateway.edge.core.samples import Sample, Sensor
+from gateway.edge.core.signals import READ_AGAIN_S
 from gateway.edge.core.supervisor import Supervisor
 from gateway.edge.core.verdict import Verdict
 from gateway.edge.doors.board import JUST_READ_S, Board, Channel, ReadKind
@@ -19,11 +20,13 @@ from gateway.edge.doors.inputs import DoorInputs
 from gateway.edge.doors.lockdown import Lockdown
 from gateway.edge.doors.mode import DoorMode
 from gateway.edge.doors.relay_writer import RelayWriter
-from gateway.edge.doors.release import AnyRequest, ReleaseRequest, release
+from gateway.edge.doors.request import AnyRequest, ReleaseRequest
 from gateway.edge.doors.rules import rules_for
 from gateway.edge.events.recorder import Recorder
 from gateway.edge.system.tasks import Tasks
 from gateway.protocol.names import ModeReason, Outcome, Reason
+
+T = TypeVar("T")
 
 _TICK_S = 0.25
 _WATCH_S = 0.1
@@ -55,7 +58,6 @@ class Door:
         self.settings = settings
         self.board = boards[settings.board]
         self.read_within_s: float | None = None
-        self.stopping = False
         self._lockdown, self._recorder, self._tasks = lockdown, recorder, tasks
         self._loop = asyncio.get_running_loop()
         self._policy = DoorPolicy()
@@ -75,22 +77,33 @@ class Door:
         for board, kind in [(self.board, Channel.RELAYS), *self._inputs.reads]:
             board.watchers[kind].append(self)
 
-    # The steps of `release`, in order.
-
-    def expect(self, request: AnyRequest) -> None:
-        """From now until the write, the link is kept free for the request, and a resume can withdraw it."""
+    async def release(self, request: ReleaseRequest[T]) -> T:
+        """Admit, commit, write, read back, judge, commit. Never cancel it: a release must be judged."""
+        source, turns = request.source, self.board.driver.link.turns
+        # From now until the write, the link is kept free for the request, and a resume can withdraw it.
         request.admitted_at = self._loop.time()
         self._unwritten.append(request)
-        self.board.driver.link.turns.expect_write(request.admitted_at)
-
-    def stop_expecting(self, request: AnyRequest) -> None:
-        self._unwritten.remove(request)
-        self.board.driver.link.turns.write_arrived(self._loop.time())
+        turns.expect_write(request.admitted_at)
+        try:
+            if (answer := await source.commit(self.admit(request))) is not None:
+                return answer
+            verdict = await self.write(request)
+        finally:
+            self._unwritten.remove(request)
+            turns.write_arrived(self._loop.time())
+        if verdict is None:
+            source.end_stage("write")
+            await self.read_back(request)
+            verdict = await self.judge(request)
+            source.end_stage("readback")
+        return await source.finish(verdict)
 
     def admit(self, request: AnyRequest) -> Verdict | None:
         if self._latch and request.reason is ReleaseReason.HOLD:
             return _CANNOT_HOLD
-        return self._policy_refusal(request) or (_STOPPING if self.stopping else request.source.refusal())
+        return self._policy_refusal(request) or (
+            _STOPPING if self._tasks.stopping else request.source.refusal()
+        )
 
     async def write(self, request: AnyRequest) -> Verdict | None:
         """Returns the refusal if nothing was sent."""
@@ -136,7 +149,6 @@ class Door:
         self._end({ReleaseReason.SCHEDULE}, why, command_id)
 
     def stop(self) -> None:
-        self.stopping = True
         self._end(set(ReleaseReason), ModeReason.STOPPING, None)
 
     async def wait_until_ended(self) -> None:
@@ -152,6 +164,10 @@ class Door:
             "contact": "unknown" if contact is None else "open" if contact else "closed",
             "mode": self.mode.current.value,
         }
+
+    def alarm_claims(self) -> dict[str, list[str]]:
+        """For the outcome of a release: a sensor that is wrong can make a shut door look released."""
+        return {"alarms": sorted(map(str, self.supervisor.alarms))} if self.supervisor.alarms else {}
 
     # Called by the boards and by the relay's writer.
 
@@ -172,7 +188,7 @@ class Door:
     def refusal(self, request: AnyRequest) -> Verdict | None:
         """Why a request may not act at this moment."""
         locked = request.reason is not ReleaseReason.EXIT and self.name in self._lockdown
-        own = IN_LOCKDOWN if locked else _STOPPING if self.stopping else None
+        own = IN_LOCKDOWN if locked else _STOPPING if self._tasks.stopping else None
         return request.withdrawn or request.source.refusal() or own
 
     def sending(self, batch: list[AnyRequest], now: float) -> list[tuple[ReleaseReason, float]]:
@@ -248,7 +264,7 @@ class Door:
         if self.supervisor.read(sensor, value, now) and sensor is Sensor.EXIT and button and button.releases:
             press = ExitPress(self.name)
             request = ReleaseRequest(reason=ReleaseReason.EXIT, source=press, seconds=self.settings.pulse_s)
-            self._tasks.spawn(release(self, request))
+            self._tasks.spawn(self.release(request))
 
     def _readings(self) -> tuple[bool | None, bool | None]:
         signals = self.supervisor.signals
@@ -265,7 +281,7 @@ class Door:
         """A pulse that has just gone out runs until it is judged, or nobody could know its outcome."""
         until = self._loop.time()
         unjudged = {request: check for request, check in self._checks.items() if request.reason in reasons}
-        if unjudged and not self.stopping:
+        if unjudged and not self._tasks.stopping:
             judged_in_s = min(self.settings.lock_travel_s, _FAST_READ_FOR_S) + _READBACK_S
             until = max(until, *(check.sent_at + judged_in_s for check in unjudged.values()))
         for request, check in unjudged.items():
@@ -327,7 +343,7 @@ class Door:
         busy = bool(self._checks) or self.relay.owes_off or self.supervisor.busy(now)
         # Each latch takes a read of its own, so one that only stands open waits for its turn.
         waits_s = [_WATCH_S] if busy and not self._latch else []
-        waits_s += (each.read_again_s for each in self.supervisor.signals.values() if each.settling)
+        waits_s += (READ_AGAIN_S for each in self.supervisor.signals.values() if each.settling)
         for check in self._checks.values():
             waits_s.append(
                 _FAST_READ_S if now < check.sent_at + _FAST_READ_FOR_S else min(_WATCH_S, check.pulse_s / 10)

@@ -5,19 +5,19 @@ from collections.abc import Collection
 
 from gateway.edge.config.wiring import Input
 from gateway.edge.core.samples import Sample
-from gateway.edge.core.signals import Signal
+from gateway.edge.core.signals import READ_AGAIN_S, Signal
 from gateway.edge.doors.board import Board, ReadKind
 from gateway.edge.doors.door import Door
-from gateway.edge.events.alarms import Alarms
+from gateway.edge.events.recorder import Recorder
 from gateway.protocol.names import Alarm
 
 
 class FireInput:
-    def __init__(self, wired: Input, board: Board, doors: Collection[Door], alarms: Alarms) -> None:
+    def __init__(self, wired: Input, board: Board, doors: Collection[Door], recorder: Recorder) -> None:
         self.read_within_s: float | None = None
         self._wired = wired
         self._doors = doors
-        self._alarms = alarms
+        self._recorder = recorder
         self._signal = Signal(wired.debounce_s)
         # Ahead of the doors, so that they know why their locks let go.
         board.watchers[board.read_for_input(wired.number)].insert(0, self)
@@ -25,10 +25,10 @@ class FireInput:
     def observe(self, board: Board, kind: ReadKind, sample: Sample | None) -> None:
         signal, now = self._signal, asyncio.get_running_loop().time()
         signal.read(sample.levels[self._wired.number] == self._wired.true_level if sample else None, now)
-        self.read_within_s = signal.read_again_s if signal.settling else None
+        self.read_within_s = READ_AGAIN_S if signal.settling else None
         # A contact that chatters counts as active.
         active = signal.chattering or signal.value
         if active is not None:
-            self._alarms.set(Alarm.FIRE, active, detail="the fire input is active")
+            self._recorder.alarm(Alarm.FIRE, active, detail="the fire input is active")
             for door in self._doors:
                 door.supervisor.set_fire(active, now)

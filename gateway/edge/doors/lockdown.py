@@ -2,8 +2,6 @@
 
 import asyncio
 from collections.abc import Collection
-from functools import partial
-from pathlib import Path
 
 from gateway.edge.journal.state_files import LOCKDOWN_FILE
 from gateway.edge.system.storage import Storage
@@ -12,8 +10,7 @@ from gateway.edge.system.storage import Storage
 class Lockdown:
     """A lockdown takes effect before the disk has it, and ends only after."""
 
-    def __init__(self, state_dir: Path, doors: frozenset[str], storage: Storage) -> None:
-        self._state_dir = state_dir
+    def __init__(self, doors: frozenset[str], storage: Storage) -> None:
         self._storage = storage
         self._doors = doors
         self._saved = doors
@@ -55,5 +52,5 @@ class Lockdown:
     async def _save(self, doors: frozenset[str]) -> None:
         # After an error the file may hold the old doors or the new.
         self._saved &= doors
-        await self._storage.call(partial(LOCKDOWN_FILE.save, self._state_dir, doors))
+        await self._storage.save(LOCKDOWN_FILE, doors)
         self._saved = doors

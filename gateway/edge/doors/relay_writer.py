@@ -10,7 +10,7 @@ from typing import Protocol
 from gateway.edge.core.relay import Relay, ReleaseReason
 from gateway.edge.core.verdict import Verdict
 from gateway.edge.doors.board import Board
-from gateway.edge.doors.release import AnyRequest
+from gateway.edge.doors.request import AnyRequest
 from gateway.edge.hardware.errors import BoardError, NothingSent, Rejected
 from gateway.edge.hardware.turns import Priority
 from gateway.edge.system.tasks import Tasks

@@ -6,12 +6,14 @@ from collections.abc import Mapping
 from gateway.edge.config.doors import DoorSettings
 from gateway.edge.config.model import Config
 from gateway.edge.config.remote import REMOTE_KEYS, door_values, judge
+from gateway.edge.core.verdict import Verdict
 from gateway.edge.doors.door import Door
 from gateway.edge.doors.rules import rules_for
-from gateway.edge.events.alarms import Alarms
+from gateway.edge.events.recorder import Recorder
 from gateway.edge.journal.state_files import SETTINGS_FILE, StoredSettings
+from gateway.edge.system.storage import Storage
 from gateway.errors import UserError
-from gateway.protocol.names import Alarm
+from gateway.protocol.names import Alarm, EventName, Reason
 
 
 def load_and_judge(config: Config) -> tuple[StoredSettings, dict[str, DoorSettings], list[str]]:
@@ -30,11 +32,38 @@ def summary(mistakes: list[str]) -> str:
 class Settings:
     """`file_hash` stands for the configuration file as it was at the start."""
 
-    def __init__(self, config: Config, file_hash: str, doors: Mapping[str, Door], alarms: Alarms) -> None:
-        self._config, self._file_hash, self._doors, self._alarms = config, file_hash, doors, alarms
-        self.apply(*load_and_judge(config))
+    def __init__(
+        self, config: Config, file_hash: str, doors: Mapping[str, Door], storage: Storage, recorder: Recorder
+    ) -> None:
+        self._config, self._file_hash, self._doors = config, file_hash, doors
+        self._storage, self._recorder = storage, recorder
+        self._apply(*load_and_judge(config))
 
-    def apply(self, stored: StoredSettings, in_force: Mapping[str, DoorSettings], ignored: list[str]) -> None:
+    async def replace(self, wanted: StoredSettings, command_id: str) -> Verdict | None:
+        """Returns the refusal, if any. Raises JournalError."""
+        in_force, mistakes = judge(self._config, door_values(wanted.settings))
+        async with self._storage.changing:
+            if wanted == self.stored:
+                return None
+            if mistakes:
+                return Verdict.failed(Reason.INVALID_COMMAND, summary(mistakes))
+            if wanted.version <= self.stored.version:
+                detail = f"config_version must be above the current {self.stored.version}"
+                return Verdict.failed(Reason.STALE_VERSION, detail)
+            await self._storage.save(SETTINGS_FILE, wanted)
+            self._apply(wanted, in_force, [])
+        self._recorder.event(
+            EventName.CONFIG_CHANGED,
+            command_id=command_id,
+            config_version=wanted.version,
+            config_hash=self.hash,
+        )
+        self.report_ignored()
+        return None
+
+    def _apply(
+        self, stored: StoredSettings, in_force: Mapping[str, DoorSettings], ignored: list[str]
+    ) -> None:
         self.stored, self.ignored = stored, ignored
         changes = []
         for name, door in self._doors.items():
@@ -48,4 +77,4 @@ class Settings:
 
     def report_ignored(self) -> None:
         detail = summary(self.ignored) if self.ignored else None
-        self._alarms.set(Alarm.SETTING_IGNORED, bool(self.ignored), detail=detail)
+        self._recorder.alarm(Alarm.SETTING_IGNORED, bool(self.ignored), detail=detail)

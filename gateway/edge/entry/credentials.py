@@ -1,27 +1,35 @@
-"""Granting, revoking, and finding the credential for a code."""
+"""Granting, revoking, finding the credential for a code, and recording each use."""
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
-from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+import logging
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-from gateway.edge.core.credentials import REVOKED, Credential
+from gateway.edge.core.credentials import Credential
+from gateway.edge.core.messages import Event
+from gateway.edge.core.trust import TrustedKeys
 from gateway.edge.core.verdict import Verdict
-from gateway.edge.entry.presentation import Presentation, report_interrupted
+from gateway.edge.doors.door import Door
+from gateway.edge.entry.offline_clock import OfflineClock
+from gateway.edge.events.signer import MessageSigner
 from gateway.edge.journal.grants import Grants
 from gateway.edge.journal.journal import JournalError
 from gateway.edge.journal.uses import Uses
+from gateway.edge.system.storage import Storage
 from gateway.protocol.codes import Undecryptable, check_code, decrypt_code
 from gateway.protocol.commands import InvalidClaims
-from gateway.protocol.names import Reason, Via
+from gateway.protocol.names import EventName, Outcome, Reason, Via
 from gateway.protocol.passes import read_pass, verify_pass
-from gateway.protocol.tokens import TokenRejected
+from gateway.protocol.tokens import Claims, TokenRejected
 
-if TYPE_CHECKING:
-    from gateway.edge.gateway import Gateway
+log = logging.getLogger(__name__)
 
 _PRUNE_EVERY_S = 3600
+_RETRY_S = 1.0
+_INTERRUPTED = Verdict.unknown(
+    Reason.INTERRUPTED, "the gateway stopped after counting this use, and before its outcome"
+)
 _UNKNOWN = Verdict.failed(Reason.UNKNOWN_CREDENTIAL, "no grant has this code")
 _WRONG_DOOR = Verdict.failed(Reason.WRONG_DOOR, "its door is not one of this reader's doors")
 
@@ -36,47 +44,50 @@ class Match(NamedTuple):
 class Credentials:
     """Its methods that wait for the disk raise JournalError."""
 
-    def __init__(self, gateway: "Gateway") -> None:
-        self.running: dict[str, Presentation] = {}  # by id, until the event is stored
-        self.uses = Uses(gateway.journal)
-        self._grants = Grants(gateway.journal)
-        self._gateway = gateway
-        self._clock = gateway.entry.clock
+    def __init__(
+        self,
+        doors: Mapping[str, Door],
+        trusted: TrustedKeys,
+        clock: OfflineClock,
+        signer: MessageSigner,
+        storage: Storage,
+    ) -> None:
+        self.doors = doors
+        self.running: dict[str, Credential] = {}  # by the id of the use, until its event is stored
+        self.revoked: set[str] = set()  # those of them that a revocation has stopped
         self.recovered = asyncio.Event()  # every use that the last process left open has its event
+        self._uses, self._grants = Uses(storage.journal), Grants(storage.journal)
+        self._trusted, self._clock, self._signer, self._storage = trusted, clock, signer, storage
 
     async def grant(self, grant: Credential, code: str) -> Verdict | None:
         try:
-            digits = check_code(grant.via, decrypt_code(code, self._gateway.entry.enc_key))
+            digits = check_code(grant.via, decrypt_code(code, self._signer.enc_key))
         except Undecryptable as error:
             return Verdict.failed(Reason.UNDECRYPTABLE, str(error))
         except ValueError as error:
             return Verdict.failed(Reason.INVALID_COMMAND, str(error))
         time = self._clock.now()
-        add = partial(self._grants.add, grant, digits, self._gateway.trusted.keys, time.at if time else None)
-        return await self._gateway.storage.call(add)
+        return await self._storage.call(self._grants.add, grant, digits, self._trusted.keys, time and time.at)
 
     async def revoke(self, credential: str, door: str | None) -> None:
         """Once this returns, no pulse for the credential can reach a board."""
         # The disk works in order. So a use is either stopped here, or committed after the revocation.
         doors = set()
-        for each in self.running.values():
-            if each.credential.id == credential and door in (None, each.credential.door):
-                each.withdrawn = REVOKED
-                doors.add(each.credential.door)
-        await self._gateway.storage.call(partial(self._grants.revoke, credential, door, self._clock.date()))
+        for use, each in self.running.items():
+            if each.id == credential and door in (None, each.door):
+                self.revoked.add(use)
+                doors.add(each.door)
+        await self._storage.call(self._grants.revoke, credential, door, self._clock.date())
         for name in sorted(doors):
-            await self._gateway.doors[name].wait_until_ended()
+            await self.doors[name].wait_until_ended()
 
     def refusal(self, credential: Credential) -> Verdict | None:
         """Why its key or the time forbids it at this moment."""
-        return credential.key_refusal(self._gateway.trusted.keys) or credential.time_refusal(
-            self._clock.now()
-        )
+        return credential.key_refusal(self._trusted.keys) or credential.time_refusal(self._clock.now())
 
     def match_pass(self, token: str, doors: Sequence[str]) -> Match:
-        gateway = self._gateway
         try:
-            claims, key = verify_pass(token.encode(), gateway.signer.gateway_id, gateway.trusted.keys)
+            claims, key = verify_pass(token.encode(), self._signer.gateway_id, self._trusted.keys)
             shown = Credential.from_pass(read_pass(claims), key)
         except TokenRejected as error:
             return Match(None, Verdict.failed(Reason.UNKNOWN_CREDENTIAL, error.detail))
@@ -86,7 +97,7 @@ class Credentials:
 
     async def match_digits(self, via: Via, digits: str, doors: Sequence[str]) -> Match:
         """Several grants can have one code. The first of the reader's doors that has a valid one opens."""
-        found = await self._gateway.storage.call(partial(self._grants.find, via, digits))
+        found = await self._storage.call(self._grants.find, via, digits)
         here = [Match(grant, spent or self.refusal(grant)) for grant, spent in found if grant.door in doors]
         if valid := [match.credential for match in here if match.credential and not match.refusal]:
             return Match(min(valid, key=lambda grant: doors.index(grant.door)), None)
@@ -94,9 +105,28 @@ class Credentials:
             return here[0]
         return Match(found[0].grant, _WRONG_DOOR) if found else Match(None, _UNKNOWN)
 
+    async def take(self, use: str, claims: Claims) -> Verdict | None:
+        """Commit a running use, or return the refusal."""
+        return await self._storage.call(self._uses.take, use, self.running[use], claims)
+
+    async def finish(self, use: str, claims: Claims, verdict: Verdict, *, written: bool) -> None:
+        """Returns once the journal has taken the use's event."""
+        more = {**claims, **verdict.claims()}
+        door = more.pop("door")
+        event = Event(stamp=self._signer.stamp(), event=EventName.PRESENTED, door=door, more=more)
+        level = logging.INFO if verdict.outcome is Outcome.CONFIRMED else logging.WARNING
+        log.log(
+            level, "%s %s for %r at %r: %s", more["via"], more["credential"], door, more["reader"], verdict
+        )
+        while True:
+            with contextlib.suppress(JournalError):
+                await self._storage.call(self._uses.finish, use, event, written)
+                return
+            await asyncio.sleep(_RETRY_S)
+
     async def run(self) -> None:
         """Report what the last process left unfinished, and forget what is two years old."""
-        storage, loop = self._gateway.storage, asyncio.get_running_loop()
+        storage, loop = self._storage, asyncio.get_running_loop()
         noted_epoch, prune_at = None, 0.0
         while True:
             with contextlib.suppress(JournalError):
@@ -104,16 +134,17 @@ class Credentials:
                     await self._recover()
                     self.recovered.set()
                 if storage.journal.span.lost and noted_epoch != (epoch := storage.journal.epoch):
-                    await storage.call(self.uses.note_loss)
+                    await storage.call(self._uses.note_loss)
                     noted_epoch = epoch
                 if loop.time() >= prune_at and (now := self._clock.date()):
-                    more = await storage.call(partial(self.uses.prune, now))
+                    more = await storage.call(self._uses.prune, now)
                     prune_at = loop.time() + (0 if more else _PRUNE_EVERY_S)
             await asyncio.sleep(1)
 
     async def _recover(self) -> None:
         # One that runs now may be in the list and finish before it arrives. A later one is not in it.
         ours = set(self.running)
-        for name, claims in (await self._gateway.storage.call(self.uses.unfinished)).items():
+        for name, claims in (await self._storage.call(self._uses.unfinished)).items():
             if name not in ours:
-                await report_interrupted(self._gateway, name, claims)
+                # The lock may have released, so the use stays counted.
+                await self.finish(name, claims, _INTERRUPTED, written=True)

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-from functools import partial
 
 from gateway.edge.core.entry_time import EntryTime, TimeMemory, Uptime, judge_time
 from gateway.edge.journal import entry_state
@@ -54,21 +53,19 @@ class OfflineClock:
             self.now()
             if stopping or journal.epoch != self._saved_epoch or self._is_news(self._memory):
                 memory = self._memory
-                await self._storage.call(
-                    partial(entry_state.save, journal, _NAME, [*memory, self._clock.setting])
-                )
+                await self._storage.call(entry_state.save, journal, _NAME, [*memory, self._clock.setting])
                 self._saved, self._saved_epoch = memory, journal.epoch
 
     async def _load(self) -> None:
         journal = self._storage.journal
-        if stored := await self._storage.call(partial(entry_state.load, journal, _NAME)):
+        if stored := await self._storage.call(entry_state.load, journal, _NAME):
             noted, known_time, synchronised_s, setting = stored[:4]
             # What counted as a synchronisation under another `clock` may not count now.
             memory = TimeMemory(
                 Uptime(*noted), known_time, synchronised_s if setting == self._clock.setting else None
             )
         else:
-            known_time = await self._storage.call(partial(entry_state.latest_date, journal))
+            known_time = await self._storage.call(entry_state.latest_date, journal)
             memory = TimeMemory(self.uptime(), known_time)
         if self._memory.synchronised_s is None and not self._loaded:
             self._memory = memory

@@ -1,15 +1,18 @@
-"""The way in to readers, credentials and schedules. Each part is imported when it is first needed."""
+"""The way in to readers, credentials and schedules. A store imports and starts only those that it uses."""
 
 import asyncio
 import contextlib
 from collections.abc import Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING
 
-from joserfc.jwk import ECKey
-
+from gateway.edge.core.trust import TrustedKeys
+from gateway.edge.doors.door import Door
+from gateway.edge.events.recorder import Recorder
+from gateway.edge.events.signer import MessageSigner
 from gateway.edge.journal.state_files import SCHEDULES_FILE
-from gateway.protocol.keys import PrivateKey
+from gateway.edge.system.clock import Clock
+from gateway.edge.system.storage import Storage
+from gateway.edge.system.tasks import Tasks
 from gateway.protocol.names import READER_ALARMS, Alarm
 from gateway.protocol.tokens import Claims
 
@@ -18,84 +21,101 @@ if TYPE_CHECKING:
     from gateway.edge.entry.offline_clock import OfflineClock
     from gateway.edge.entry.reader_worker import ReaderWorker
     from gateway.edge.entry.schedules import Schedules
-    from gateway.edge.gateway import Gateway
     from gateway.edge.hardware.readers.base import Reader
 
 _READER_TIMEOUT_S = 1.0
 
 
 class OfflineEntry:
-    def __init__(self, gateway: "Gateway", key: PrivateKey, readers: Mapping[str, "Reader"]) -> None:
-        self._gateway, self._key, self._readers = gateway, key, readers
+    """The `start` methods begin every lasting task of this folder, each only once."""
 
-    @cached_property
-    def enc_key(self) -> ECKey:
-        """Codes are encrypted for this key. It comes from the signing key, so it needs no file."""
-        secret = self._key.to_jwk()["d"]
-        return ECKey.derive_key(secret, "P-256", kdf_options={"info": b"door-gateway enc_key"})
-
-    @cached_property
-    def readers(self) -> Mapping[str, "ReaderWorker"]:
-        if not self._readers:
-            return {}
-        from gateway.edge.entry.reader_worker import ReaderWorker
-
-        return {name: ReaderWorker(self._gateway, name, reader) for name, reader in self._readers.items()}
-
-    @cached_property
-    def clock(self) -> "OfflineClock":
-        from gateway.edge.entry.offline_clock import OfflineClock
-
-        gateway = self._gateway
-        clock = OfflineClock(gateway.clock, gateway.config.gateway.offline_clock, gateway.storage)
-        gateway.tasks.spawn(clock.run())
-        return clock
-
-    @cached_property
-    def credentials(self) -> "Credentials":
-        from gateway.edge.entry.credentials import Credentials
-
-        credentials = Credentials(self._gateway)
-        self._gateway.tasks.spawn(credentials.run())
-        return credentials
-
-    @cached_property
-    def schedules(self) -> "Schedules":
-        from gateway.edge.entry.schedules import Schedules
-
-        return Schedules(self._gateway)
+    def __init__(
+        self,
+        doors: Mapping[str, Door],
+        trusted: TrustedKeys,
+        clock: Clock,
+        offline_clock: str,
+        signer: MessageSigner,
+        storage: Storage,
+        recorder: Recorder,
+        tasks: Tasks,
+    ) -> None:
+        self.readers: dict[str, ReaderWorker] = {}
+        self._doors, self._trusted, self._wall_clock, self._setting = doors, trusted, clock, offline_clock
+        self._signer, self._storage, self._recorder, self._tasks = signer, storage, recorder, tasks
+        self._clock: OfflineClock | None = None
+        self._credentials: Credentials | None = None
+        self._schedules: Schedules | None = None
 
     @property
     def in_progress(self) -> int:
-        return len(self.credentials.running) if self._readers else 0
+        return len(self._credentials.running) if self._credentials else 0
 
-    async def start(self) -> None:
+    async def start(self, readers: Mapping[str, "Reader"]) -> None:
         scheduled = self._had_schedules()
-        if self._readers or scheduled:
-            await self.clock.keep()
+        if readers or scheduled:
+            await self.start_clock().keep()
         if scheduled:
-            self.schedules.advance()
-        for reader in self.readers.values():
-            reader.start()
+            self.start_schedules().advance()
+        if readers:
+            await self._start_readers(readers)
+
+    def start_clock(self) -> "OfflineClock":
+        if not self._clock:
+            from gateway.edge.entry.offline_clock import OfflineClock
+
+            self._clock = OfflineClock(self._wall_clock, self._setting, self._storage)
+            self._tasks.spawn(self._clock.run())
+        return self._clock
+
+    def start_credentials(self) -> "Credentials":
+        if not self._credentials:
+            from gateway.edge.entry.credentials import Credentials
+
+            clock = self.start_clock()
+            self._credentials = Credentials(self._doors, self._trusted, clock, self._signer, self._storage)
+            self._tasks.spawn(self._credentials.run())
+        return self._credentials
+
+    def start_schedules(self) -> "Schedules":
+        if not self._schedules:
+            from gateway.edge.entry.schedules import Schedules
+
+            self._schedules = Schedules(
+                self._doors, self._trusted, self.start_clock(), self._storage, self._recorder, self._tasks
+            )
+            self._tasks.spawn(self._schedules.run())
+        return self._schedules
+
+    async def _start_readers(self, readers: Mapping[str, "Reader"]) -> None:
+        from gateway.edge.entry.guessing import Guessing
+        from gateway.edge.entry.reader_worker import ReaderWorker
+
+        credentials = self.start_credentials()
+        for name, reader in readers.items():
+            guessing = Guessing(name, self.start_clock(), self._storage, self._recorder)
+            self.readers[name] = ReaderWorker(
+                name, reader, credentials, guessing, self._recorder, self._tasks
+            )
+            self._tasks.spawn(self.readers[name].run())
+            self._tasks.spawn(guessing.run())
         # A reader drops what was sent before it was opened, so the gateway is not ready until then.
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_READER_TIMEOUT_S):
-                for reader in self.readers.values():
-                    await reader.tried.wait()
-                    await self.credentials.recovered.wait()
+                for worker in self.readers.values():
+                    await worker.tried.wait()
+                await credentials.recovered.wait()
 
     async def stop(self) -> None:
-        for reader in self.readers.values():
-            reader.stop()
-        if "clock" in vars(self):
-            await self.clock.keep(stopping=True)
+        if self._clock:
+            await self._clock.keep(stopping=True)
 
     def door_status(self, door: str) -> Claims:
-        stored = self.schedules.stored.get(door) if "schedules" in vars(self) else None
+        stored = self._schedules.stored.get(door) if self._schedules else None
         return {"schedule_version": stored.version} if stored else {}
 
     def status(self) -> Claims:
-        active = self._gateway.alarms.active
+        active = self._recorder.alarms
         readers = {
             name: {
                 "online": bool(reader.online),
@@ -107,9 +127,8 @@ class OfflineEntry:
 
     def _had_schedules(self) -> bool:
         """If someone has deleted the file, its alarms must still be cleared."""
-        gateway = self._gateway
         return (
-            SCHEDULES_FILE.exists(gateway.config.gateway.state_dir)
-            or (Alarm.SCHEDULE_IGNORED, "") in gateway.alarms.active
-            or any(Alarm.SCHEDULE_IGNORED in door.supervisor.alarms for door in gateway.doors.values())
+            SCHEDULES_FILE.exists(self._storage.journal.state_dir)
+            or (Alarm.SCHEDULE_IGNORED, "") in self._recorder.alarms
+            or any(Alarm.SCHEDULE_IGNORED in door.supervisor.alarms for door in self._doors.values())
         )

@@ -5,21 +5,20 @@ import hashlib
 from collections import deque
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from gateway.edge.core.credentials import Credential
 from gateway.edge.core.presenting import Repeats
 from gateway.edge.core.verdict import Verdict
-from gateway.edge.entry.credentials import Match
+from gateway.edge.entry.credentials import Credentials, Match
 from gateway.edge.entry.guessing import Guessing
 from gateway.edge.entry.presentation import MAX_AGE_S, TOO_LATE, Presentation, presented_claims
 from gateway.edge.entry.refused_codes import RefusedCodes
+from gateway.edge.events.recorder import Recorder
 from gateway.edge.hardware.readers.base import Code, Reader
 from gateway.edge.journal.journal import JournalError
+from gateway.edge.system.tasks import Tasks
 from gateway.protocol.names import Alarm, Outcome, Reason, Via
-
-if TYPE_CHECKING:
-    from gateway.edge.gateway import Gateway
 
 # Codes are judged one at a time, with a pause, so that a flood leaves the processor and the disk to commands.
 _PAUSE_S = 0.01
@@ -38,27 +37,35 @@ class _Listener(NamedTuple):
 
 
 class ReaderWorker:
-    def __init__(self, gateway: "Gateway", name: str, reader: Reader) -> None:
+    def __init__(
+        self,
+        name: str,
+        reader: Reader,
+        credentials: Credentials,
+        guessing: Guessing,
+        recorder: Recorder,
+        tasks: Tasks,
+    ) -> None:
         self.name, self.reader = name, reader
         self.online: bool | None = None  # None until it has been tried
         self.tried = asyncio.Event()
         self.problem: str | None = None
         self.taps: list[Callable[[Code], None]] = []  # each gets every code before it is judged
-        self._gateway, self._credentials = gateway, gateway.entry.credentials
+        self._credentials, self._guessing, self._recorder, self._tasks = (
+            credentials,
+            guessing,
+            recorder,
+            tasks,
+        )
         self._time = asyncio.get_running_loop().time
         self._repeats = Repeats()
-        self._guessing = Guessing(gateway, name)
-        self._refused = RefusedCodes(gateway.recorder, gateway.tasks)
+        self._refused = RefusedCodes(recorder, tasks)
         self._waiting: deque[Code] = deque()
         self._judging = False
         self._offline_timer: asyncio.TimerHandle | None = None
 
-    def start(self) -> None:
-        self._gateway.tasks.spawn(self.reader.run(_Listener(self._take, self._set_online)))
-        self._gateway.tasks.spawn(self._keep())
-
-    def stop(self) -> None:
-        self._refused.sum_up()
+    async def run(self) -> None:
+        await self.reader.run(_Listener(self._take, self._set_online))
 
     def _take(self, code: Code) -> None:
         for tap in list(self.taps):
@@ -77,7 +84,7 @@ class ReaderWorker:
     def _set_online(self, online: bool, detail: str) -> None:
         self.online, self.problem = online, None if online else detail
         self.tried.set()
-        self._gateway.recorder.changed()
+        self._recorder.changed()
         if online:
             if self._offline_timer:
                 self._offline_timer.cancel()
@@ -85,33 +92,28 @@ class ReaderWorker:
             self._report_offline()
         elif not self._offline_timer:
             at = self._time() + _OFFLINE_AFTER_S
-            self._offline_timer = self._gateway.tasks.call_at(at, self._report_offline)
+            self._offline_timer = self._tasks.call_at(at, self._report_offline)
 
     def _report_offline(self) -> None:
-        self._gateway.alarms.set(Alarm.READER_OFFLINE, not self.online, reader=self.name, detail=self.problem)
-
-    async def _keep(self) -> None:
-        while True:
-            await self._guessing.keep()
-            await asyncio.sleep(1)
+        self._recorder.alarm(Alarm.READER_OFFLINE, not self.online, reader=self.name, detail=self.problem)
 
     def _judge_next(self) -> None:
         self._judging = bool(self._waiting)
         if self._judging:
-            self._gateway.tasks.spawn(self._judge(self._waiting.popleft()))
+            self._tasks.spawn(self._judge(self._waiting.popleft()))
 
     async def _judge(self, code: Code) -> None:
         try:
             credential, refusal = await self._match(code)
         except JournalError as error:
             credential, refusal = None, Verdict.failed(Reason.JOURNAL_UNAVAILABLE, str(error))
-        self._gateway.tasks.call_at(self._time() + _PAUSE_S, self._judge_next)
+        self._tasks.call_at(self._time() + _PAUSE_S, self._judge_next)
         refuse = partial(self._refuse, Via(code.kind), credential)
         if refusal or not credential or len(self._credentials.running) >= _MAX_RUNNING:
             refuse(refusal or _BACKED_UP)
             return
         presentation = Presentation(
-            self._gateway, self.name, credential, code.at, refuse=refuse, show=self.reader.show
+            self._credentials, self.name, credential, code.at, refuse=refuse, show=self.reader.show
         )
         await presentation.run()
 

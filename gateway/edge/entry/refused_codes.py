@@ -29,6 +29,7 @@ class RefusedCodes:
         self._time = asyncio.get_running_loop().time
         self._allowance, self._allowance_at = float(BURST), self._time()
         self._held_back: dict[tuple[str, str | None], _HeldBack] = {}  # by via and reason
+        recorder.on_stop.append(self._sum_up)
 
     def report(self, presented: Claims, verdict: Verdict) -> None:
         now, claims = self._time(), {**presented, **verdict.claims()}
@@ -39,12 +40,12 @@ class RefusedCodes:
             self._recorder.event(EventName.PRESENTED, **claims)
             return
         if not self._held_back:
-            self._tasks.call_at(now + SUMMARY_EVERY_S, self.sum_up)
+            self._tasks.call_at(now + SUMMARY_EVERY_S, self._sum_up)
         held = self._held_back.setdefault((claims["via"], verdict.reason), _HeldBack(claims))
         held.claims = dict(item for item in held.claims.items() if item in claims.items())
         held.count += 1
 
-    def sum_up(self) -> None:
+    def _sum_up(self) -> None:
         held_back, self._held_back = self._held_back, {}
         for held in held_back.values():
             self._recorder.event(EventName.PRESENTED, **held.claims, count=held.count)

@@ -9,7 +9,7 @@ from gateway.edge.core.entry_time import TimeSource
 from gateway.edge.core.relay import HOLD_PULSE_S, ReleaseReason
 from gateway.edge.core.verdict import Verdict
 from gateway.edge.doors.door import Door
-from gateway.edge.doors.release import ReleaseRequest, release
+from gateway.edge.doors.request import ReleaseRequest
 from gateway.edge.entry.offline_clock import OfflineClock
 from gateway.edge.system.tasks import Tasks
 from gateway.protocol.hours import Hours
@@ -59,7 +59,7 @@ class ScheduledDoor:
                 seconds=remaining_s - _WAIT_S,
                 command_id=command_id,
             )
-            self._tasks.spawn(release(door, self._request))
+            self._tasks.spawn(door.release(self._request))
 
     def refusal(self) -> Verdict | None:
         return _OVER if self._request and self._remaining_s() < self._request.seconds else None

@@ -1,10 +1,8 @@
 """The alarm `journal_fault`: the journal fails, or it was lost and cannot be used yet."""
 
 import contextlib
-from functools import partial
 
 from gateway.edge.core.journal_span import LOSS_WINDOW_S
-from gateway.edge.events.alarms import Alarms
 from gateway.edge.events.recorder import Recorder
 from gateway.edge.journal.journal import JournalError
 from gateway.edge.system.clock import Clock
@@ -15,8 +13,8 @@ _LOST = f"the journal was lost; nothing opens for {LOSS_WINDOW_S} s"
 
 
 class JournalHealth:
-    def __init__(self, storage: Storage, recorder: Recorder, alarms: Alarms, clock: Clock) -> None:
-        self._storage, self._recorder, self._alarms, self._clock = storage, recorder, alarms, clock
+    def __init__(self, storage: Storage, recorder: Recorder, clock: Clock) -> None:
+        self._storage, self._recorder, self._clock = storage, recorder, clock
         self._error: str | None = None
         self._epoch: str | None = None
         self._complete_from = 0.0  # monotonic
@@ -35,7 +33,7 @@ class JournalHealth:
         if age_s >= 0 and (journal.span.lost or (journal.span.began_at is None and now.trusted)):
             began_at = now.wall - age_s if now.trusted else None
             with contextlib.suppress(JournalError):
-                await self._storage.call(partial(journal.begin, self._epoch, began_at))
+                await self._storage.call(journal.begin, self._epoch, began_at)
         self._report()
 
     def _failed(self, error: str) -> None:
@@ -51,4 +49,4 @@ class JournalHealth:
 
     def _report(self) -> None:
         problem = self._error or (_LOST if self._storage.journal.span.lost else None)
-        self._alarms.set(Alarm.JOURNAL_FAULT, bool(problem), detail=problem)
+        self._recorder.alarm(Alarm.JOURNAL_FAULT, bool(problem), detail=problem)

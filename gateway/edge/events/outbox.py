@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 from collections.abc import Callable
-from functools import partial
 
 from gateway.edge.core.messages import Event
 from gateway.edge.journal.journal import JournalError, Record
@@ -44,9 +43,7 @@ class Outbox:
         """Call before the first connection."""
         with contextlib.suppress(JournalError):
             journal = self._storage.journal
-            self._keep_alarms(
-                await self._storage.call(partial(journal.undelivered, 0, _MAX_ALARMS_AHEAD + 1, Alarm))
-            )
+            self._keep_alarms(await self._storage.call(journal.undelivered, 0, _MAX_ALARMS_AHEAD + 1, Alarm))
             self._epoch = journal.epoch
 
     def connected(self, publish: Callable[[Record], None]) -> None:
@@ -93,7 +90,7 @@ class Outbox:
         if seqs := sorted(self._delivered):
             epoch = self._epoch
             with contextlib.suppress(JournalError):
-                await self._storage.call(partial(self._storage.journal.delivered, epoch, seqs))
+                await self._storage.call(self._storage.journal.delivered, epoch, seqs)
                 if epoch == self._epoch:
                     self._delivered.difference_update(seqs)
 
@@ -128,7 +125,7 @@ class Outbox:
         cursor, journal = self._cursor, self._storage.journal
         last_seq = journal.last_seq
         try:
-            records = await self._storage.call(partial(journal.undelivered, cursor, _BATCH_SIZE))
+            records = await self._storage.call(journal.undelivered, cursor, _BATCH_SIZE)
         except JournalError:
             self._cursor = None
             self._look_again()

@@ -1,10 +1,9 @@
-"""Storing events, without making anyone wait for the disk."""
+"""Storing events and alarms, without making anyone wait for the disk."""
 
 import asyncio
 import logging
 from collections import deque
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from gateway.edge.core.messages import Event
@@ -24,8 +23,11 @@ _WARNINGS = (EventName.REFUSED, EventName.EVENTS_DROPPED)
 
 class Recorder:
     def __init__(self, storage: Storage, signer: MessageSigner) -> None:
+        # Each with its board or reader, or "". A door's supervisor keeps that door's own.
+        self.alarms: set[tuple[Alarm, str]] = set()
         self.on_change: list[Callable[[], None]] = []  # the status may have changed
         self.on_stored: list[Callable[[], None]] = []  # a write has worked
+        self.on_stop: list[Callable[[], None]] = []  # the last moment for events that are held back
         self.dropped = 0
         self._dropped_reported = 0
         self._storage = storage
@@ -64,6 +66,21 @@ class Recorder:
         self._wakeup.wake()
         self.changed()
 
+    def alarm(
+        self,
+        name: Alarm,
+        active: bool,
+        *,
+        board: str | None = None,
+        reader: str | None = None,
+        detail: str | None = None,
+    ) -> None:
+        """Raise or clear an alarm, if that is a change."""
+        key = name, board or reader or ""
+        if active != (key in self.alarms):
+            self.alarms ^= {key}
+            self.event(name, active=active, board=board, reader=reader, detail=detail if active else None)
+
     def changed(self) -> None:
         for listener in self.on_change:
             listener()
@@ -81,7 +98,7 @@ class Recorder:
                 if not self._batch:
                     self._batch = [self._events.popleft() for _ in range(min(_BATCH_SIZE, len(self._events)))]
                 try:
-                    records = await self._storage.call(partial(self._storage.journal.append, self._batch))
+                    records = await self._storage.call(self._storage.journal.append, self._batch)
                 except JournalError:
                     return False
                 self._batch = []

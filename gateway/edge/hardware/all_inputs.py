@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from gateway.edge.hardware.boards.base import Driver
 from gateway.edge.hardware.errors import BoardError, Rejected
-from gateway.edge.hardware.link import Priority
+from gateway.edge.hardware.turns import Priority
 
 # No board says how many inputs it has, so these counts are tried.
 _USUAL, _MORE, _FEWER = 8, (16, 32), (6, 4, 2, 1)

@@ -7,8 +7,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, Literal, TypeVar
 
 from gateway.edge.hardware.errors import BoardError, LinkLost, NoAnswer, NothingSent
-from gateway.edge.hardware.turns import Priority as Priority
-from gateway.edge.hardware.turns import Turns
+from gateway.edge.hardware.turns import Priority, Turns
 from gateway.edge.hardware.wires import Wire
 
 T = TypeVar("T")

@@ -3,10 +3,10 @@
 import contextlib
 from collections.abc import Collection, Iterator, Sequence
 
+from gateway.edge.hardware.board_settings import SerialSettings
 from gateway.edge.hardware.boards.base import Channel, Driver
-from gateway.edge.hardware.boards.settings import SerialSettings
 from gateway.edge.hardware.errors import BoardError
-from gateway.edge.hardware.link import Priority
+from gateway.edge.hardware.turns import Priority
 from gateway.edge.hardware.wires import endpoint
 
 Changes = dict[str, float]

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 from urllib.parse import urlsplit
 
-from gateway.edge.hardware.boards.settings import SerialSettings
+from gateway.edge.hardware.board_settings import SerialSettings
 
 if TYPE_CHECKING:
     import serial

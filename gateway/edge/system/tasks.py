@@ -12,6 +12,7 @@ class Tasks:
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
+        self.stopping = False  # once it is set, nothing new may release a lock
         self._running: dict[asyncio.Task[Any], None] = {}
         self.failed: asyncio.Future[BaseException] = self._loop.create_future()
 

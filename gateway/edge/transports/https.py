@@ -1,6 +1,7 @@
 """`POST /v1/commands` and `GET /healthz`."""
 
 import asyncio
+from collections.abc import Callable
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -8,8 +9,8 @@ from fastapi.responses import JSONResponse
 from starlette.requests import ClientDisconnect
 
 from gateway import __version__
-from gateway.edge.gateway import Gateway
-from gateway.protocol.names import MAX_TOKEN_BYTES, Alarm, Outcome, Refusal
+from gateway.edge.commands.dispatcher import Dispatcher
+from gateway.protocol.names import MAX_TOKEN_BYTES, Outcome, Refusal
 from gateway.protocol.tokens import TokenRejected
 
 JOSE = "application/jose"
@@ -47,7 +48,7 @@ _RESPONSES: dict[int | str, dict[str, Any]] = {
 }
 
 
-def create_app(gateway: Gateway) -> FastAPI:
+def create_app(dispatcher: Dispatcher, takes_commands: Callable[[], bool]) -> FastAPI:
     # The interactive pages would load scripts from the internet.
     app = FastAPI(title="door-gateway", version=__version__, docs_url=None, redoc_url=None)
 
@@ -66,9 +67,9 @@ def create_app(gateway: Gateway) -> FastAPI:
                 too_large = TokenRejected(
                     Refusal.TOO_LARGE, f"a token may have at most {MAX_TOKEN_BYTES} bytes"
                 )
-                gateway.dispatcher.refusals.note(too_large)
+                dispatcher.rejected.note(too_large)
                 raise too_large
-            answering = gateway.dispatcher.submit(body, "https")
+            answering = dispatcher.submit(body, "https")
         except ClientDisconnect:
             return Response(status_code=400)
         except TokenRejected as refusal:
@@ -90,7 +91,7 @@ def create_app(gateway: Gateway) -> FastAPI:
     @app.get("/healthz", operation_id="health", responses={503: {"description": "It cannot take commands"}})
     async def health() -> JSONResponse:
         """Whether the gateway can take commands. It says nothing about the doors."""
-        able = not gateway.stopping and (Alarm.JOURNAL_FAULT, "") not in gateway.alarms.active
+        able = takes_commands()
         return JSONResponse({"ok": able}, 200 if able else 503)
 
     return app

@@ -15,7 +15,9 @@ from uvicorn.server import ServerState
 
 from gateway.common.listening import Listener, listen_on
 from gateway.common.settings import Address
-from gateway.edge.gateway import Gateway
+from gateway.edge.commands.dispatcher import Dispatcher
+from gateway.edge.events.recorder import Recorder
+from gateway.edge.system.tasks import Tasks
 from gateway.edge.transports.https import create_app
 from gateway.protocol.names import Alarm
 
@@ -27,11 +29,19 @@ _FINISH_S = 1.0
 class HttpsTransport:
     """Accepts connections itself, so that one stalled in its handshake can be dropped too."""
 
-    def __init__(self, gateway: Gateway, address: Address, tls: ssl.SSLContext | None) -> None:
-        self._gateway = gateway
-        self._tls = tls
+    def __init__(
+        self,
+        address: Address,
+        tls: ssl.SSLContext | None,
+        dispatcher: Dispatcher,
+        recorder: Recorder,
+        tasks: Tasks,
+    ) -> None:
+        self._tls, self._recorder, self._tasks = tls, recorder, tasks
         self._config = uvicorn.Config(
-            create_app(gateway),
+            create_app(
+                dispatcher, lambda: not tasks.stopping and (Alarm.JOURNAL_FAULT, "") not in recorder.alarms
+            ),
             ws="none",
             lifespan="off",
             log_config=None,
@@ -49,7 +59,7 @@ class HttpsTransport:
         return self._listener.problem
 
     async def start(self) -> None:
-        self._listener.start(self._gateway.tasks.spawn)
+        self._listener.start(self._tasks.spawn)
 
     async def stop(self) -> None:
         await self._listener.stop()
@@ -61,7 +71,7 @@ class HttpsTransport:
 
     def _note(self, problem: str | None) -> None:
         detail = f"https.listen: {problem}; free the port or use another"
-        self._gateway.alarms.set(Alarm.LISTEN_FAILED, problem is not None, detail=detail)
+        self._recorder.alarm(Alarm.LISTEN_FAILED, problem is not None, detail=detail)
 
     async def _take(self, connection: socket.socket) -> None:
         if len(self._clients) >= MAX_CONNECTIONS:
@@ -70,7 +80,7 @@ class HttpsTransport:
                 return
             idle.drop()
         client = _Client(self._clients, config=self._config, server_state=self._state, app_state={})
-        client.handshake = self._gateway.tasks.spawn(self._handshake(connection, client))
+        client.handshake = self._tasks.spawn(self._handshake(connection, client))
         await asyncio.sleep(0)
 
     async def _handshake(self, connection: socket.socket, client: "_Client") -> None:

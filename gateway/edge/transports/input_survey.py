@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Collection, Mapping
 from typing import Any
 
 from gateway.edge.config.wiring import Wiring
-from gateway.edge.gateway import Gateway
+from gateway.edge.doors.board import Board
 from gateway.edge.hardware.all_inputs import AllInputs
 from gateway.edge.hardware.boards.base import Driver
 
@@ -34,10 +34,9 @@ class InputSurvey:
         return {name: await board.read() for name, board in self._boards.items() if name not in offline}
 
 
-async def survey_inputs(gateway: Gateway) -> AsyncGenerator[dict[str, Any]]:
+async def survey_inputs(wiring: Wiring, boards: Mapping[str, Board]) -> AsyncGenerator[dict[str, Any]]:
     """The service's answers to the request `all_inputs`."""
-    boards = gateway.boards
-    survey = InputSurvey(gateway.config.wiring(), {name: board.driver for name, board in boards.items()})
+    survey = InputSurvey(wiring, {name: board.driver for name, board in boards.items()})
     with contextlib.ExitStack() as opened:
         for link in survey.own_links:
             opened.callback(link.close)

@@ -29,6 +29,7 @@ class LinkHistory:
         self._waiting: asyncio.TimerHandle | None = None
         # Since the last `link_lost`:
         self._lost_at, self._count, self._down_s, self._cause = 0.0, 0, 0.0, ""
+        recorder.on_stop.append(self._end_summary)
 
     def down(self, cause: str) -> None:
         """Call when commands can no longer arrive, and for each attempt that fails."""
@@ -52,11 +53,11 @@ class LinkHistory:
         self._down_s += now - self._down_since
         self._down_since = None
         if self._steady_s and now - self._lost_at < LONGEST_SUMMARY_S:
-            self._waiting = self._tasks.call_at(now + self._steady_s, self.end_summary)
+            self._waiting = self._tasks.call_at(now + self._steady_s, self._end_summary)
         else:
-            self.end_summary()
+            self._end_summary()
 
-    def end_summary(self) -> None:
+    def _end_summary(self) -> None:
         """Report now what is being held back, if the link is up."""
         self._stop_waiting()
         if self._count and self._down_since is None:

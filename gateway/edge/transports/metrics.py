@@ -14,7 +14,6 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from gateway import __version__
 from gateway.common.listening import Listener, listen_on
 from gateway.common.settings import Address
-from gateway.edge.commands.actions import ACTIONS
 from gateway.edge.core.messages import Event, Result
 from gateway.edge.gateway import Gateway
 from gateway.edge.journal.journal import JournalError, Record
@@ -108,7 +107,7 @@ class MetricsTransport:
 
     def _count_result(self, result: Result) -> None:
         # Senders choose these two, and every new label would stay in memory.
-        action = result.action if result.action in ACTIONS else ""
+        action = result.action if result.action in self._gateway.dispatcher.actions else ""
         door = result.door if result.door in self._gateway.doors else ""
         verdict = result.verdict
         self._results.labels(action, door, verdict.outcome, verdict.evidence or verdict.reason).inc()
@@ -141,12 +140,12 @@ class MetricsTransport:
 
     def _measure(self, depth: int | None) -> Iterator[Metric]:
         gateway = self._gateway
-        boards, refused = gateway.boards.items(), gateway.dispatcher.refusals.counts
+        boards, refused = gateway.boards.items(), gateway.dispatcher.rejected.counts
         shared = [(alarm, "") for alarm in _SHARED_ALARMS] + [(Alarm.BOARD_OFFLINE, n) for n, _ in boards]
         shared.append((Alarm.SCHEDULE_IGNORED, ""))  # a door can have it too
         readers = gateway.entry.readers.items()
         shared += [(alarm, name) for name, _ in readers for alarm in sorted(READER_ALARMS)]
-        alarms = {key: key in gateway.alarms.active for key in shared} | {
+        alarms = {key: key in gateway.recorder.alarms for key in shared} | {
             (alarm, name): alarm in door.supervisor.alarms
             for name, door in gateway.doors.items()
             for alarm in Alarm

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from functools import partial
 
 from paho.mqtt.reasoncodes import ReasonCode
@@ -9,13 +10,18 @@ from paho.mqtt.reasoncodes import ReasonCode
 from gateway.common.broker import Broker
 from gateway.common.mqtt import Delivery, MqttConnection
 from gateway.common.mqtt_failures import ClosedBeforeLogin, publish_advice
-from gateway.edge.commands.dispatcher import Answer
-from gateway.edge.gateway import Gateway
+from gateway.edge.commands.dispatcher import Dispatcher
+from gateway.edge.commands.job import Answer
+from gateway.edge.config.transports import MqttSettings
+from gateway.edge.events.outbox import Outbox
+from gateway.edge.events.recorder import Recorder
+from gateway.edge.events.signer import MessageSigner
 from gateway.edge.journal.journal import Record
+from gateway.edge.system.tasks import Tasks
 from gateway.edge.transports.link_history import LinkHistory
 from gateway.edge.transports.mqtt_probe import DeliveryProbe, ProbeReport
 from gateway.edge.transports.mqtt_status import StatusPublisher
-from gateway.protocol.tokens import TokenRejected
+from gateway.protocol.tokens import Claims, TokenRejected
 
 log = logging.getLogger(__name__)
 
@@ -32,19 +38,29 @@ _OFFLINE_STATUS_S = 1.5
 
 
 class MqttTransport:
-    def __init__(self, gateway: Gateway, broker: Broker, keepalive_s: int) -> None:
-        settings = gateway.config.mqtt
-        assert settings is not None
+    def __init__(
+        self,
+        settings: MqttSettings,
+        broker: Broker,
+        *,
+        dispatcher: Dispatcher,
+        outbox: Outbox,
+        status: Callable[[], Claims],
+        signer: MessageSigner,
+        recorder: Recorder,
+        tasks: Tasks,
+    ) -> None:
         self.subscribed = False
         self.problem: str | None = None
-        self._gateway, self._broker, self._settings = gateway, broker, settings
+        self._broker, self._settings = broker, settings
+        self._dispatcher, self._outbox, self._tasks = dispatcher, outbox, tasks
         self._problems: dict[str, str] = {}  # with the connection, or by the topic that is refused
-        topic = partial(broker.topic, gateway.signer.gateway_id)
+        topic = partial(broker.topic, signer.gateway_id)
         self._commands, self._results, self._events = topic("commands"), topic("results"), topic("events")
         self._connection: MqttConnection = MqttConnection(
             broker,
-            client_id=settings.client_id or f"door-gateway-{gateway.signer.gateway_id}",
-            keepalive_s=keepalive_s,
+            client_id=settings.client_id or f"door-gateway-{signer.gateway_id}",
+            keepalive_s=settings.keepalive_s,
             max_packet_bytes=MAX_PACKET_BYTES,
             will=(lambda: self._status.will()) if settings.will else None,
             on_message=self._on_message,
@@ -52,18 +68,19 @@ class MqttTransport:
             on_down=self._on_down,
         )
         self._status: StatusPublisher = StatusPublisher(
-            gateway,
+            status,
+            signer,
             self._connection,
             topic("status"),
             retain=settings.retain,
             on_answer=partial(self._on_answer, topic("status"), None),
         )
         self._probe = DeliveryProbe(self._connection, self._commands, broker.version)
-        self._history = LinkHistory(gateway.recorder, gateway.tasks)
-        gateway.on_stop.append(self._history.end_summary)
+        self._history = LinkHistory(recorder, tasks)
+        recorder.on_change.append(self._status.note_change)
 
     async def start(self) -> None:
-        self._status_task = self._gateway.tasks.spawn(self._status.run())
+        self._status_task = self._tasks.spawn(self._status.run())
         # Otherwise a live message that the broker has retained would arrive without the flag.
         self._connection.subscribe(self._commands, retain_as_published=True)
         self._connection.start()
@@ -73,13 +90,13 @@ class MqttTransport:
         if self.subscribed:
             self._status.publish_offline()
             for _ in range(round(_OFFLINE_STATUS_S / 0.01)):
-                if not self._connection.unanswered and self._gateway.outbox.idle:
+                if not self._connection.unanswered and self._outbox.idle:
                     break
                 await asyncio.sleep(0.01)
         # The will is right if the last status did not arrive.
         await self._connection.close(publish_will=bool(self._connection.unanswered))
         self.subscribed = False
-        self._gateway.outbox.disconnected()
+        self._outbox.disconnected()
 
     async def probe(self) -> ProbeReport | None:
         """Tests whether commands can arrive, for `doctor`. None while not subscribed."""
@@ -99,14 +116,14 @@ class MqttTransport:
         self.subscribed = True
         self._problems, self.problem = {}, None
         self._status.set_online(True)
-        self._gateway.outbox.connected(self._publish_record)
+        self._outbox.connected(self._publish_record)
         self._history.up()
 
     def _on_down(self, cause: str) -> None:
         self.subscribed = False
         self._status.set_online(False)
         self._probe.note_disconnect()
-        self._gateway.outbox.disconnected()
+        self._outbox.disconnected()
         if self._settings.will and isinstance(self._connection.error, ClosedBeforeLogin):
             cause = f"{cause}; {_WILL_ADVICE}"
         self._complain("connection", cause)
@@ -120,9 +137,7 @@ class MqttTransport:
         self._probe.note_delivery(delivery)
         if delivery.payload:
             try:
-                answering = self._gateway.dispatcher.submit(
-                    delivery.payload, "mqtt", retained=delivery.retained
-                )
+                answering = self._dispatcher.submit(delivery.payload, "mqtt", retained=delivery.retained)
             except TokenRejected:
                 return
             answering.add_done_callback(self._publish_answer)
@@ -148,7 +163,7 @@ class MqttTransport:
             self.problem = next(iter(self._problems.values()), None)
             self._log(logging.INFO, f"it takes messages on {topic} again")
         if record:
-            self._gateway.outbox.acknowledged(record, taken=not refused)
+            self._outbox.acknowledged(record, taken=not refused)
 
     def _complain(self, about: str, problem: str) -> None:
         if problem != self._problems.get(about):

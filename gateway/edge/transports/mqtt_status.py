@@ -9,10 +9,10 @@ from gateway.common.backoff import Backoff
 from gateway.common.mqtt import MqttConnection, Will
 from gateway.common.mqtt_failures import PACKET_TOO_LARGE, ClosedBeforeLogin, Refused
 from gateway.edge.config.site import MAX_STATUS_BYTES
-from gateway.edge.gateway import Gateway
+from gateway.edge.events.signer import MessageSigner
 from gateway.edge.system.tasks import Wakeup
 from gateway.protocol.names import Kind
-from gateway.protocol.tokens import Claims, stored_claims
+from gateway.protocol.tokens import Claims
 
 STATUS_EVERY_S = 30
 _DELAY_S, _DELAY_PER_DOOR_S = 0.05, 0.001
@@ -26,14 +26,15 @@ class StatusPublisher:
 
     def __init__(
         self,
-        gateway: Gateway,
+        status: Callable[[], Claims],
+        signer: MessageSigner,
         connection: MqttConnection,
         topic: str,
         *,
         retain: bool,
         on_answer: Callable[[ReasonCode], None],
     ) -> None:
-        self._gateway, self._connection, self._topic = gateway, connection, topic
+        self._status, self._signer, self._connection, self._topic = status, signer, connection, topic
         self._retain, self._on_answer = retain, on_answer
         self._loop = asyncio.get_running_loop()
         self._wakeup = Wakeup()
@@ -41,7 +42,6 @@ class StatusPublisher:
         self._shown: Claims | None = None
         self._due_at = 0.0
         self._backoff = Backoff(_FIRST_RETRY_S, STATUS_EVERY_S)
-        gateway.recorder.on_change.append(self._note_change)
 
     def set_online(self, online: bool) -> None:
         self._online, self._in_flight, self._shown, self._due_at = online, False, None, 0.0
@@ -73,13 +73,13 @@ class StatusPublisher:
             if self._online:
                 self._publish()
 
-    def _note_change(self) -> None:
+    def note_change(self) -> None:
         if not self._changed:
             self._changed = True
             self._wakeup.wake()
 
     def _publish(self) -> None:
-        status, now = self._gateway.status(), self._loop.time()
+        status, now = self._status(), self._loop.time()
         shown, self._changed = {**status, "iat": None, "seq": None}, False
         if shown != self._shown or now >= self._due_at:
             self._shown, self._due_at, self._in_flight = shown, now + STATUS_EVERY_S, True
@@ -99,12 +99,15 @@ class StatusPublisher:
         return min(MAX_STATUS_BYTES, self._connection.max_payload_bytes(self._topic))
 
     def _offline(self, max_bytes: int) -> str:
-        token = self._gateway.signed_offline_status()
-        return token if len(token) <= max_bytes else self._sign_within(stored_claims(token), max_bytes)
+        """The status of a gateway that is gone, and so knows nothing of its doors."""
+        status = self._status()
+        for door in status["doors"].values():
+            door.update(lock="unknown", contact="unknown")
+        return self._sign_within({**status, "readers": None, "online": False}, max_bytes)
 
     def _sign_within(self, status: Claims, max_bytes: int) -> str:
         """One that is too large loses its key ids and its quiet doors, and then all its doors."""
-        sign = self._gateway.signer.sign
+        sign = self._signer.sign
         if len(token := sign(Kind.STATUS, status)) <= max_bytes:
             return token
         notable = {

@@ -19,7 +19,7 @@ from gateway.edge.gateway import Gateway
 from gateway.edge.hardware.all_inputs import read_numbers
 from gateway.edge.hardware.boards.base import Driver
 from gateway.edge.hardware.errors import BoardError, Rejected
-from gateway.edge.hardware.link import Priority
+from gateway.edge.hardware.turns import Priority
 from gateway.edge.journal.journal import Record
 from gateway.edge.transports.input_survey import survey_inputs
 from gateway.errors import UserError
@@ -93,7 +93,7 @@ class TechnicianApi:
             case {"ask": "watch", "frames": bool(frames)}:
                 stream = self._watch(frames)
             case {"ask": "all_inputs"}:
-                stream = survey_inputs(gateway)
+                stream = survey_inputs(gateway.config.wiring(), gateway.boards)
             case {"ask": "codes"}:
                 stream = self._codes()
             case {"ask": "inputs", "board": str(name), "numbers": [_, *_] as numbers} if self._can_read(
@@ -116,11 +116,11 @@ class TechnicianApi:
                 "uid": os.geteuid(),
                 "config": self._fingerprint,
                 "status": gateway.status(),
-                "refusals": dict(gateway.dispatcher.refusals.counts),
+                "refusals": dict(gateway.dispatcher.rejected.counts),
                 "problems": {name: each.problem for name, each in self._transports.items()},
                 "subscribed": getattr(self._transports.get("mqtt"), "subscribed", False),
             },
-            "alarms": sorted(gateway.alarms.active),
+            "alarms": sorted(gateway.recorder.alarms),
             "boards": {name: _board(board) for name, board in gateway.boards.items()},
             "doors": {name: _door(door) for name, door in gateway.doors.items()},
             "readers": {name: each.reader.state() for name, each in gateway.entry.readers.items()},

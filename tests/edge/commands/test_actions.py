@@ -2,8 +2,7 @@
 
 import pytest
 
-from gateway.edge.commands.actions import ACTIONS, ActionRow, Scope
-from gateway.edge.commands.actions.storing import commit_and_apply
+from gateway.edge.commands.action_table import ActionRow, Scope, action_table
 from gateway.edge.core.trust import TrustedKeys
 from gateway.edge.journal.state_files import KEYS_FILE
 from gateway.protocol.keys import PrivateKey
@@ -25,14 +24,16 @@ def notes(monkeypatch):
     """A new action, `note`, made of a handler and one row."""
     written = []
 
-    async def handle(_gateway, job, text):
+    async def handle(job, text):
         async def apply():
             written.append(text)
 
-        return await commit_and_apply(job, apply)
+        return await job.commit_and_apply(apply)
 
     row = ActionRow(lambda command: command.claims["text"], Scope.DOOR, handle, echoed="page")
-    monkeypatch.setitem(ACTIONS, "note", row)
+    monkeypatch.setattr(
+        "gateway.edge.gateway.action_table", lambda *parts: action_table(*parts) | {"note": row}
+    )
     return written
 
 

@@ -10,7 +10,7 @@ from gateway.edge.commands.report_requests import ReportRequest
 from gateway.protocol.names import Reason, Report
 
 MODULE = "gateway.edge.reports.process"
-GATEWAY = SimpleNamespace(settings=SimpleNamespace(hash="", stored=(0, {}), ignored=[]))
+SETTINGS = SimpleNamespace(hash="", stored=(0, {}), ignored=[])
 REQUEST = ReportRequest(Report.HISTORY, {})
 
 
@@ -25,7 +25,7 @@ def test_it_ends_when_nobody_asks_and_a_stop_does_not_wait_for_a_report(make_sto
     store, before = make_store(), set(psutil.Process().children())
 
     async def scenario():
-        reports = report_process.Reporter(GATEWAY, store.config, MODULE)
+        reports = report_process.ReportProcess(SETTINGS, store.config, MODULE)
         assert (await reports.page(REQUEST))["items"] == []
         await until_children(before, 0)
         asking = asyncio.create_task(reports.page(REQUEST))

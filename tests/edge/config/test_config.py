@@ -9,7 +9,7 @@ from gateway.edge.config.doors import DoorSettings
 from gateway.edge.config.model import Config, GatewaySettings, load_config
 from gateway.edge.config.site import load_site
 from gateway.edge.config.transports import HttpsSettings, MqttSettings
-from gateway.edge.hardware.boards.settings import BoardSettings
+from gateway.edge.hardware.board_settings import BoardSettings
 from gateway.errors import UserError
 from gateway.protocol.keys import PrivateKey
 from tests.support.programs import ROOT

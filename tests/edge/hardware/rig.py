@@ -8,7 +8,8 @@ import selectors
 
 from firmware_sim import Site
 from gateway.edge.hardware.boards import driver_class
-from gateway.edge.hardware.link import Link, Priority
+from gateway.edge.hardware.link import Link
+from gateway.edge.hardware.turns import Priority
 from tests.support import fake_gpiod
 
 TIMEOUT_S = 0.3

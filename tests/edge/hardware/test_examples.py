@@ -7,8 +7,8 @@ import pytest
 
 from gateway.edge.config import model as config
 from gateway.edge.config.model import load_config
+from gateway.edge.hardware.board_settings import SerialSettings
 from gateway.edge.hardware.boards import DRIVERS, driver_class
-from gateway.edge.hardware.boards.settings import SerialSettings
 from gateway.errors import UserError
 from tests.support.programs import ROOT
 

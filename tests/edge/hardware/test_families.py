@@ -8,7 +8,7 @@ import pytest
 from gpiod.line import Bias, Direction
 
 from gateway.edge.hardware.errors import NoAnswer, NothingSent, Rejected
-from gateway.edge.hardware.link import Priority
+from gateway.edge.hardware.turns import Priority
 from tests.edge.hardware.cases import MODBUS_LINKS, case_named
 from tests.edge.hardware.rig import TIMEOUT_S, in_memory, skipping_time
 

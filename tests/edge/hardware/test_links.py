@@ -6,7 +6,7 @@ import pytest
 
 from gateway.edge.hardware.boards import driver_class
 from gateway.edge.hardware.errors import NoAnswer, NothingSent
-from gateway.edge.hardware.link import Priority
+from gateway.edge.hardware.turns import Priority
 from tests.edge.hardware.cases import MODBUS_LINKS, case_named
 from tests.edge.hardware.rig import PLACES, TIMEOUT_S, in_memory, skipping_time
 

@@ -3,13 +3,12 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from gateway.edge.commands.actions.storing import commit_and_apply
 from gateway.edge.commands.job import Answer, CommandJob
+from gateway.edge.entry.offline_entry import OfflineEntry
 from gateway.protocol.commands import Command, InvalidClaims
 
 if TYPE_CHECKING:
     from gateway.edge.core.credentials import Credential
-    from gateway.edge.gateway import Gateway
 
 
 def read_claims(command: Command) -> tuple["Credential", str]:
@@ -20,5 +19,5 @@ def read_claims(command: Command) -> tuple["Credential", str]:
     return Credential.from_grant(command), code
 
 
-async def handle(gateway: "Gateway", job: CommandJob, claims: tuple["Credential", str]) -> Answer:
-    return await commit_and_apply(job, partial(gateway.entry.credentials.grant, *claims))
+async def handle(entry: OfflineEntry, job: CommandJob, claims: tuple["Credential", str]) -> Answer:
+    return await job.commit_and_apply(partial(entry.start_credentials().grant, *claims))

@@ -1,15 +1,13 @@
 """`hold_open`: a chain of pulses. The first is judged like any opening."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
 
 from gateway.edge.commands.job import Answer, CommandJob
 from gateway.edge.core.relay import ReleaseReason
-from gateway.edge.doors.release import ReleaseRequest, release
+from gateway.edge.doors.door import Door
+from gateway.edge.doors.request import ReleaseRequest
 from gateway.protocol.commands import Command, InvalidClaims
 from gateway.protocol.names import MAX_HOLD_S, MIN_PULSE_S
-
-if TYPE_CHECKING:
-    from gateway.edge.gateway import Gateway
 
 
 def read_claims(command: Command) -> float:
@@ -18,8 +16,8 @@ def read_claims(command: Command) -> float:
     return seconds
 
 
-async def handle(gateway: "Gateway", job: CommandJob, seconds: float) -> Answer:
+async def handle(doors: Mapping[str, Door], job: CommandJob, seconds: float) -> Answer:
     request = ReleaseRequest(
         reason=ReleaseReason.HOLD, source=job, seconds=seconds, command_id=job.command.id
     )
-    return await release(gateway.doors[job.command.door or ""], request)
+    return await doors[job.door].release(request)

@@ -1,15 +1,10 @@
 """`inspect`: one page of a report."""
 
-from typing import TYPE_CHECKING
-
 from gateway.edge.commands.job import Answer, CommandJob
-from gateway.edge.commands.report_requests import ReportRequest
+from gateway.edge.commands.report_requests import ReportRequest, ReportRequests
 from gateway.edge.core.verdict import Verdict
 from gateway.protocol.commands import Command, InvalidClaims
 from gateway.protocol.names import Evidence, Report
-
-if TYPE_CHECKING:
-    from gateway.edge.gateway import Gateway
 
 
 def read_claims(command: Command) -> ReportRequest:
@@ -21,8 +16,8 @@ def read_claims(command: Command) -> ReportRequest:
     return ReportRequest(Report(report), query or {})
 
 
-async def handle(gateway: "Gateway", job: CommandJob, request: ReportRequest) -> Answer:
-    page = job.refusal() or await gateway.reports.page(request, job.command.id, job.received_at)
+async def handle(reports: ReportRequests, job: CommandJob, request: ReportRequest) -> Answer:
+    page = job.refusal() or await reports.page(request, job.command.id, job.received_at)
     if isinstance(page, Verdict):
         return job.answer(page)
     return job.answer(Verdict.confirmed(Evidence.REPORT), report=page)

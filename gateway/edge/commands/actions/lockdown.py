@@ -1,32 +1,34 @@
 """`lockdown`: end what holds a door released, and refuse openings until a `resume`."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
 
-from gateway.edge.commands.actions.storing import make_safer
 from gateway.edge.commands.job import Answer, CommandJob
+from gateway.edge.commands.without_journal import act_without_journal
+from gateway.edge.doors.door import Door
+from gateway.edge.doors.lockdown import Lockdown
+from gateway.edge.system.tasks import Tasks
 from gateway.protocol.names import ModeReason
 
-if TYPE_CHECKING:
-    from gateway.edge.gateway import Gateway
 
-
-async def handle(gateway: "Gateway", job: CommandJob, _claims: None) -> Answer:
-    doors, name = gateway.doors_named(job.command.door), job.command.id
+async def handle(
+    doors: Mapping[str, Door], lockdown: Lockdown, tasks: Tasks, job: CommandJob, _claims: None
+) -> Answer:
+    doors, name = {job.door: doors[job.door]} if job.door else doors, job.command.id
 
     def act() -> None:
-        gateway.lockdown.begin(name, doors.keys())
+        lockdown.begin(name, doors.keys())
         for door in doors.values():
             door.end_for_lockdown(name)
 
     async def keep() -> None:
-        await gateway.lockdown.keep(name)
+        await lockdown.keep(name)
         for door in doors.values():
             await door.wait_until_ended()
 
     try:
-        return await make_safer(gateway, job, act, keep, without_journal=keep)
+        return await act_without_journal(tasks, job, act, keep, unjournalled=keep)
     finally:
         # A slow journal may say only now that the id was used before.
-        if gateway.lockdown.cancel(name):
+        if lockdown.cancel(name):
             for door in doors.values():
                 door.mode.report(ModeReason.WITHDRAWN, name)

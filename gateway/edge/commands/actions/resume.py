@@ -1,14 +1,14 @@
 """`resume`: end a hold or a lockdown."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
 
-from gateway.edge.commands.actions.storing import make_safer
 from gateway.edge.commands.job import Answer, CommandJob
+from gateway.edge.commands.without_journal import act_without_journal
 from gateway.edge.core.verdict import Verdict
+from gateway.edge.doors.door import Door
+from gateway.edge.doors.lockdown import Lockdown
+from gateway.edge.system.tasks import Tasks
 from gateway.protocol.names import ModeReason, Reason
-
-if TYPE_CHECKING:
-    from gateway.edge.gateway import Gateway
 
 _HOLDS_ONLY = Verdict.unknown(
     Reason.JOURNAL_UNAVAILABLE,
@@ -16,8 +16,10 @@ _HOLDS_ONLY = Verdict.unknown(
 )
 
 
-async def handle(gateway: "Gateway", job: CommandJob, _claims: None) -> Answer:
-    doors, name = gateway.doors_named(job.command.door), job.command.id
+async def handle(
+    doors: Mapping[str, Door], lockdown: Lockdown, tasks: Tasks, job: CommandJob, _claims: None
+) -> Answer:
+    doors, name = {job.door: doors[job.door]} if job.door else doors, job.command.id
 
     def end_holds() -> None:
         for door in doors.values():
@@ -26,7 +28,7 @@ async def handle(gateway: "Gateway", job: CommandJob, _claims: None) -> Answer:
     async def end_lockdown() -> Verdict | None:
         if job.refusal():
             return _HOLDS_ONLY
-        await gateway.lockdown.end(doors.keys())
+        await lockdown.end(doors.keys())
         for door in doors.values():
             door.mode.report(ModeReason.RESUME, name)
         for door in doors.values():
@@ -37,4 +39,4 @@ async def handle(gateway: "Gateway", job: CommandJob, _claims: None) -> Answer:
         # The token may be an old one, and a later lockdown must not end because of it.
         return _HOLDS_ONLY
 
-    return await make_safer(gateway, job, end_holds, end_lockdown, without_journal=keep_lockdown)
+    return await act_without_journal(tasks, job, end_holds, end_lockdown, unjournalled=keep_lockdown)

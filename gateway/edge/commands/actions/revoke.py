@@ -1,14 +1,10 @@
 """`revoke`: end a grant or a pass for good."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
-from gateway.edge.commands.actions.storing import commit_and_apply
 from gateway.edge.commands.job import Answer, CommandJob
+from gateway.edge.entry.offline_entry import OfflineEntry
 from gateway.protocol.commands import Command
-
-if TYPE_CHECKING:
-    from gateway.edge.gateway import Gateway
 
 
 def read_claims(command: Command) -> str:
@@ -17,7 +13,5 @@ def read_claims(command: Command) -> str:
     return read_id(command.claims, "credential")
 
 
-async def handle(gateway: "Gateway", job: CommandJob, credential: str) -> Answer:
-    return await commit_and_apply(
-        job, partial(gateway.entry.credentials.revoke, credential, job.command.door)
-    )
+async def handle(entry: OfflineEntry, job: CommandJob, credential: str) -> Answer:
+    return await job.commit_and_apply(partial(entry.start_credentials().revoke, credential, job.command.door))

@@ -1,19 +1,14 @@
 """`set_keys`: replace all trusted keys at once."""
 
-from functools import partial
-from typing import TYPE_CHECKING
-
-from gateway.edge.commands.actions.storing import commit_and_apply
 from gateway.edge.commands.job import Answer, CommandJob
 from gateway.edge.core.trust import TrustedKeys
 from gateway.edge.core.verdict import Verdict
+from gateway.edge.events.recorder import Recorder
 from gateway.edge.journal.state_files import KEYS_FILE
+from gateway.edge.system.storage import Storage
 from gateway.protocol.commands import Command, InvalidClaims
 from gateway.protocol.keys import BadKey, key_list
 from gateway.protocol.names import Action, EventName, Reason
-
-if TYPE_CHECKING:
-    from gateway.edge.gateway import Gateway
 
 
 def read_claims(command: Command) -> TrustedKeys:
@@ -30,31 +25,33 @@ def read_claims(command: Command) -> TrustedKeys:
     return TrustedKeys(keys, version)
 
 
-async def handle(gateway: "Gateway", job: CommandJob, trusted: TrustedKeys) -> Answer:
+async def handle(
+    trusted: TrustedKeys, storage: Storage, recorder: Recorder, job: CommandJob, wanted: TrustedKeys
+) -> Answer:
     def refusal() -> Verdict | None:
-        if trusted.version <= gateway.trusted.version:
-            detail = f"keys_version must be above the current {gateway.trusted.version}"
-        elif any(not key.needs <= gateway.features for key in trusted.keys.values()):
+        if wanted.version <= trusted.version:
+            detail = f"keys_version must be above the current {trusted.version}"
+        elif any(key.actions.difference(Action) for key in wanted.keys.values()):
             detail = "a key has an action that this gateway does not know; status lists its features"
         else:
             return job.refusal()
         return Verdict.failed(Reason.INVALID_COMMAND, detail)
 
     async def rotate() -> Verdict | None:
-        async with gateway.changing:
+        async with storage.changing:
             # Another rotation may have gone first.
             if verdict := refusal():
                 return verdict
-            await gateway.storage.call(partial(KEYS_FILE.save, gateway.config.gateway.state_dir, trusted))
-            gateway.trusted = trusted
-        gateway.recorder.event(
+            await storage.save(KEYS_FILE, wanted)
+            trusted.keys, trusted.version = wanted.keys, wanted.version
+        recorder.event(
             EventName.KEYS_CHANGED,
             command_id=job.command.id,
-            key_ids=list(trusted.keys),
-            keys_version=trusted.version,
+            key_ids=list(wanted.keys),
+            keys_version=wanted.version,
         )
         return None
 
     if verdict := refusal():
         return await job.refuse(verdict)
-    return await commit_and_apply(job, rotate)
+    return await job.commit_and_apply(rotate)

@@ -1,20 +1,15 @@
 """`set_schedule`: replace or remove the hours in which a door stays released."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
-from gateway.edge.commands.actions.storing import commit_and_apply
 from gateway.edge.commands.job import Answer, CommandJob
+from gateway.edge.core.trust import Signer
+from gateway.edge.entry.offline_entry import OfflineEntry
+from gateway.edge.journal.state_files import StoredSchedule
 from gateway.protocol.commands import Command, InvalidClaims
 
-if TYPE_CHECKING:
-    from gateway.edge.gateway import Gateway
-    from gateway.edge.journal.state_files import StoredSchedule
 
-
-def read_claims(command: Command) -> "StoredSchedule":
-    from gateway.edge.core.trust import Signer
-    from gateway.edge.journal.state_files import StoredSchedule
+def read_claims(command: Command) -> StoredSchedule:
     from gateway.protocol.hours import Hours
 
     if (version := command.integer("schedule_version")) is None:
@@ -25,8 +20,5 @@ def read_claims(command: Command) -> "StoredSchedule":
     return StoredSchedule(version, hours, Signer.of(command.key))
 
 
-async def handle(gateway: "Gateway", job: CommandJob, wanted: "StoredSchedule") -> Answer:
-    command = job.command
-    return await commit_and_apply(
-        job, partial(gateway.entry.schedules.set, command.door or "", wanted, command.id)
-    )
+async def handle(entry: OfflineEntry, job: CommandJob, wanted: StoredSchedule) -> Answer:
+    return await job.commit_and_apply(partial(entry.start_schedules().set, job.door, wanted, job.command.id))

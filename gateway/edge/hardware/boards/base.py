@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, NamedTuple
 
 from gateway.edge.core.relay import Timer
 from gateway.edge.core.samples import Sample
-from gateway.edge.hardware.boards.settings import BoardSettings, SerialSettings
+from gateway.edge.hardware.board_settings import BoardSettings, SerialSettings
 from gateway.edge.hardware.link import Link
 from gateway.edge.hardware.wires import endpoint, wire_to
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field
 
 from gateway.edge.core.samples import Sample
+from gateway.edge.hardware.board_settings import BoardSettings
 from gateway.edge.hardware.boards.base import Driver
-from gateway.edge.hardware.boards.settings import BoardSettings
 from gateway.edge.hardware.errors import NoAnswer
 from gateway.edge.hardware.link import Link
 from gateway.edge.hardware.wires import Receiver

@@ -10,8 +10,8 @@ from typing import Literal
 from pydantic import Field
 
 from gateway.edge.core.samples import Sample
+from gateway.edge.hardware.board_settings import BoardSettings
 from gateway.edge.hardware.boards.base import Recognised
-from gateway.edge.hardware.boards.settings import BoardSettings
 from gateway.edge.hardware.boards.usb_board import UsbBoard, UsbSettings
 from gateway.edge.hardware.errors import NoAnswer
 from gateway.edge.hardware.late_replies import LateReplies

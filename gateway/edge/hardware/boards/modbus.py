@@ -11,6 +11,7 @@ from typing import ClassVar, NamedTuple
 from pydantic import Field
 
 from gateway.edge.core.samples import Sample
+from gateway.edge.hardware.board_settings import BoardSettings
 from gateway.edge.hardware.boards.base import Channel, Recognised
 from gateway.edge.hardware.boards.modbus_board import (
     COIL_OFF,
@@ -22,7 +23,6 @@ from gateway.edge.hardware.boards.modbus_board import (
     ModbusSettings,
     request,
 )
-from gateway.edge.hardware.boards.settings import BoardSettings
 from gateway.edge.hardware.errors import NoAnswer, Rejected
 from gateway.edge.hardware.link import Link
 

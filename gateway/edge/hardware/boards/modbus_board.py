@@ -14,8 +14,8 @@ from typing import ClassVar, NamedTuple
 from pydantic import Field
 
 from gateway.edge.core.samples import Sample
+from gateway.edge.hardware.board_settings import BoardSettings, SerialSettings
 from gateway.edge.hardware.boards.base import Driver
-from gateway.edge.hardware.boards.settings import BoardSettings, SerialSettings
 from gateway.edge.hardware.errors import NoAnswer, Rejected
 from gateway.edge.hardware.late_replies import LateReplies
 from gateway.edge.hardware.link import Link

@@ -8,8 +8,8 @@ from collections.abc import Collection
 from functools import partial
 
 from gateway.edge.core.samples import Sample
+from gateway.edge.hardware.board_settings import BoardSettings
 from gateway.edge.hardware.boards.base import Recognised
-from gateway.edge.hardware.boards.settings import BoardSettings
 from gateway.edge.hardware.boards.usb_board import UsbBoard
 from gateway.edge.hardware.errors import Rejected
 from gateway.edge.hardware.late_replies import LateReplies

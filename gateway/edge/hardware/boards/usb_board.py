@@ -2,8 +2,8 @@
 
 from typing import ClassVar
 
+from gateway.edge.hardware.board_settings import BoardSettings, SerialSettings
 from gateway.edge.hardware.boards.base import Driver
-from gateway.edge.hardware.boards.settings import BoardSettings, SerialSettings
 
 
 class UsbSettings(SerialSettings):

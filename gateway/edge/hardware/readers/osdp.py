@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from gateway.common.files import read_secret
 from gateway.common.settings import FilePath
-from gateway.edge.hardware.boards.settings import SerialSettings
+from gateway.edge.hardware.board_settings import SerialSettings
 from gateway.edge.hardware.readers.base import Code, Listener, Reader, ReaderLost
 from gateway.edge.hardware.readers.cards import CardFormat
 from gateway.edge.hardware.readers.decoder import Decoder

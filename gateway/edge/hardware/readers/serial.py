@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from gateway.edge.hardware.boards.settings import SERIAL_KEYS, SerialSettings
+from gateway.edge.hardware.board_settings import SERIAL_KEYS, SerialSettings
 from gateway.edge.hardware.readers.text_reader import TextReader, TextSettings
 from gateway.edge.hardware.wires import SerialWire, Wire
 

@@ -4,8 +4,10 @@ import asyncio
 import logging
 import os
 import socket
+from collections.abc import Collection
 
-from gateway.edge.gateway import Gateway
+from gateway.edge.hardware.boards.base import Driver
+from gateway.edge.system.disk import Disk
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +24,7 @@ def notify(message: str) -> None:
             log.debug("cannot notify systemd: %s", error)
 
 
-async def feed_watchdog(gateway: Gateway) -> None:
+async def feed_watchdog(disk: Disk, drivers: Collection[Driver]) -> None:
     """Stops feeding while the disk's thread or a link hangs. A board that is only silent is no hang.
 
     A worker that dies ends the service without the watchdog.
@@ -31,14 +33,13 @@ async def feed_watchdog(gateway: Gateway) -> None:
     if not period_us.isdecimal() or os.environ.get("WATCHDOG_PID", str(os.getpid())) != str(os.getpid()):
         return
     while True:
-        await gateway.disk.run(lambda: None)
-        if not _a_link_hangs(gateway):
+        await disk.run(lambda: None)
+        if not _a_link_hangs(drivers):
             notify("WATCHDOG=1")
         await asyncio.sleep(int(period_us) / 1e6 / 4)
 
 
-def _a_link_hangs(gateway: Gateway) -> bool:
+def _a_link_hangs(drivers: Collection[Driver]) -> bool:
     now = asyncio.get_running_loop().time()
-    drivers = [board.driver for board in gateway.boards.values()]
     longest_s = _TURN_S + _TIMEOUTS_PER_TURN * max(driver.settings.timeout_s for driver in drivers)
     return any(driver.link.turns.held_s(now) > longest_s for driver in drivers)

@@ -1,17 +1,13 @@
-"""The one path to a lock. Every reason to release it makes a `ReleaseRequest` and comes through here."""
+"""What every reason to release a lock hands to `Door.release`."""
 
 import asyncio
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from gateway.edge.core.readback import ReadbackCheck
 from gateway.edge.core.relay import ReleaseReason
 from gateway.edge.core.verdict import Verdict
 
-if TYPE_CHECKING:
-    from gateway.edge.doors.door import Door
-
-T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 
 
@@ -49,22 +45,3 @@ class ReleaseRequest(Generic[T_co]):
 
 
 AnyRequest = ReleaseRequest[object]
-
-
-async def release(door: "Door", request: ReleaseRequest[T]) -> T:
-    """Admit, commit, write, read back, judge, commit. Never cancel it: a release must be judged."""
-    source = request.source
-    door.expect(request)
-    try:
-        refusal = door.admit(request)
-        if (answer := await source.commit(refusal)) is not None:
-            return answer
-        verdict = await door.write(request)
-    finally:
-        door.stop_expecting(request)
-    if verdict is None:
-        source.end_stage("write")
-        await door.read_back(request)
-        verdict = await door.judge(request)
-        source.end_stage("readback")
-    return await source.finish(verdict)
