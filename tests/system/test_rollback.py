@@ -1,4 +1,4 @@
-"""Going back a release: the first release starts on today's files, and today's on a later release's."""
+"""Going back a release: the last release starts on today's files, and today's on a later release's."""
 
 import contextlib
 import json
@@ -8,7 +8,7 @@ import subprocess
 
 import jwt
 
-from gateway.protocol.keys import FIRST_ACTIONS, PrivateKey
+from gateway.protocol.keys import PrivateKey
 from tests.install.last_release import unpack_last_release
 from tests.support.mosquitto import Listener, Mosquitto
 from tests.support.programs import listening
@@ -21,12 +21,10 @@ def query(store, statement, *values):
         return db.execute(statement, values).fetchall()
 
 
-def test_the_first_release_takes_over_todays_files_and_hands_them_back(tmp_path):
-    first_release = unpack_last_release(tmp_path / "release")
+def test_the_last_release_takes_over_todays_files_and_hands_them_back(tmp_path):
+    last_release = unpack_last_release(tmp_path / "release")
     broker = Mosquitto(tmp_path)  # Not started, so all that happens waits in the outbox.
     with Store(tmp_path / "store", broker=broker, door={"pulse_s": 0.3}) as store:
-        store.key = PrivateKey.generate("cloud-1", actions=FIRST_ACTIONS)
-        (store.folder / "cloud.jwks").write_text(json.dumps({"keys": [store.key.public().to_jwk()]}))
         answers = {}
 
         def confirm(action, door="front", **claims):
@@ -39,13 +37,16 @@ def test_the_first_release_takes_over_todays_files_and_hands_them_back(tmp_path)
             assert {token: store.post(token) for token in answers} == answers
             assert store.door.pulses == pulses
 
-        store.start()
+        features = store.start().status()["features"]
         confirm("open")
         confirm("open", sub="booking-7")
         confirm("hold_open", duration_s=600)
         wait_for(lambda: query(store, "SELECT 1 FROM records WHERE name = 'mode_changed'"))
         store.kill()
         store.start()
+        confirm("set_keys", None, keys=[store.key.public().to_jwk()], keys_version=4)
+        confirm("configure", None, config_version=5, settings={"doors": {"front": {"held_open_s": 90}}})
+        confirm("set_schedule", schedule_version=6)
         confirm("lockdown", None)
         store.stop()
         with socket.create_server(("127.0.0.1", store.port)):
@@ -58,16 +59,20 @@ def test_the_first_release_takes_over_todays_files_and_hands_them_back(tmp_path)
         assert {answer for _, answer in answers.values()} < waiting
 
         with broker, Listener(broker) as cloud:
-            store.start(command=(first_release,))
+            store.start(command=(last_release,))
             wait_for(lambda: waiting <= set(cloud.messages()), "the outbox")
             assert_answers_as_before()
             assert store.command()["reason"] == "lockdown"
+            status = store.status()
+            versions = status["keys_version"], status["config_version"]
+            assert (*versions, status["doors"]["front"]["schedule_version"]) == (4, 5, 6)
+            assert set(status["features"]) <= set(features)
             confirm("resume", None)
             releases = store.door.releases
             confirm("open")
             assert store.door.releases == releases + 1
             for command in ("check", "history"):
-                subprocess.run([first_release, command, "--config", store.config], check=True)
+                subprocess.run([last_release, command, "--config", store.config], check=True)
             assert store.stop() == 0
 
             store.start()
