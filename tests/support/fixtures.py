@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 
-from gateway.edge.doctor import doctor
+from gateway.edge.doctor import board_reader, doctor
 from tests.support.store import Store
 
 
@@ -23,4 +23,5 @@ def make_store(tmp_path):
 def quick_doctor(monkeypatch):
     monkeypatch.setattr(doctor, "_GLANCE_S", 0.01)
     monkeypatch.setattr(doctor, "_STARE_S", 0.2)
+    monkeypatch.setattr(board_reader, "_RESTART_S", 0)
     monkeypatch.delenv("COLUMNS", raising=False)

@@ -2,15 +2,18 @@
 
 import asyncio
 import contextlib
+import itertools
+import math
 import signal
 from collections.abc import AsyncIterator
 from functools import partial
 
 from gateway.edge.config.model import Config
 from gateway.edge.hardware.boards.base import Driver
-from gateway.edge.hardware.errors import BoardError, NothingSent, Rejected
+from gateway.edge.hardware.errors import BoardError, NoAnswer, NothingSent, Rejected
 from gateway.edge.hardware.link import Link
 from gateway.edge.hardware.turns import Priority
+from gateway.edge.hardware.wires import endpoint
 from gateway.edge.journal.state_files import LOCKDOWN_FILE
 from gateway.edge.transports.input_survey import InputSurvey
 from gateway.edge.transports.technician_api import FORMAT, Message
@@ -19,6 +22,9 @@ from gateway.protocol.names import Mode
 
 _TRIES = 2
 _READS_TO_AGREE = 6
+# Opening a serial port restarts some boards, such as an Arduino. The service just goes on asking.
+_RESTART_S = 3.0
+_AWAIT_RESTART_EVERY_S = 10.0  # The wait holds the port, so a dead board does not get it in each look.
 # A serial port closes on another thread.
 _CLOSING_S = 0.02
 
@@ -52,6 +58,7 @@ class Boards:
         self._links = {driver.link: name for name, driver in reversed(self._drivers.items())}
         self._survey = InputSurvey(config.wiring(), self._drivers) if all_inputs else None
         self._counts = {name: {"exchanges": 0, "errors": 0} for name in self._drivers}
+        self._awaited_at = dict.fromkeys(self._drivers, -math.inf)
         for link, name in self._links.items() if frames else ():
             link.taps.append(partial(self._tap, name))
 
@@ -91,6 +98,9 @@ class Boards:
         wanted = {"relays": driver.relays and driver.reads_relays, "inputs": driver.inputs}
         board |= {channel: {} for channel in wanted}
         channels: list[str | None] = [each for each in wanted if wanted[each]]
+        if channels:
+            await self._await_restart(name, channels[0])
+        board["warm_up_s"] = driver.link.warm_up_s
         for channel in channels or [None]:
             for _ in range(_TRIES):
                 counts["exchanges"] += 1
@@ -113,6 +123,25 @@ class Boards:
                 async with driver.link.turn(Priority.POLL):
                     board["problems"] = list((await driver.inspect()).values())
         return board | counts
+
+    async def _await_restart(self, name: str, channel: str | None) -> None:
+        """Find out how long the board is deaf after its port opens. Later looks then wait for as long."""
+        driver, now = self._drivers[name], asyncio.get_running_loop().time
+        if now() - self._awaited_at[name] < _AWAIT_RESTART_EVERY_S:
+            return
+        if driver.shared_pins or endpoint(driver.settings.link).kind != "serial":
+            return
+        began_at = self._awaited_at[name] = now()
+        for missed in itertools.takewhile(lambda _: now() - began_at < _RESTART_S, itertools.count()):
+            try:
+                await _levels(driver, channel)
+            except NoAnswer:
+                continue
+            except BoardError:
+                return
+            if missed:
+                driver.link.warm_up_s = now() - began_at
+            return
 
     def _tap(self, name: str, direction: str, data: bytes) -> None:
         self._news.append({"link": name, "direction": direction, "frame": data.hex(" ")})

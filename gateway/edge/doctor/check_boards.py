@@ -127,6 +127,7 @@ class BoardCheck:
                 changes = (await ask(service, "quirks", board=self._name))["changes"]
         elif self._end and not in_use(self._config.gateway.state_dir):
             driver = self._config.wiring().drivers()[self._name]
+            driver.link.warm_up_s = self._first["warm_up_s"]
             async with borrowed(driver.link):
                 changes = await find_quirks(driver)
         if not changes:

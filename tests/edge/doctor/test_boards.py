@@ -6,16 +6,19 @@ import os
 import subprocess
 import sys
 import termios
+import time
 
 import pytest
+import serial
 
 from firmware_sim import Connection, Wire
-from gateway.edge.doctor import check_boards, doctor
+from gateway.edge.doctor import board_reader, check_boards, doctor
 from tests.support import fake_gpiod
 from tests.support.programs import running
 from tests.support.technician import NOBODY, examine, found, run
 from tests.support.waiting import wait_for
 
+RESTART_S = board_reader._RESTART_S
 HOLD_THE_PORT = "import serial,sys; p = serial.Serial(sys.argv[1], exclusive={}); print(flush=True); input()"
 
 
@@ -33,6 +36,19 @@ def test_a_gateway_that_never_started_is_healthy_and_left_as_it_was(make_store):
     assert max(map(len, report.out.splitlines())) <= 48
     assert not store.state_dir.exists()
     assert store.board.writes == 0
+
+
+def test_a_board_that_restarts_when_its_port_opens_passes(make_store, monkeypatch):
+    store, really_open = make_store(link="pty"), serial.Serial.open
+
+    def open_and_restart(port):  # A pty has no DTR line by which the simulator could notice.
+        really_open(port)
+        store.board.deaf_until = time.monotonic() + 1.6
+
+    monkeypatch.setattr(serial.Serial, "open", open_and_restart)
+    monkeypatch.setattr(board_reader, "_RESTART_S", RESTART_S)
+    report = run(store, "doctor")
+    assert (report.code, "board main: answers" in report.out, store.board.writes) == (0, True, 0)
 
 
 def test_a_missing_port_is_a_fault_in_text_and_json(make_store):
