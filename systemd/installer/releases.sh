@@ -64,8 +64,7 @@ do_install() {
     chmod 750 "$state"
     own root:$NAME "$etc"
     own $NAME:$NAME "$state"
-    # What is being installed may be older than what is running.
-    { passes_check "$unfinished" && { [[ $fresh ]] || reads_every_key "$unfinished" "$opt/current"; }; } ||
+    passes_check "$unfinished" ||
         die "" "The new version fails its check, so it was removed. What was installed before is unchanged."
     switch_to "releases/${unfinished##*/}"
     drop_old_releases
@@ -83,8 +82,7 @@ do_install() {
 do_rollback() {
     [[ -e $opt/previous ]] || die "There is no previous version to go back to."
     lock
-    { reads_every_key "$opt/previous" && has_needed_extras "$opt/previous"; } ||
-        die "" "Nothing was changed. Do that, then run --rollback again."
+    has_needed_extras "$opt/previous" || die "" "Nothing was changed. Do that, then run --rollback again."
     passes_check "$opt/previous" ||
         die "" "The previous version cannot use this config or journal, so nothing was changed." \
             "If a key or a value is named above, that version does not know it." \
