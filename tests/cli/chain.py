@@ -20,7 +20,6 @@ class Chain:
             "DOOR_GATEWAY_URL": broker.url,
             "DOOR_GATEWAY_KEY": "cloud.jwk",
             "DOOR_GATEWAY_ENROLMENT": "stores",
-            "XDG_CONFIG_HOME": str(folder / "home"),
         }
 
     def run(self, *words, typed=""):

@@ -23,7 +23,7 @@ def releases(shops):
     return [store.door.releases for store in shops.stores.values()]
 
 
-def test_running_again_finishes_the_offline_store_and_repeats_nothing(shops):
+def test_running_configure_again_finishes_the_offline_store(shops):
     shops.run("configure", "front.held_open_s=45", "--enrolment", "stores/north.json")
     north, south = releases(shops)
     with shops.offline("south"):
@@ -47,10 +47,19 @@ def test_running_again_finishes_the_offline_store_and_repeats_nothing(shops):
         {"pulse_s": 1.5},
     ]
 
-    code, second = shops.results("open", "front")
-    assert (code, second["north"]["command_id"]) == (0, first["north"]["command_id"])
-    assert releases(shops) == [north + 1, south + 1]
-    assert list((shops.folder / "home").rglob("*.jsonl")) == []
+    assert releases(shops) == [north + 1, south]
+
+
+def test_each_run_is_a_new_command_even_if_a_store_stays_silent(shops):
+    door, hold = shops.stores["north"].door, ("hold-open", "front", "--duration", "600")
+    with shops.offline("south"):
+        first = shops.results(*hold)[1]["north"]
+        shops.run("resume", "--enrolment", "stores/north.json")
+        wait_for(lambda: not door.released)
+        second = shops.results(*hold)[1]["north"]
+        assert (second["outcome"], door.released) == ("confirmed", True)
+    assert second["command_id"] != first["command_id"]
+    shops.run("resume")
 
 
 def test_store_that_the_broker_wrongly_lists_as_offline_is_still_locked_down(shops):

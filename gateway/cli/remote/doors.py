@@ -13,7 +13,6 @@ from gateway.cli.remote.connection import CommandConnection, Connection, Signing
 from gateway.cli.remote.results import EXITS, report, send
 from gateway.cli.remote.stores import run_on_stores
 from gateway.cli.remote.text import describe_message
-from gateway.cli.remote.unfinished import release_on_stores
 from gateway.client import Client, ConnectionChange, Event, Notice, Result, Status
 from gateway.client.mqtt import COMMANDS_LOGGER
 from gateway.common.files import read_json
@@ -25,9 +24,7 @@ app = typer.Typer()
 
 Door = Annotated[str, typer.Argument(help="The door's id.")]
 AnyDoor = Annotated[str | None, typer.Argument(help="The door's id. Without it, every door.")]
-Anew = Annotated[
-    bool, typer.Option("--anew", help="With many stores: send to all, instead of finishing an earlier run.")
-]
+Anew = Annotated[bool, typer.Option("--anew", hidden=True)]  # Scripts pass it, and every run is new.
 
 
 @app.command("open", epilog=EXITS)
@@ -39,7 +36,7 @@ def open_door(
     anew: Anew = False,
 ) -> None:
     """Release a door's lock, and report what it did."""
-    _release(connection, Action.OPEN, door, duration, anew)
+    send(connection, Action.OPEN, door, duration_s=duration)
 
 
 @app.command("status", epilog=EXITS)
@@ -58,7 +55,7 @@ def hold_open(
     anew: Anew = False,
 ) -> None:
     """Keep a door's lock released for a while."""
-    _release(connection, Action.HOLD_OPEN, door, duration, anew)
+    send(connection, Action.HOLD_OPEN, door, duration_s=duration)
 
 
 @app.command("lockdown", epilog=EXITS)
@@ -134,12 +131,3 @@ def _json_line(message: Event | Status | Result) -> str:
     if isinstance(message, Status):
         line |= {name: getattr(message, name) for name in ("online", "stale", "as_of")}
     return json.dumps(line)
-
-
-def _release(
-    connection: CommandConnection, action: Action, door: str, duration_s: float | None, anew: bool
-) -> None:
-    # Under the user's own id, a gateway knows a repeat by itself.
-    if connection.many and connection.command_id is None:
-        release_on_stores(connection, action, door, duration_s, anew=anew)
-    send(connection, action, door, duration_s=duration_s)

@@ -15,11 +15,15 @@ from gateway.cli.remote.stores import NOT_SENT, OFFLINE, NotDone, run_on_stores
 from gateway.cli.remote.text import describe_report, describe_result, summarise_result
 from gateway.client import Client, Outcome, Result
 from gateway.common.text import printable, wrap
-from gateway.protocol.names import Reason
+from gateway.protocol.names import RELEASING_ACTIONS, Reason
 
 EXIT_CODES = {Outcome.CONFIRMED: 0, Outcome.FAILED: 3, Outcome.UNKNOWN: 4}
 EXITS = "Exits with 0 for confirmed, 3 for failed and 4 for unknown. With many stores, 0 means all confirmed."
 _RUN_AGAIN = "When the cause is gone, the same command finishes them."
+_OPENS_AGAIN = (
+    "The same command would release every lock again. To finish, name with --enrolment only the stores "
+    "that failed or were not sent it. A store whose outcome is unknown may have opened."
+)
 
 
 def send(connection: CommandConnection, action: str, door: str | None, **arguments: Any) -> NoReturn:
@@ -42,8 +46,6 @@ def already(answer: Result, action: str, detail: str, **fields: Any) -> Result:
 def not_asked(answer: Result, needed: str) -> NotDone:
     """For a store that is sent nothing, because it did not give what the command is built from."""
     detail = f"{needed} is needed first: {answer.detail or answer.reason}"
-    if answer.reason == Reason.INVALID_COMMAND:
-        detail = f"{needed} is needed first, and the gateway cannot give it; upgrade the gateway"
     return NotDone(NOT_SENT, detail, mistake=answer.reason in (Reason.NOT_PERMITTED, Reason.INVALID_COMMAND))
 
 
@@ -52,8 +54,6 @@ def report(
     answers: Mapping[str, Result | NotDone],
     action: str,
     door: str | None = None,
-    *,
-    advice: str = _RUN_AGAIN,
 ) -> NoReturn:
     results = [_as_result(gateway, answer, action, door) for gateway, answer in answers.items()]
     if connection.as_json:
@@ -62,6 +62,7 @@ def report(
         ]
         typer.echo(json.dumps(documents if connection.many else documents[0]))
     else:
+        advice = _OPENS_AGAIN if action in RELEASING_ACTIONS else _RUN_AGAIN
         lines = _table(results, advice) if connection.many else describe_result(results[0])
         # On a terminal only, so that a script still finds each part on one line.
         narrow = sys.stdout.isatty() and not connection.many and results[0].report is None

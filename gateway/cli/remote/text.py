@@ -8,7 +8,7 @@ from typing import Any
 
 from gateway.client import Event, Outcome, Result, Status
 from gateway.client.request import ECHOED, READ_ONLY_ACTIONS, within
-from gateway.protocol.names import Action
+from gateway.protocol.names import RELEASING_ACTIONS, Action
 
 _DOORS_IN_FULL = 2
 _MAX_STATUS_CHARS = 160
@@ -50,7 +50,10 @@ def summarise_result(result: Result) -> str:
         )
         return "; ".join([heading, *_door_summary(status.get("doors", {}))])
     word = ", ".join(filter(None, [result.evidence or result.reason, _version(result)]))
-    return ": ".join(filter(None, [word, result.detail])) + _doubt(result)
+    line = ": ".join(filter(None, [word, result.detail])) + _doubt(result)
+    if result.action in RELEASING_ACTIONS and result.outcome == Outcome.UNKNOWN and result.expires_at:
+        line += f"; ask this store again with --id {result.command_id} --exp {result.expires_at}"
+    return line
 
 
 def _doubt(result: Result) -> str:
