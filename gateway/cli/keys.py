@@ -54,12 +54,6 @@ def cloud(
         f"It may sign: {', '.join(sorted(key.actions))}{where}. Keep the file off the gateway, "
         "which needs only what `door-gateway keys public` prints for it."
     )
-    if needs := key.public().needs:
-        advice += (
-            f"\nThis key needs a gateway of this release or a later one, whose status lists "
-            f"{', '.join(sorted(needs))} in its features. An older gateway misreads the key, or does "
-            "not start with it. `door-gateway set-keys` checks this for you."
-        )
     _announce(file, key, advice, as_json)
 
 

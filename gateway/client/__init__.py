@@ -2,7 +2,7 @@
 
 from gateway.client.asynchronous import AsyncClient
 from gateway.client.blocking import Client, Subscription
-from gateway.client.entry import check_hours
+from gateway.client.commands import check_hours
 from gateway.client.keys import Signer, load_enrolment, load_signer
 from gateway.client.messages import Event, Result, Status, read_record
 from gateway.client.notices import ConnectionChange, Gap, Notice, Unverified

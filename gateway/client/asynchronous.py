@@ -3,14 +3,13 @@
 import asyncio
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, Self, Unpack
 
+from gateway.client import features, passes
 from gateway.client.commands import Commands
-from gateway.client.entry import EntryCommands
 from gateway.client.exchange import NO_ANSWER, Channel, Exchange
 from gateway.client.keys import Signer
 from gateway.client.link import LinkSettings
-from gateway.client.maintenance import MaintenanceCommands
 from gateway.client.messages import Result
 from gateway.client.mqtt import MqttChannel
 from gateway.client.notices import Notice
@@ -28,7 +27,7 @@ DEFAULT_KEEPALIVE_S = 10
 _SCHEMES = ("mqtts", "mqtt", "wss", "ws", "https", "http")
 
 
-class AsyncClient(Commands, EntryCommands, MaintenanceCommands):
+class AsyncClient(Commands):
     """Sends signed commands to gateways, and returns what they signed in answer.
 
     `url` is a broker's, or the HTTPS URL of the only gateway, or HTTPS URLs by gateway id. Without a
@@ -130,6 +129,11 @@ class AsyncClient(Commands, EntryCommands, MaintenanceCommands):
             subscription._removed(gateway)
         self._channel.remove(gateway)
 
+    async def issue_pass(self, gateway: str, door: str, **terms: Unpack[passes.Terms]) -> passes.Pass:
+        """Sign a pass. Nothing is sent, so this works while the store or the broker is down."""
+        signer, enrolment = self._require_signer(), self._enrolment(gateway)
+        return await asyncio.to_thread(passes.issue_pass, signer, enrolment, door, **terms)
+
     def follow(
         self,
         *gateways: str,
@@ -179,9 +183,10 @@ class AsyncClient(Commands, EntryCommands, MaintenanceCommands):
         self._channel.start()
         self._exchanges.add(exchange)
         try:
-            return await exchange.run(self._channel, self._settle_timeout_s, settle_only=settle_only)
+            result = await exchange.run(self._channel, self._settle_timeout_s, settle_only=settle_only)
         finally:
             self._exchanges.discard(exchange)
+        return features.with_advice(result)
 
     def _enrolment(self, gateway: str) -> Enrolment:
         if gateway not in self._gateways:

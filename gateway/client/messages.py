@@ -70,7 +70,7 @@ class Status:
     retained: this is the broker's stored copy, which may be of any age.
     stale: it said "online", but too long ago to be believed. `online` is then False.
     as_of: when it was last known to be true, in seconds since 1970, or None if that is not known.
-    features: what this gateway can do that the first release could not.
+    features: the actions and other abilities that its release has. See `features.py`.
     """
 
     gateway: str

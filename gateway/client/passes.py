@@ -4,7 +4,7 @@ import io
 import secrets
 import time
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Required, TypedDict
 
 from gateway.client.keys import Signer, sign
 from gateway.protocol.enrolment import Enrolment
@@ -28,6 +28,16 @@ class Pass:
     valid_until: float
     uses: int | None
     token: str = field(repr=False)
+
+
+class Terms(TypedDict, total=False):
+    """The keyword arguments of `issue_pass`."""
+
+    valid_until: Required[float]
+    valid_from: float | None
+    uses: int | None
+    sub: str | None
+    credential: str | None
 
 
 def issue_pass(

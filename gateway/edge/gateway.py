@@ -37,8 +37,8 @@ from gateway.edge.system.clock import Clock
 from gateway.edge.system.disk import Disk
 from gateway.edge.system.storage import Storage
 from gateway.edge.system.tasks import Tasks
-from gateway.protocol.keys import KEY_DOORS, PrivateKey
-from gateway.protocol.names import READER_ALARMS, Action, Alarm, EventName
+from gateway.protocol.keys import PrivateKey
+from gateway.protocol.names import KEY_DOORS, READER_ALARMS, Action, Alarm, EventName
 from gateway.protocol.tokens import Claims
 
 if TYPE_CHECKING:

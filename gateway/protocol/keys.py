@@ -16,9 +16,6 @@ from gateway.protocol.names import Action
 Algorithm = Literal["ES256", "Ed25519"]
 DEFAULT_ACTIONS = frozenset({Action.OPEN, Action.STATUS})
 MAX_KEY_ID_CHARS = 256
-KEY_DOORS = "key_doors"
-# Every release knows these. For any other action, a gateway's status must list it in `features`.
-FIRST_ACTIONS = frozenset({"open", "status", "hold_open", "lockdown", "resume", "set_keys"})
 _DOOR_PATTERN = re.compile(r"[\w.:*-]{1,64}")
 
 
@@ -27,13 +24,15 @@ class BadKey(ValueError):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PublicKey:
+class _Key:
     kid: str
     alg: Algorithm
     actions: frozenset[str]  # may hold names from a later release, which allow nothing here
     doors: tuple[str, ...] | None = None  # ids and patterns; None means every door
     _key: ECKey | OKPKey = field(repr=False)
 
+
+class PublicKey(_Key):
     @classmethod
     def from_jwk(cls, jwk: object) -> Self:
         jwk = _as_object(jwk)
@@ -52,11 +51,6 @@ class PublicKey:
         if self.doors is not None:
             jwk["doors"] = list(self.doors)
         return jwk
-
-    @property
-    def needs(self) -> frozenset[str]:
-        """The `features` without which a gateway would misread this key."""
-        return self.actions - FIRST_ACTIONS | (set() if self.doors is None else {KEY_DOORS})
 
     def rights(self) -> dict[str, list[str]]:
         return _rights(sorted(self.actions), self.doors)
@@ -85,14 +79,7 @@ class PublicKey:
         return JWSRegistry.algorithms[self.alg].verify(message, signature, self._key)
 
 
-@dataclass(frozen=True, kw_only=True)
-class PrivateKey:
-    kid: str
-    alg: Algorithm
-    actions: frozenset[str]  # may hold names from a later release, which allow nothing here
-    doors: tuple[str, ...] | None = None  # ids and patterns; None means every door
-    _key: ECKey | OKPKey = field(repr=False)
-
+class PrivateKey(_Key):
     @classmethod
     def generate(
         cls,

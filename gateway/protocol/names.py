@@ -41,6 +41,8 @@ class Action(StrEnum):
 
 
 RELEASING_ACTIONS = frozenset({Action.OPEN, Action.HOLD_OPEN})
+# In a status's `features`, beside the actions: the store obeys a key's `doors`.
+KEY_DOORS = "key_doors"
 
 
 class Via(StrEnum):

@@ -18,11 +18,9 @@ def test_each_key_shows_what_it_gains_and_loses():
     ]
 
 
-def test_losing_lockdown_is_shown_even_if_the_gateway_tells_little_or_nothing():
-    for status in ({"key_ids": ["old"]}, None):
-        lines = describe_changes(keys(next={}), status)
-        assert lines[-1] == "WARNING: no key in the new set may sign lockdown, resume."
-        assert ("  old: is REMOVED" in lines) == (status is not None)
+def test_losing_lockdown_is_shown_even_if_the_gateway_tells_nothing():
+    lines = describe_changes(keys(next={}), None)
+    assert lines[-1] == "WARNING: no key in the new set may sign lockdown, resume."
 
 
 def test_rotation_warns_of_the_passes_grants_and_schedules_that_it_ends():

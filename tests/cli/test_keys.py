@@ -66,10 +66,9 @@ def test_public_merges_keys_and_sets_and_keeps_their_actions(tmp_path):
     assert merged["b"].verifies("EdDSA", b"message", load_signer("b.jwk").sign(b"message"))
 
 
-def test_doors_reach_the_public_key_and_older_gateways_are_warned_of():
+def test_doors_reach_the_public_key():
     made = keys("cloud", "a.jwk", "--kid", "a", "--doors", "Front, locker-*，side", "--doors", "Front")
     assert "only for the doors Front, locker-*, side" in made.output
-    assert "key_doors" in made.output
     assert key_set(json.loads(keys("public", "a.jwk").stdout))["a"].doors == ("Front", "locker-*", "side")
 
 

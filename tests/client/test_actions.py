@@ -9,7 +9,7 @@ import zxingcpp
 from joserfc.jwk import ECKey
 from PIL import Image
 
-from gateway.client import Client, maintenance, render_qr
+from gateway.client import Client, commands, render_qr
 from gateway.protocol.codes import decrypt_code
 from gateway.protocol.passes import read_pass, verify_pass
 from tests.client.impostor import CLOUD_KEY, Impostor, http_server, settling
@@ -22,7 +22,7 @@ ECHOED = ("credential", "schedule_version", "config_version")
 
 def honest(command):
     if command["action"] == "status":
-        return {"status": {"enc_key": ENC_KEY.as_dict(private=False)}}
+        return {"status": {"features": ["grant"], "enc_key": ENC_KEY.as_dict(private=False)}}
     return {name: command[name] for name in ECHOED if name in command}
 
 
@@ -118,7 +118,7 @@ def test_each_stored_action_can_be_settled_from_its_result():
 
 
 def test_pages_follow_next_and_wait_out_the_rate_limit(monkeypatch):
-    monkeypatch.setattr(maintenance, "_PAUSES_S", (0, 0))
+    monkeypatch.setattr(commands, "_PAUSES_S", (0, 0))
     answers = iter(
         [
             {"report": {"items": [1], "next": {"before": 7}}},

@@ -1,5 +1,7 @@
 import inspect
 import math
+import subprocess
+import sys
 import time
 
 import pytest
@@ -87,3 +89,10 @@ def test_blocking_client_matches_the_asynchronous_one():
 
     assert public(Client) == public(AsyncClient)
     assert inspect.signature(Client) == inspect.signature(AsyncClient)
+
+
+def test_a_misspelt_keyword_is_refused_and_a_client_left_open_does_not_hold_up_the_exit():
+    with Impostor().client("http://127.0.0.1:1", Client) as client, pytest.raises(TypeError, match="exp'"):
+        client.open("store-17", "front", exp=1)
+    program = "from gateway.client import Client; client = Client({}, signer=None, gateways=[])"
+    subprocess.run([sys.executable, "-c", program], check=True)

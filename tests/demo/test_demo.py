@@ -12,7 +12,6 @@ import pytest
 from gateway.client import Client, load_enrolment, load_signer
 from gateway.demo.serving import listen
 from gateway.demo.showcase import describe, describe_outage
-from gateway.protocol.keys import FIRST_ACTIONS
 from tests.assistant.scripted import ScriptedModel, calls, says
 from tests.demo.processes import demo, kept
 from tests.support.programs import DOOR_GATEWAY, free_port, running
@@ -95,8 +94,8 @@ def restarted(tmp_path_factory):
         children = psutil.Process(process.pid).children(recursive=True)
         process.kill()
         wait_for(lambda: gone(children), "the gateway to stop")
-    key = folder / "cloud.jwk"  # becomes as the first release wrote it
-    key.write_text(json.dumps(json.loads(key.read_text()) | {"actions": sorted(FIRST_ACTIONS)}))
+    key = folder / "cloud.jwk"  # becomes as a release with fewer actions wrote it
+    key.write_text(json.dumps(json.loads(key.read_text()) | {"actions": ["open", "status"]}))
     with kept(folder) as (process, second):
         yield SimpleNamespace(folder=folder, first=first, second=second, keys=keys)
         process.terminate()

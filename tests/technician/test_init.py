@@ -16,11 +16,12 @@ from gateway.common.text import PHONE_COLUMNS
 from gateway.edge.config.model import load_config
 from gateway.edge.hardware.boards import DRIVERS
 from gateway.errors import UserError
-from gateway.protocol.keys import FIRST_ACTIONS, PrivateKey, key_set
+from gateway.protocol.keys import PrivateKey, key_set
 from gateway.technician.init.template import table
 from tests.support.certificates import Authority
 from tests.support.programs import DOOR_GATEWAY
 
+DOOR_ACTIONS = {"open", "status", "hold_open", "lockdown", "resume"}
 CONFIG = Path("site/gateway.toml")
 FLAGS = ("--id", "store-17", "--link", "./port")
 FOR_READERS, FOR_DIAGNOSIS = {"pass", "grant", "revoke", "set_schedule"}, {"inspect", "configure"}
@@ -188,7 +189,7 @@ def test_a_locker_board_is_given_no_default_polarity_or_locks():
 )
 def test_the_cloud_key_gains_only_the_later_actions_that_were_asked_for(words, answers, actions):
     assert init(*words, answers=answers).exit_code == 0
-    assert load_signer("handover/cloud.jwk").actions - FIRST_ACTIONS == actions
+    assert load_signer("handover/cloud.jwk").actions == DOOR_ACTIONS | actions
     readers = [(each.driver, each.doors, each.digits) for each in load_config(CONFIG).readers.values()]
     pass_doors = load_enrolment("handover/store-17.json").pass_doors
     assert (readers, pass_doors) == (

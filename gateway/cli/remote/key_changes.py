@@ -28,23 +28,18 @@ class _Rights(NamedTuple):
 
 
 def describe_changes(keys: Mapping[str, PublicKey], status: Mapping[str, Any] | None) -> list[str]:
-    """`status` is None if the gateway gave none. An older one names its keys, but not what they may do."""
+    """`status` is None if the gateway gave none."""
     after = {kid: _rights(key.actions, key.doors) for kid, key in keys.items()}
     present = (status or {}).get("keys") or {}
     before = {kid: _rights(each["actions"], each.get("doors")) for kid, each in present.items()}
-    key_ids = (status or {}).get("key_ids", ())
     lines = []
     for kid, rights in after.items():
         if kid in before:
             lines.append(f"  {kid}: {_difference(before[kid], rights)}")
         else:
-            state = "" if status is None else "stays, and " if kid in key_ids else "is new, and "
+            state = "is new, and " if before else ""
             lines.append(f"  {kid}: {state}may sign {rights}")
-    for kid in key_ids:
-        if kid not in after:
-            lines.append(f"  {kid}: is REMOVED" + (f", and loses {before[kid]}" if kid in before else ""))
-    if status is not None and not before:
-        lines.append("The gateway does not say what its present keys may sign.")
+    lines += [f"  {kid}: is REMOVED, and loses {old}" for kid, old in before.items() if kid not in after]
     lost = (_signable(before.values()) if before else _ESSENTIAL) - _signable(after.values())
     if lost:
         lines.append(f"WARNING: no key in the new set may sign {_listed(lost)}.")

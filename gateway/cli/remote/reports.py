@@ -15,7 +15,7 @@ from gateway.cli.remote.results import EXIT_CODES
 from gateway.cli.remote.stores import NOT_SENT, NotDone, run_on_stores
 from gateway.client import Client, Outcome, Result
 from gateway.common.text import printable, wrap
-from gateway.protocol.names import Reason, Report
+from gateway.protocol.names import Report
 
 T = TypeVar("T")
 Page = Mapping[str, Any]
@@ -104,8 +104,6 @@ def _page(result: Result) -> Page:
     if result.report is not None:
         return result.report
     why = ": ".join(filter(None, [result.reason, result.detail]))
-    if result.reason == Reason.INVALID_COMMAND and (result.detail or "").startswith("action must be"):
-        why = "its release has no reports; upgrade it, or run this command on site"
     raise NoReport(why, EXIT_CODES[result.outcome])
 
 

@@ -91,6 +91,7 @@ def _present_keys(
 def _has(status: Mapping[str, Any], keys: Mapping[str, PublicKey], version: int) -> bool:
     rights = {kid: key.rights() for kid, key in keys.items()}
     same_names = set(status.get("key_ids", ())) == set(keys)
+    # The status that the broker keeps names the keys, but not what they may sign.
     return status.get("keys_version") == version and same_names and status.get("keys", rights) == rights
 
 

@@ -15,7 +15,7 @@ from gateway.edge.hardware.boards import driver_class
 from gateway.edge.journal.state_files import KEYS_FILE
 from gateway.errors import UserError
 from gateway.protocol.enrolment import Enrolment
-from gateway.protocol.keys import FIRST_ACTIONS, PrivateKey, PublicKey, key_set
+from gateway.protocol.keys import PrivateKey, PublicKey, key_set
 from gateway.protocol.names import Action
 from gateway.technician.init.new_files import NewFile, Owner, create_all
 from gateway.technician.init.template import FIRST_READER, Table, config_text
@@ -130,8 +130,8 @@ def _new_key(role: str, actions: Iterable[str]) -> PrivateKey:
 
 
 def _cloud_actions(answers: Answers) -> set[str]:
-    """The first release does not start on a key with a later action, so only those asked for are added."""
-    actions = set(FIRST_ACTIONS - {Action.SET_KEYS})
+    """A key that is stolen should do no more than this store needs."""
+    actions: set[str] = {Action.OPEN, Action.STATUS, Action.HOLD_OPEN, Action.LOCKDOWN, Action.RESUME}
     if answers.reader:
         actions |= {Action.PASS, Action.GRANT, Action.REVOKE, Action.SET_SCHEDULE}
     if answers.remote_diagnosis:

@@ -1,4 +1,4 @@
-"""No gateway is sent a key that it would misread."""
+"""A store that lacks what a command needs is told to upgrade, and is sent nothing that it would misread."""
 
 import contextlib
 
@@ -10,7 +10,6 @@ from tests.client.impostor import CLOUD_KEY, Impostor, http_server, settling
 
 GATEWAY = Impostor()
 LIMITED = [PrivateKey.generate("lockers", doors=["locker-*"]).public().to_jwk()]
-NEWER = [PrivateKey.generate("newer", actions=["open", "a_newer_action"]).public().to_jwk()]
 
 
 @contextlib.contextmanager
@@ -31,8 +30,7 @@ def gateway_that_answers_status_with(answer, **options):
 @pytest.mark.parametrize(
     ("keys", "answer", "named"),
     [
-        (LIMITED, {"status": {}}, "'lockers', because it lacks key_doors"),
-        (NEWER, {"status": {"features": ["key_doors"]}}, "lacks a_newer_action"),
+        (LIMITED, {"status": {}}, "lacks key_doors; upgrade this store"),
         (LIMITED, {"outcome": "failed", "reason": "not_permitted"}, "status_signer"),
     ],
 )
@@ -67,3 +65,30 @@ def test_plain_keys_and_settling_need_no_status():
         client.set_keys("store-17", [CLOUD_KEY.public().to_jwk()], keys_version=1)
         client.set_keys("store-17", LIMITED, keys_version=1, command_id="old", expires_at=1000)
     assert (settling(sent[0]), settling(sent[-1])) == (False, True)
+
+
+def test_a_grant_needs_its_feature_and_an_opening_asks_nothing_first():
+    with gateway_that_answers_status_with({"status": {}}) as (client, sent):
+        with pytest.raises(ValueError, match="lacks grant; upgrade this store"):
+            client.grant("store-17", "front")
+        assert sent == []
+    with gateway_that_answers_status_with(None) as (client, sent):
+        assert client.open("store-17", "front").outcome == "confirmed"
+
+
+@pytest.mark.parametrize(
+    ("detail", "advised"),
+    [
+        ("action must be one of: open, status", True),
+        ('"actions" must be a list drawn from: open, status', True),
+        ("a key has an action that this gateway does not know; status lists its features", True),
+        ("keys_version must be above the current 1", False),
+    ],
+)
+def test_a_refusal_of_an_unknown_action_says_to_upgrade(detail, advised):
+    def respond(command):
+        return 200, GATEWAY.result(command, outcome="failed", reason="invalid_command", detail=detail)
+
+    with http_server(respond) as url, GATEWAY.client(url, Client) as client:
+        result = client.revoke("store-17", credential="a")
+    assert (result.outcome, "upgrade this store" in result.detail) == ("failed", advised)
