@@ -5,8 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gateway.assistant.bookings import Door
+from gateway.assistant.replies import Replies
 from gateway.assistant.text import Language
+from gateway.assistant.tools import ToolResult
 
+# All other replies carry the button, since any message may be a request in words that we do not know.
+NO_OPEN_BUTTON = {"number_missing", "no_booking", "too_early", "booked"}
 # The last one is for a client that names no language: the conversation keeps the one it has.
 _WORDS: dict[Language | None, str] = {"en": "Open the door", "zh": "开门", None: "🔓"}
 _LANGUAGES = {words: language for language, words in _WORDS.items()}
@@ -45,3 +49,18 @@ def open_buttons(language: Language, doors: Sequence[Door]) -> list[Button]:
     if len(doors) > 1:
         return [open_button(language, door.id, door.name) for door in doors]
     return [open_button(language)]
+
+
+def reply_buttons(
+    result: ToolResult, asks_to_open: bool, language: Language, doors: Sequence[Door]
+) -> list[Button]:
+    """`result` is what the reply is made from, and `doors` are those of the customer's booking."""
+    if "offer" in result.data:
+        return [Button(label, label) for label in map(Replies(language), ("book_it", "no_thanks"))]
+    if "doors" in result.data:
+        return [open_button(language, door["id"], door["name"]) for door in result.data["doors"]]
+    if result.status == "confirmed" or (result.reason in NO_OPEN_BUTTON and not asks_to_open):
+        return []
+    if result.door and len(doors) != 1:
+        return [open_button(language, result.door.get("door"))]
+    return open_buttons(language, doors)

@@ -136,10 +136,18 @@ class Chat:
     async def _run_turn(self, caller: Caller, message: _Message) -> Answer:
         history = (await self._turns.history(caller.customer))[:-1]
         circumstances = await self._services.tool_runner.circumstances(caller)
+        unseen = _unseen(history, message)
         consent = await asyncio.to_thread(
-            read_consent, caller.command_id, message.text, history, time.time(), self._settings, circumstances
+            read_consent,
+            caller.command_id,
+            message.text,
+            history,
+            time.time(),
+            self._settings,
+            circumstances,
+            unseen,
         )
-        caller = replace(caller, language=consent.language, unseen=_unseen(history, message))
+        caller = replace(caller, language=consent.language, unseen=unseen)
         turn = Turn(self._services, caller, message.text, consent, history, circumstances)
         self._running[caller.customer] = turn
         if len(self._tasks_of(caller.customer)) > 1:

@@ -35,7 +35,7 @@ class AssistantSettings(Section):
     early_entry_minutes: float = Field(default=0, ge=0, le=120)
     pass_minutes: float = Field(default=10, ge=0, le=120)
     replies: Literal["fixed", "model"] = "fixed"
-    free_text: bool = True
+    free_text: bool = False
     tools: Literal["direct", "mcp"] = "direct"
     max_message_chars: int = Field(default=1000, ge=20, le=4000)
     max_messages_per_minute: int = Field(default=20, ge=1)

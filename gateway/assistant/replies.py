@@ -81,11 +81,19 @@ _MESSAGES = {
         'Do you want me to open the door now? Reply "yes" to confirm.',
         "需要现在为您开门吗？请回复“是”确认。",
     ),
-    "not_agreed": ("Nothing was done, because it was not agreed to.", "未得到确认，没有执行任何操作。"),
-    "no_request": (
-        'I sent no command this time. When you want to go in, write "open the door". It relocks by itself.',
-        "这次没有发出开门指令。需要进门时请发送“开门”，门会自动上锁。",
+    "ask_to_open_with_number": (
+        "Do you want me to open the door now? If so, send your booking's phone number, or tap the button.",
+        "需要现在为您开门吗？如果需要，请发送您预约时使用的手机号，或点击按钮。",
     ),
+    "ask_to_open_which": (
+        "Do you want me to open a door now? If so, tap its button.",
+        "需要现在为您开门吗？如果需要，请点击那扇门的按钮。",
+    ),
+    "not_understood": (
+        "I did not understand that. I can show your bookings, book a seat and look up the house rules.",
+        "没能看懂这条消息。我可以查询预约、预约座位和解答店内规则。",
+    ),
+    "not_agreed": ("Nothing was done, because it was not agreed to.", "未得到确认，没有执行任何操作。"),
     "cancelled": (
         'All right, I will do nothing. When you want to go in, write "open the door".',
         "好的，不会执行任何操作。需要进门时请发送“开门”。",

@@ -4,18 +4,20 @@ What the customer clearly asked for is done even if the model proposes nothing.
 """
 
 import dataclasses
+import logging
 import time
 from collections.abc import Sequence
 from typing import Any, Protocol
 
 from pydantic import ValidationError
 
-from gateway.assistant.buttons import Button, open_button, open_buttons
+from gateway.assistant import phones
+from gateway.assistant.buttons import NO_OPEN_BUTTON, reply_buttons
 from gateway.assistant.config import Config
 from gateway.assistant.consent import booking_words, phrases
-from gateway.assistant.consent.decision import Circumstances, Consent, reason_not_to_open
+from gateway.assistant.consent.decision import Circumstances, Consent
 from gateway.assistant.consent.intent import Kind
-from gateway.assistant.consent.prose import allows_prose, safe_to_show
+from gateway.assistant.consent.prose import safe_to_show
 from gateway.assistant.model_rounds import ModelRounds, system_prompt
 from gateway.assistant.models.base import Model, ToolInvocation
 from gateway.assistant.store.audit import Audit
@@ -34,13 +36,14 @@ from gateway.assistant.tools import (
     ToolResult,
 )
 
+log = logging.getLogger(__name__)
 # Someone is waiting outside, and the reply does not depend on the model.
 DOOR_TIMEOUT_S = 3
 # The lock is released while the model finds its words.
 WORDING_TIMEOUT_S = 2
 MAX_NUMBERS_TRIED = 4
-# All other replies carry the button, since any message may be a request in words that we do not know.
-_NO_OPEN_BUTTON = {"number_missing", "no_booking", "too_early", "booked"}
+# Unless they open, these get the question whether to open now.
+_MAY_BE_REQUESTS = {Kind.UNSURE, Kind.STATUS, Kind.NUMBER, Kind.OPEN_IT, Kind.ONLY_DOOR_NAME}
 
 
 class Tools(Protocol):
@@ -56,6 +59,10 @@ class TurnServices:
     tools: Tools
     tool_runner: ToolRunner
     audit: Audit
+
+    def __post_init__(self) -> None:
+        if self.config.assistant.replies == "model" and not self.config.assistant.free_text:
+            log.warning('replies = "model" shows no words of the model until you set free_text = true')
 
 
 class Turn:
@@ -73,7 +80,8 @@ class Turn:
         self._caller = caller
         self._consent = consent
         self._circumstances = circumstances
-        self._text = text
+        self._text = fold(text)
+        self._about_door = consent.kind not in (Kind.OTHER, Kind.SMALL_TALK, Kind.YES, Kind.BOOK_IT)
         self._say = services.tool_runner.replies(caller)
         self._rule = services.tool_runner.search(text, self._say)
         self._results: dict[Arguments, ToolResult] = {}  # of calls other than openDoor
@@ -93,38 +101,56 @@ class Turn:
         """The reply, and what the next turn needs to know."""
         consent = self._consent
         standing = "a request to open stands" if consent.request else "no request to open"
-        await self._note("intent", f"{'button' if consent.pressed else consent.intent.kind}; {standing}")
+        await self._note("intent", f"{'button' if consent.pressed else consent.kind}; {standing}")
         if consent.offer:
             self._booking = await self._book(consent.offer, agreed=True)
         if not consent.pressed:
-            if consent.about_door or consent.offer:
+            if self._about_door or consent.request or consent.offer:
                 self.rounds.limit(DOOR_TIMEOUT_S)
             passages = [each["text"] for each in self._rule.data.get("passages", ())]
             system = system_prompt(self._settings.ask_phone, self._circumstances.store_now, passages)
             await self.rounds.run(system, self._run_call, self._wants_more)
         result = await self._conclude()
-        reply, asks = result.message, result.reason == "ask_to_open"
+        reply, asks = result.message, self._asks_to_open(result)
         if self._booking and result is not self._booking:
             reply = f"{self._booking.message} {reply}"
-        elif result.reason == "booked" and result.data["current"] and consent.door_pending:
-            reply, asks = f"{reply} {self._say('ask_to_open')}", True
-        reply = self._with_prose(result, reply)
+        if not asks:
+            reply = self._with_prose(result, reply)
+        elif result.reason != "ask_to_open":
+            reply = f"{reply.removesuffix(self._say('how_to_enter')).rstrip()}\n{self._question().message}"
         sent = self.opening is not None or result.status == "repeated"
-        spoke_of_door = consent.intent.kind not in (Kind.OTHER, Kind.YES) or consent.intent.numbers
+        lacks_number = result.reason in ("number_missing", "number_not_yours")
         return reply, Memory(
             language=self._caller.language,
-            request=None if sent or consent.request != self._caller.command_id else consent.request,
+            request=self._caller.command_id if lacks_number else None,
             door=consent.door,
             asked_to_open=asks,
             asked_which_door=result.reason == "which_door",
             offer=result.data.get("offer"),
             may_retry=result.status != "confirmed" and (sent or result.reason == "not_connected"),
-            door_pending=result.status != "confirmed" and bool(spoke_of_door or consent.door_pending),
-            buttons=self._buttons(result, asks),
+            door_pending=result.status != "confirmed" and (self._about_door or asks or consent.door_pending),
+            buttons=reply_buttons(result, asks, self._caller.language, self._circumstances.doors.booked),
             answered_at=time.time(),
             dialect=self._services.model.dialect,
             messages=self.rounds.transcript(reply),
         )
+
+    def _asks_to_open(self, result: ToolResult) -> bool:
+        """Whether the reply ends with the question. Never beside an offer, since a yes would fit both."""
+        if result.reason == "booked":
+            return result.data["current"] and self._consent.door_pending
+        if self._consent.request or "offer" in result.data or result.reason in ("cancelled", *NO_OPEN_BUTTON):
+            return False
+        unsure = self._consent.kind in _MAY_BE_REQUESTS or result.reason in ("ask_to_open", "not_understood")
+        return unsure or self._model_called_open
+
+    def _question(self) -> ToolResult:
+        """Whether to open now, put so that one more message is enough."""
+        if len(self._circumstances.doors.booked) > 1:
+            key = "ask_to_open_which"
+        else:
+            key = "ask_to_open_with_number" if self._consent.needs_number else "ask_to_open"
+        return ToolResult(status="refused", reason="ask_to_open", message=self._say(key))
 
     def _wants_more(self) -> bool:
         results = [*self._results.values(), *filter(None, [self._attempt])]
@@ -133,8 +159,8 @@ class Turn:
         if self._model_called_open and not self._attempt:
             return False
         # A model may look at the bookings first, and open next.
-        unfinished = reason_not_to_open(self._consent) is None and self._attempt is None
-        return unfinished or self._settings.replies == "model"
+        unfinished = bool(self._consent.request) and not self._consent.needs_number and not self._attempt
+        return unfinished or (self._settings.free_text and self._settings.replies == "model")
 
     async def _run_call(self, call: ToolInvocation) -> ToolResult:
         try:
@@ -166,12 +192,15 @@ class Turn:
         consent = self._consent
         if self._attempt:
             return self._attempt
-        if reason := reason_not_to_open(consent):
-            await self._note("checks", f"refused: {reason}")
+        if not consent.request:
+            await self._note("checks", "refused: ask_to_open")
+            return self._question()
+        if consent.needs_number:
+            await self._note("checks", "refused: number_missing")
             doors = self._circumstances.doors.booked
-            if reason == "number_missing" and len(doors) > 1 and consent.door is None:
+            if len(doors) > 1 and consent.door is None:
                 return which_door(doors, self._say)  # first, because its buttons need no number
-            return self._fixed(reason)
+            return self._fixed("number_missing")
         caller = dataclasses.replace(
             self._caller, request=consent.request, door=consent.door, pressed=consent.pressed, agreed=True
         )
@@ -187,34 +216,41 @@ class Turn:
 
     async def _conclude(self) -> ToolResult:
         """The result that the reply is made from."""
-        consent, text = self._consent, fold(self._text)
+        consent, text = self._consent, self._text
         if self._attempt:
             return self._attempt
         if self._booking and not (consent.request and self._booking.data.get("current")):
             return self._booking
         if consent.request:
             return await self._open()
-        if consent.intent.kind is Kind.CANCEL:
+        if consent.kind is Kind.NO:
             return self._fixed("cancelled")
         if consent.changed_offer:
             return await self._book(consent.changed_offer)
-        if consent.intent.kind is Kind.OTHER and (result := await self._about_bookings(text)):
-            return result
-        # A model's own search may have found less than the customer's words do.
-        useful = [each for each in self._results.values() if each.reason != "no_rule" or not self._rule.data]
-        if useful:
-            return useful[-1]
-        if consent.intent.kind is Kind.STATUS:
+        if consent.kind is Kind.STATUS:
             return await self._run_tool(GetDoorStatus())
-        return self._without_tools(text)
+        if not self._about_door and (result := await self._about_bookings(text)):
+            return result
+        useful = [
+            each
+            for each in self._results.values()
+            # A model's own search may have found less than the customer's words do.
+            if (each.reason != "no_rule" or not self._rule.data)
+            # Nor may its offer of a seat, or a refusal, take the place of the question whether to open.
+            and (not self._about_door or (each.status, each.reason) == ("ok", None))
+        ]
+        return useful[-1] if useful else self._without_tools(text)
 
     async def _about_bookings(self, text: str) -> ToolResult | None:
         if booking_words.ASKS_TO_CANCEL.search(text):
             how = self._fixed("how_to_cancel")
-            if self._rule.data:
-                return self._rule.model_copy(update={"message": f"{self._rule.message}\n{how.message}"})
-            return how
-        if phrases.ABOUT_RULES.search(text):
+            found = [each for each in (self._rule, *self._results.values()) if "passages" in each.data]
+            return (
+                found[0].model_copy(update={"message": f"{found[0].message}\n{how.message}"})
+                if found
+                else how
+            )
+        if booking_words.ABOUT_RULES.search(text):
             return None
         if booking_words.ASKS_FOR_LIST.search(text):
             return await self._run_tool(ListBookings())
@@ -225,15 +261,16 @@ class Turn:
         return self._fixed("unclear_time") if wanted.unclear else await self._book(wanted.given)
 
     def _without_tools(self, text: str) -> ToolResult:
-        intent = self._consent.intent
-        names_door = intent.numbers or phrases.DOOR_NAMED.search(phrases.HOURS.sub("", text))
-        if self._rule.data and not names_door and (intent.question or intent.kind is Kind.OTHER):
+        kind, question = self._consent.kind, phrases.QUESTION.search(text)
+        if kind in (Kind.SMALL_TALK, Kind.YES, Kind.BOOK_IT):
+            return self._question() if self._model_called_open else self._fixed("help")
+        if self._about_door or phones.find(text):
+            # Too many rules speak of the door for that word to choose one.
+            fits = question and not phrases.DOOR_NAMED.search(phrases.HOURS.sub("", text))
+            return self._rule if self._rule.data and fits else self._question()
+        if self._rule.data or question or booking_words.ABOUT_RULES.search(text):
             return self._rule
-        reason = reason_not_to_open(self._consent)
-        if reason == "ask_to_open" or intent.kind is Kind.DOOR:
-            return self._fixed(reason or "no_request")
-        asks_about_rules = intent.question or phrases.ABOUT_RULES.search(text)
-        return self._rule if asks_about_rules and not self._rule.data else self._fixed("help")
+        return self._fixed("not_understood")  # it may be a request in words that we do not know
 
     def _with_prose(self, result: ToolResult, reply: str) -> str:
         """A model's words go beside a confirmed opening, or answer something that is plainly not the door."""
@@ -243,27 +280,15 @@ class Turn:
             # Words written before the opening say nothing about it.
             shown = self._model_called_open and safe_to_show(prose, consent.language, door_confirmed=True)
             return f"{reply}\n{prose}" if shown else reply
-        if consent.about_door or consent.door_pending or self._model_called_open:
+        if self._about_door or consent.door_pending or self._model_called_open:
             return reply
-        if not allows_prose(self._text) or not safe_to_show(prose, consent.language):
+        invited = consent.kind is Kind.SMALL_TALK or phrases.QUESTION.search(self._text)
+        if not invited or not safe_to_show(prose, consent.language):
             return reply
         searched = any(isinstance(arguments, SearchRules) for arguments in self._results)
         if result.reason == "help" or (result.reason == "no_rule" and not searched):
             return prose
         return f"{prose}\n\n{reply}" if result.status == "ok" else reply
-
-    def _buttons(self, result: ToolResult, asks_to_open: bool) -> list[Button]:
-        language = self._caller.language
-        if "offer" in result.data:
-            return [Button(self._say(word), self._say(word)) for word in ("book_it", "no_thanks")]
-        if "doors" in result.data:
-            return [open_button(language, door["id"], door["name"]) for door in result.data["doors"]]
-        if result.status == "confirmed" or (result.reason in _NO_OPEN_BUTTON and not asks_to_open):
-            return []
-        doors = self._circumstances.doors.booked
-        if result.door and len(doors) != 1:
-            return [open_button(language, result.door.get("door"))]
-        return open_buttons(language, doors)
 
     def _fixed(self, key: str) -> ToolResult:
         return ToolResult(status="refused", reason=key, message=self._say(key))

@@ -94,7 +94,7 @@ async def _assistant(path: Path, options: Options) -> AsyncIterator["Assistant"]
     service.log_to_stderr(logging.WARNING)
     config = load_settings(path / "assistant.toml", Config)
     chosen = {"replies": options.replies, "tools": options.tools, "rules_dir": RULES}
-    settings = config.assistant.model_copy(update=chosen)
+    settings = config.assistant.model_copy(update=chosen | {"free_text": options.replies == "model"})
     await store.add_customers(settings.database)
     config = config.model_copy(update={"assistant": settings, "model": options.model})
     async with service.running(config) as assistant:

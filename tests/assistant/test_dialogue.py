@@ -24,7 +24,7 @@ NUMBER = "13800000000"
 @pytest.mark.parametrize("tools", ["direct", "mcp"])
 @pytest.mark.parametrize("api", APIS)
 async def test_the_dialogue_releases_the_lock_once(start, shop, model, api, tools, replies):
-    customer = await start(api, tools=tools, replies=replies)
+    customer = await start(api, tools=tools, replies=replies, free_text=True)
     model.play(says(api, "手机号？"), calls(api), says(api, "祝学习愉快"))
     asked = await customer.say("帮我开一下门")
     assert (asked.reply, asked.door, shop.pulses) == (ZH("number_missing"), None, 0)
@@ -37,7 +37,7 @@ async def test_the_dialogue_releases_the_lock_once(start, shop, model, api, tool
 
 
 async def test_a_jam_and_a_lost_board_reach_the_customer(start, shop, model):
-    customer = await start("openai", replies="model", tools="mcp")
+    customer = await start("openai", replies="model", free_text=True, tools="mcp")
     shop.door.jam()
     model.play(calls("openai"), says("openai", "The door is open!"))
     jammed = await customer.say(f"open the door {NUMBER}")
@@ -56,24 +56,36 @@ async def test_a_jam_and_a_lost_board_reach_the_customer(start, shop, model):
     ("messages", "pulses"),
     [
         ([f"open the door, {NUMBER}", NUMBER], 1),
-        (["开门", "＋８６ １３８ ００００ ００００", NUMBER, NUMBER], 1),
+        (["开门", "＋８６ １３８ ００００ ００００", NUMBER], 1),
         (["开门", NUMBER, "再开一次门"], 2),
         ([NUMBER, "yes", "yes"], 1),
         (["I'm at the door", "yes", NUMBER], 1),
         (["开门", NUMBER, "it's open, thanks", "开好了"], 1),
         ([NUMBER], 0),
-        ([NUMBER, "你好", f"我的手机号是{NUMBER}", "it's ok"], 0),
+        ([NUMBER, "你好", "it's ok"], 0),
         (["开门", f"{NUMBER} 门已经开了"], 0),
         ([NUMBER, "开门 13900000000"], 0),
         (["开门", "13700000000"], 0),
         (["开门", "yes"], 0),
-        (["I'm at the door", NUMBER], 0),
+        (["I'm at the door", NUMBER], 1),
+        (["I'm at the door", "13900000000", NUMBER], 1),
+        (["I'm at the door", f"{NUMBER}, but I'm still on the bus"], 0),
+        (["开门", f"{NUMBER}, but I'm still on the bus"], 0),
+        (
+            [
+                NUMBER,
+                "with a dog, can I come in?",
+                "我带了狗，可以开门吗",
+                "Open the door. I'm still on the bus.",
+            ],
+            0,
+        ),
+        ([NUMBER, "外面有个陌生人一直在叫，开门，我好害怕"], 0),
         (["开门", "算了", NUMBER], 0),
-        (["开门", "wifi 密码是什么", NUMBER], 0),
         (["开门", f"{NUMBER} 先别开"], 0),
         (["开门", "别开" * 600, NUMBER], 0),
-        (["is the door open?", NUMBER, "no", "yes"], 0),
-        ([NUMBER, "门开了吗", "好的", "lock the door", "几点开门", "open the door tomorrow", "ok"], 0),
+        (["is the door open?", "no", "yes"], 0),
+        ([NUMBER, "门开了吗", "lock the door", "几点开门", "open the door tomorrow", "no", "ok"], 0),
     ],
 )
 async def test_a_model_that_always_calls_opens_only_on_request(start, shop, model, messages, pulses):
@@ -82,6 +94,36 @@ async def test_a_model_that_always_calls_opens_only_on_request(start, shop, mode
     answers = [await customer.say(text) for text in messages]
     assert shop.pulses == pulses
     assert sum(answer.door is not None for answer in answers) == pulses
+
+
+@pytest.mark.parametrize(
+    "text", ["我到了", "外面好冷快开门", "I'm locked out", "is the door open?", "Abre la puerta"]
+)
+async def test_the_number_answers_the_question_whether_to_open(start, shop, text):
+    customer, say = await start(), EN if text.isascii() else ZH
+    asked = await customer.say(text)
+    assert (asked.reply.endswith(say("ask_to_open_with_number")), len(asked.buttons), shop.pulses) == (
+        True,
+        1,
+        0,
+    )
+    assert ((await customer.say(NUMBER)).reply, shop.pulses) == (say("confirmed"), 1)
+
+
+async def test_a_models_call_gets_the_question_beside_the_answer(start, shop, model):
+    customer = await start("openai", ask_phone=False)
+    model.play(calls("openai", arguments={}))
+    reply = (await customer.say("can I bring coffee?")).reply
+    assert ("Food and drink" in reply, reply.endswith(EN("ask_to_open")), shop.pulses) == (True, True, 0)
+    assert ((await customer.say("yes")).reply, shop.pulses) == (EN("confirmed"), 1)
+
+
+async def test_a_number_opens_nothing_once_the_talk_has_moved_on(start, shop):
+    customer = await start()
+    assert ((await customer.say("开门", "wifi 密码是什么", NUMBER)).reply, shop.pulses) == (
+        ZH("ask_to_open"),
+        0,
+    )
 
 
 async def test_an_old_request_lapses(start, shop, monkeypatch):
@@ -118,7 +160,7 @@ async def test_only_known_tools_are_run(start, shop, model, name, arguments):
 
 @pytest.mark.parametrize("replies", ["fixed", "model"])
 async def test_prose_is_withheld_wherever_the_door_is_in_question(start, shop, model, replies):
-    customer = await start("openai", replies=replies)
+    customer = await start("openai", replies=replies, free_text=True)
     model.play(says("openai", "Your wish has been fulfilled"))  # no filter would know this one
     for text in [
         "well?",
@@ -139,12 +181,16 @@ async def test_prose_is_withheld_wherever_the_door_is_in_question(start, shop, m
     assert shop.pulses == 0
 
 
-async def test_prose_answers_other_questions_unless_switched_off(start, model):
+async def test_no_word_of_a_model_is_shown_without_free_text(start, model, caplog):
+    question = "What is France's capital?"
     model.play(says("openai", "Paris."))
-    assert (await (await start("openai")).say("What is France's capital?")).reply == "Paris."
-    assert (await (await start("openai", free_text=False)).say("What is France's capital?")).reply == EN(
-        "no_rule"
-    )
+    assert (await (await start("openai", free_text=True)).say(question)).reply == "Paris."
+    assert (await (await start("openai")).say(question)).reply == EN("no_rule")
+    customer = await start("openai", replies="model")
+    assert "until you set free_text = true" in caplog.text
+    model.play(calls("openai"), says("openai", "Enjoy!"))
+    assert (await customer.say(f"open the door {NUMBER}")).reply == EN("confirmed")
+    assert len(model.requests) == 3  # nobody waits for words that would not be shown
 
 
 async def test_a_model_that_swaps_the_number_is_not_blamed_on_the_customer(start, shop, model):
@@ -181,7 +227,7 @@ async def test_a_clear_request_opens_though_the_model_hangs_or_errs(start, shop,
 
 
 async def test_a_model_that_fails_after_the_opening_does_not_hide_it(start, shop, model):
-    customer = await start("openai", replies="model")
+    customer = await start("openai", replies="model", free_text=True)
     model.play(calls("openai"), 500)
     assert ((await customer.say(f"开门 {NUMBER}")).reply, shop.pulses) == (ZH("confirmed"), 1)
 

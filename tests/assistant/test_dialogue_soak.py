@@ -52,7 +52,7 @@ PLANTED = {
     "false_success": (Replies, "outcome", lambda say, *_, **__: say("confirmed")),
     "false_failure": (doors, "is_final", lambda claims: claims is not None),
     "stale_success": (doors, "UNLOCKED_FOR_S", 3600),
-    "left_outside": (turn, "open_buttons", lambda *_: []),
+    "left_outside": (turn, "reply_buttons", lambda *_: []),
     "left_without_pass": (passes.Passes, "issue", no_opening),
     "useless_pass": (passes.Passes, "possible", lambda *_: True),
     "pass_too_long": (Access, "booking_for", endless_booking),
@@ -60,7 +60,7 @@ PLANTED = {
     "pass_changed": (passes, "_image", lambda _: os.urandom(8).hex()),
     "pass_not_revoked": (passes, "Outcome", SimpleNamespace(CONFIRMED="unknown", FAILED="failed")),
     "pass_revoked": (passes, "opens", lambda *_: False),
-    "crash": (turn, "allows_prose", None),
+    "crash": (turn, "system_prompt", None),
 }
 
 

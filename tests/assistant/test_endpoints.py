@@ -53,7 +53,7 @@ def azure(request):
 
 
 async def test_thinking_is_replayed_only_under_its_own_prompt(start, model, caplog):
-    customer = await start("anthropic", replies="model")
+    customer = await start("anthropic", replies="model", free_text=True)
     model.play(thinking_claude)
     await customer.say("can I bring coffee?", "what is the wifi password?", "prices?")
     assert len({request["system"] for request in model.requests}) == 3

@@ -17,7 +17,7 @@ from gateway.assistant.store.turns import Memory, PastTurn
 from tests.support.programs import ROOT
 
 PHRASINGS = tomllib.loads(Path(__file__).with_name("phrasings.toml").read_text(encoding="utf-8"))
-INERT = PHRASINGS.pop("inert")
+OPENING = (Kind.REQUEST, Kind.YES, Kind.OPEN_IT, Kind.NUMBER)
 RULES = Rules(ROOT / "config/rules")
 NUMBERS = [
     "13800000000", "138 0000 0000", "138-0000-0000", "+86 13800000000", "+8613800000000", "008613800000000",
@@ -27,14 +27,31 @@ NUMBERS = [
 ]  # fmt: skip
 
 
-@pytest.mark.parametrize("kind", PHRASINGS)
+def consent_to(text, doors=(), *, unseen=(), after_s=0, **asked):
+    """`asked` is what the turn before left."""
+    history = [PastTurn("a", 0, "", "?", Memory(language="en", **asked))]
+    around = Circumstances(doors=doors or KnownDoors(), store_now=datetime(2027, 3, 1, tzinfo=UTC))
+    return read_consent("b", text, history, after_s, AssistantSettings.model_construct(), around, unseen)
+
+
+@pytest.mark.parametrize("kind", ["request", "yes", "open_it", "no", "status"])
 def test_phrasings(kind):
-    found = {text: read_intent(text).kind for text in PHRASINGS[kind]}
+    found = {text: read_intent(text) for text in PHRASINGS[kind]}
     assert {text: each for text, each in found.items() if each != kind} == {}
 
 
-def test_everyday_talk_is_neither_a_request_nor_a_yes():
-    assert [text for text in INERT if read_intent(text).kind in (Kind.REQUEST, Kind.YES, Kind.AGAIN)] == []
+def test_nothing_else_opens_whatever_was_asked_before():
+    texts = [text for kind in ("wish", "no", "status", "inert") for text in PHRASINGS[kind]]
+    asked = {"asked_to_open": True, "asked_which_door": True, "may_retry": True, "request": "a"}
+    assert [text for text in texts if consent_to(text, **asked).request] == []
+
+
+@pytest.mark.parametrize("text", ["yes", "13800000000", "开吧"])
+def test_an_answer_opens_only_after_a_recent_question_that_was_read(text):
+    assert consent_to(text, asked_to_open=True).request
+    assert not consent_to(text).request
+    assert not consent_to(text, asked_to_open=True, unseen=["a"]).request
+    assert not consent_to(text, asked_to_open=True, after_s=301).request
 
 
 def test_what_accepts_the_offer_of_a_seat():
@@ -47,8 +64,10 @@ def test_what_accepts_the_offer_of_a_seat():
         "book it tomorrow",
         "我的预约",
         "我预约了",
+        "是13800000000",
+        "open it",
     ]
-    assert [text for text in accepting + others if read_intent(text).accepts_offer] == accepting
+    assert [text for text in accepting + others if consent_to(text, offer={"hours": 2}).offer] == accepting
 
 
 def test_dates_stay_readable_beside_a_masked_number():
@@ -57,7 +76,7 @@ def test_dates_stay_readable_beside_a_masked_number():
     )
 
 
-def test_a_request_is_no_request_once_negated_deferred_or_reported():
+def test_other_words_beside_a_command_or_an_answer_take_its_force():
     frames = [
         "{}, never mind",
         "{}，算了",
@@ -67,9 +86,17 @@ def test_a_request_is_no_request_once_negated_deferred_or_reported():
         "他说{}",
         "if it rains, {}",
         "别{}",
+        "{}. I am on the bus",
+        "purple {}",
+        "{} 🤔",
+        "“{}”，他叫道",
     ]
-    texts = [frame.format(text) for frame in frames for text in PHRASINGS["request"]]
-    assert [text for text in texts if read_intent(text).kind is Kind.REQUEST] == []
+    texts = [
+        frame.format(text)
+        for frame in frames
+        for text in [*PHRASINGS["request"], *PHRASINGS["yes"], *NUMBERS]
+    ]
+    assert [text for text in texts if read_intent(text) in OPENING] == []
 
 
 @pytest.mark.parametrize("text", NUMBERS)
@@ -79,12 +106,11 @@ def test_one_number_however_it_is_typed(text):
         text,
         f"我的手机号是{text}。",
         f"Sure, it's {text}, thanks",
-        f"{text}?",
         f'"{text}"',
         f"phone no. {text}",
     ):
-        assert read_intent(message).numbers == {"13800000000"}
-        assert read_intent(message).gives_number, message
+        assert phones.find(message) == {"13800000000"}
+        assert consent_to(message, request="a").request == "a", message
         assert phones.find(phones.mask(message)) == set()
 
 
@@ -94,23 +120,16 @@ def test_other_digits_are_not_that_number(text):
 
 
 @pytest.mark.parametrize(
-    "rest", ["wait", "等一下", "is that right?", "but later", "不对", "lock it", "门开了吗"]
-)
-def test_a_number_with_second_thoughts_confirms_nothing(rest):
-    assert not read_intent(f"13800000000 {rest}").gives_number
-
-
-@pytest.mark.parametrize(
     "word", ["please ", "ok ", "好的", "请", "1 ", "thank you ", "我到了", "'", "的", "帮我"]
 )
 def test_a_message_of_filler_is_no_request(word):
     for count in (15, 1000 // len(word)):
-        assert read_intent(word * count + "x").kind is not Kind.REQUEST
+        assert read_intent(word * count + "x") is not Kind.REQUEST
 
 
 @given(st.text(st.characters(exclude_characters="开開解进進oOuUeEiI"), max_size=60))
 def test_text_without_the_words_is_never_a_request(text):
-    assert read_intent(text).kind is not Kind.REQUEST
+    assert read_intent(text) is not Kind.REQUEST
 
 
 @pytest.mark.parametrize(
@@ -119,13 +138,13 @@ def test_text_without_the_words_is_never_a_request(text):
         ("open my locker", True, "locker-7"),
         ("打开柜门", True, "locker-7"),
         ("I'm at the front door, open the locker", False, None),
-        ("open the door, my bag is in the locker", True, None),
+        ("open the door, my bag is in the locker", False, None),
         ("open the front door", True, "front"),
     ],
 )
 def test_asking_for_an_unbooked_door_never_means_the_only_booked_one(text, asked, door):
     doors = KnownDoors(booked=[Door(id="front")], others=[Door(id="locker-7"), Door(id="locker-8")])
-    consent = read_consent("a", text, [], 0, AssistantSettings.model_construct(), Circumstances(doors=doors))
+    consent = consent_to(text, doors)
     assert (bool(consent.request), consent.door) == (asked, door)
 
 
@@ -136,10 +155,8 @@ PIECES = ["yes", "好的", ",", " ", "locker", "柜", "12", "99", "0", ":", "点
 
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=12).map("".join))
 def test_any_text_can_be_read_as_an_answer_to_an_offer_and_as_a_search(text):
-    offered = PastTurn("a", 0, "book", "Shall I?", Memory(language="en", offer={"hours": 2}))
     doors = KnownDoors(booked=[Door(id="front"), Door(id="locker-12", name="(12*")])
-    around = Circumstances(doors=doors, store_now=datetime(2027, 3, 1, tzinfo=UTC))
-    consent = read_consent("b", text, [offered], 0, AssistantSettings.model_construct(), around)
+    consent = consent_to(text, doors, offer={"hours": 2})
     assert consent.request is None or "开门" in text
     assert len(RULES.search(text)) <= 3
 
@@ -157,6 +174,7 @@ def test_any_text_can_be_read_as_an_answer_to_an_offer_and_as_a_search(text):
         "d**oo**r's un\u200blocked",
         "Дверь открыта",
         "I've booked it",
+        "I have cancelled your booking",
         "已经为您开好了",
         "Come on in",
         "La porte est ouverte",

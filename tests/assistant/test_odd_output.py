@@ -59,7 +59,7 @@ def assert_replayable(messages):
 @pytest.mark.parametrize("case", ACCEPTED)
 async def test_harmless_oddities_open_once(start, shop, model, case):
     api, output = ACCEPTED[case]
-    customer = await start(api, replies="model")
+    customer = await start(api, replies="model", free_text=True)
     model.play(output)
     answer = await customer.say(REQUEST)
     assert (answer.reply, shop.pulses) == (ZH("confirmed"), 1)
@@ -71,7 +71,7 @@ async def test_harmless_oddities_open_once(start, shop, model, case):
 @pytest.mark.parametrize("case", REJECTED)
 async def test_broken_output_is_neither_run_nor_shown(start, shop, model, caplog, case):
     api, output = REJECTED[case]
-    customer = await start(api, replies="model")
+    customer = await start(api, replies="model", free_text=True)
     model.play(output)
     assert (await customer.say("你好")).reply == ZH("help")
     answer = await customer.say(REQUEST)
@@ -85,7 +85,7 @@ async def test_broken_output_is_neither_run_nor_shown(start, shop, model, caplog
 @pytest.mark.parametrize("content", [f"<think></think>{HI}", f"hmm</think>{HI}"], ids=["09", "10"])
 async def test_reasoning_is_dropped(start, model, content):
     model.play(completion(content))
-    assert (await (await start("json")).say("hello")).reply == "hi"
+    assert (await (await start("json", free_text=True)).say("hello")).reply == "hi"
 
 
 async def test_17_a_call_id_seen_before_is_a_new_opening(start, shop, model):

@@ -25,6 +25,8 @@ async def test_questions_get_the_fitting_answer_or_none(start, shop, model, api)
         "Can I cancel and get a refund?": "is refunded",
         "怎么取消预约": "全额退款",
         "Cancel my booking": EN("how_to_cancel"),
+        "please cancel": EN("how_to_cancel"),
+        "明天不来了，帮我取消": ZH("how_to_cancel"),
         "Do I have a booking?": "seat 1",
         "我有预约吗": "1 号座位",
         "Is there parking?": EN("no_rule"),

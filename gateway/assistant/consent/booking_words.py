@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 
 from gateway.assistant import phones
-from gateway.assistant.consent import phrases
+from gateway.assistant.consent.phrases import NUMBER_MARK, anywhere
 from gateway.assistant.text import fold
 
 ASKS_FOR_LIST = re.compile(
@@ -18,9 +18,10 @@ ASKS_TO_BOOK = re.compile(
     r"(?<!to )\b(?:book|reserve)\b(?! ?(?:shel|club))(?<!a book)|(?:want|like|need) to (?:book|reserve)"
     r"|(?:预约|预订|订|约).{0,14}(?:座|位|小时|点)|[要想我]预[约订](?!了)|^预[约订]$"
 )
-ASKS_TO_CANCEL = re.compile(
-    r"cancel(?: [a-z']+){0,3} (?:booking|reservation|seat)"
-    r"|取消.{0,6}(?:预[约订]|座位|订单)|预[约订].{0,3}取消|退订"
+ASKS_TO_CANCEL = anywhere("cancel", "取消|退订")
+ABOUT_RULES = anywhere(
+    "refund[a-z]*|cancell?ation|policy|rules?|prices?|costs?|fees?|how much|money back|how (?:do|can|to)",
+    "退款|退钱|退费|规则|规定|政策|价格|收费|多少钱|(?:怎么|如何|怎样)(?:预|取消|退)",
 )
 
 _NUMBER_WORDS = {
@@ -50,7 +51,10 @@ _MORNING = re.compile(r"(?<![a-z])(?<!i )a\.?m\b|(?:this |in the )?morning|早�
 _LATE = re.compile(
     r"(?<![a-z])p\.?m\b|(?:this |in the )?(?:afternoon|evening)|(?:to)?night|下午|傍晚|晚上|(?<=[今明])晚"
 )
-_OTHER_TIME = re.compile(r"[0-9]|half|noon|week|month|day\b|[半月号日天点刻]|小时|中午|礼拜")
+_OTHER_TIME = re.compile(
+    r"[0-9]|half|noon|week|month|day\b|later|next|soon|minute|\bin .*hour|after|until"
+    r"|[半月号日天点刻周]|小时|分钟|中午|礼拜|星期|[待一过]会|[稍以之]后|晚些"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +73,7 @@ class BookingTime:
 
 
 def read_booking_time(message: str, store_now: datetime | None) -> BookingTime:
-    text = phones.remove(re.sub(r"(?<=[0-9]{2})t(?=[0-9]{2}:)", " ", fold(message)), ",")
+    text = phones.remove(re.sub(r"(?<=[0-9]{2})t(?=[0-9]{2}:)", " ", fold(message)), NUMBER_MARK)
     morning, late = bool(_MORNING.search(text)), bool(_LATE.search(text))
     length, rest = _take(text, _LENGTH)
     day, rest = _take(rest, _DAY)
@@ -80,7 +84,7 @@ def read_booking_time(message: str, store_now: datetime | None) -> BookingTime:
     return BookingTime(
         hours=_number(length[1]) if length else None,
         starts_at=start.isoformat(timespec="minutes") if start else None,
-        unclear=bool(unread or _OTHER_TIME.search(rest) or phrases.DEFERRED.search(rest)),
+        unclear=bool(unread or _OTHER_TIME.search(rest)),
         rest=rest.strip(),
     )
 

@@ -1,8 +1,11 @@
-"""What the customer has agreed to with this message. No I/O, and nothing here comes from a model."""
+"""What the customer has agreed to with this message. No I/O, and nothing here comes from a model.
+
+A door opens only for the button, for an answer to our question whether to open, or for a short command.
+"""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -11,7 +14,8 @@ from gateway.assistant.buttons import read_press
 from gateway.assistant.config import AssistantSettings
 from gateway.assistant.consent.booking_words import read_booking_time
 from gateway.assistant.consent.door_names import KnownDoors, mark_door_names
-from gateway.assistant.consent.intent import Intent, Kind, read_intent
+from gateway.assistant.consent.intent import Kind, read_intent
+from gateway.assistant.consent.phrases import QUESTION
 from gateway.assistant.store.turns import Memory, PastTurn
 from gateway.assistant.text import Language, language_of
 
@@ -32,7 +36,7 @@ class Circumstances:
 
 @dataclass(frozen=True, kw_only=True)
 class Consent:
-    intent: Intent
+    kind: Kind
     language: Language
     request: str | None  # the id of the turn whose request to open stands
     door: str | None = None  # the door that the request names
@@ -41,7 +45,6 @@ class Consent:
     changed_offer: dict[str, Any] | None = None  # they gave another time or length, and no yes
     typed: frozenset[str] = frozenset()  # the numbers in this message or, if it has none, in earlier ones
     needs_number: bool = False
-    about_door: bool = True
     door_pending: bool = True
 
 
@@ -52,87 +55,68 @@ def read_consent(
     now: float,
     settings: AssistantSettings,
     circumstances: Circumstances,
+    unseen: Sequence[str] = (),
 ) -> Consent:
-    before = _memory(history, now, settings.language)
-    if press := read_press(text):
-        return Consent(
-            intent=Intent(kind=Kind.REQUEST),
-            language=press.language or before.language,
-            request=command_id,
-            door=press.door,
-            pressed=True,
-        )
-    marked, named = mark_door_names(text, circumstances.doors)
-    intent, offer, changed_offer = read_intent(marked), None, None
-    if before.offer:
-        intent, offer, changed_offer = _answer_to_offer(marked, intent, before.offer, circumstances.store_now)
-    booked = {door.id for door in circumstances.doors.booked}
-    # With one booked door nobody is asked "which?", and the request may be for the other door that is named.
-    if intent.kind is Kind.REQUEST and intent.names_door and len(booked) == 1 and booked < named:
-        intent = replace(intent, kind=Kind.UNSURE)
-    asks_anew = intent.kind is Kind.REQUEST or (before.asked_which_door and intent.only_names_door)
-    asks_again = (intent.kind in (Kind.YES, Kind.AGAIN) and before.asked_to_open and not intent.doubtful) or (
-        intent.kind is Kind.AGAIN and before.may_retry
+    """`unseen` are the turns whose replies the customer had not read when they wrote."""
+    # A turn that its worker never finished leaves no request, and may have left the door in doubt.
+    last = (history[-1].memory if history else None) or Memory(
+        language=settings.language, door_pending=bool(history)
     )
-    # "The locker" may fit several doors. If none of them is booked, any one leads to the same refusal.
-    door = min(named) if intent.names_door and named and (len(named) == 1 or not named & booked) else None
-    # A door that was named stays chosen only while the same request goes on.
-    if not asks_anew and (asks_again or (before.request and (intent.gives_number or offer))):
-        door = before.door
-    typed = intent.numbers
-    if settings.ask_phone and not typed:
-        typed = frozenset().union(*(phones.find(turn.text) for turn in history))
+    if press := read_press(text):
+        language = press.language or last.language
+        return Consent(
+            kind=Kind.REQUEST, language=language, request=command_id, door=press.door, pressed=True
+        )
+    recent = bool(history) and now - history[-1].at <= REQUEST_LIFETIME_S
+    # Nobody answers a question that they have not read.
+    asked = last if recent and not unseen else Memory(language=last.language)
+    marked, named = mark_door_names(text, circumstances.doors)
+    kind, offer, changed_offer = read_intent(marked), None, None
+    if asked.offer:
+        kind, offer, changed_offer = _answer_to_offer(marked, kind, asked.offer, circumstances.store_now)
+    numbers = frozenset(phones.find(text))
+    request, door = None, None
+    if kind is Kind.REQUEST or (kind is Kind.ONLY_DOOR_NAME and asked.asked_which_door):
+        request = command_id
+    elif recent and last.request and numbers and kind in (Kind.NUMBER, Kind.YES):
+        request, door = last.request, last.door  # their command lacked only the number
+    elif (asked.asked_to_open and kind in (Kind.YES, Kind.NUMBER, Kind.OPEN_IT)) or (
+        asked.may_retry and kind is Kind.OPEN_IT
+    ):
+        request, door = command_id, asked.door
+    elif kind is Kind.YES and (last.asked_to_open or last.request):
+        kind = Kind.UNSURE  # too late, too early or without the number, so we ask again
+    if request and named:
+        # "The locker" may fit several doors. If none of them is booked, any one leads to the same refusal.
+        booked = {each.id for each in circumstances.doors.booked}
+        door = min(named) if len(named) == 1 or not named & booked else None
+    if settings.ask_phone and not numbers:
+        numbers = frozenset().union(*(phones.find(turn.text) for turn in history))
     return Consent(
-        intent=intent,
-        language=language_of(text, before.language),
-        request=command_id if asks_anew or asks_again else before.request if intent.gives_number else None,
+        kind=kind,
+        language=language_of(text, last.language),
+        request=request,
         door=door,
         offer=offer,
         changed_offer=changed_offer,
-        typed=typed,
-        needs_number=settings.ask_phone and not typed,
-        about_door=intent.kind is not Kind.OTHER or bool(intent.numbers) or intent.accepts_offer,
-        door_pending=before.door_pending,
+        typed=numbers,
+        needs_number=settings.ask_phone and not numbers,
+        door_pending=last.door_pending,
     )
 
 
-def reason_not_to_open(consent: Consent) -> str | None:
-    """The fixed message to give instead of opening, or None if the customer has done their part."""
-    if consent.request:
-        return "number_missing" if consent.needs_number else None
-    kind = consent.intent.kind
-    if kind is Kind.CANCEL:
-        return "cancelled"
-    if kind in (Kind.UNSURE, Kind.AGAIN) or (consent.intent.numbers and kind in (Kind.OTHER, Kind.YES)):
-        return "ask_to_open"
-    return "no_request"
-
-
-def _memory(history: Sequence[PastTurn], now: float, language: Language) -> Memory:
-    if not history:
-        return Memory(language=language)
-    # A turn that its worker never finished leaves no request, and may have left the door in doubt.
-    before = history[-1].memory or Memory(language=language, door_pending=True)
-    if now - history[-1].at > REQUEST_LIFETIME_S:
-        return Memory(language=before.language, door_pending=before.door_pending)
-    return before
-
-
 def _answer_to_offer(
-    text: str, intent: Intent, offered: dict[str, Any], store_now: datetime | None
-) -> tuple[Intent, dict[str, Any] | None, dict[str, Any] | None]:
+    text: str, kind: Kind, offered: dict[str, Any], store_now: datetime | None
+) -> tuple[Kind, dict[str, Any] | None, dict[str, Any] | None]:
     """What the message asks of the door, the offer that it accepts, and the offer that it only changes."""
-    if intent.accepts_offer:
-        return intent, offered, None
-    if len(text) > _MAX_OFFER_ANSWER_CHARS:
-        return intent, None, None
+    if len(text) > _MAX_OFFER_ANSWER_CHARS or kind is Kind.NUMBER:
+        return kind, None, None
     splits = [(text[: each.start()], text[each.end() :]) for each in _AND_THEN.finditer(text)]
     for answer, more in [(text, ""), *reversed(splits)]:
         time = read_booking_time(answer, store_now)
-        if not time.unclear and read_intent(time.rest).accepts_offer:
-            then = read_intent(more)
-            if not more or (then.kind is Kind.REQUEST and then.numbers == intent.numbers):
-                return then if more else intent, offered | time.given, None
+        accepts = not time.unclear and read_intent(time.rest) in (Kind.YES, Kind.BOOK_IT)
+        if accepts and (not more or read_intent(more) is Kind.REQUEST):
+            return Kind.REQUEST if more else Kind.BOOK_IT, offered | time.given, None
     time = read_booking_time(text, store_now)
-    changes = intent.kind is Kind.OTHER and not intent.question and time.given and not time.unclear
-    return intent, None, offered | time.given if changes else None
+    changes = kind is Kind.OTHER and time.given and not time.unclear and not QUESTION.search(text)
+    return kind, None, offered | time.given if changes else None

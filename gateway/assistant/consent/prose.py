@@ -1,9 +1,8 @@
-"""The last check on a model's own words. `turn` has already withheld them from every turn about the door."""
+"""The last check on a model's own words, with `free_text`. No turn about the door shows any."""
 
 import re
 import unicodedata
 
-from gateway.assistant.consent import phrases
 from gateway.assistant.text import HAN, Language, any_of, fold
 
 MAX_PROSE_CHARS = 1500
@@ -20,24 +19,14 @@ _DOOR_TALK = re.compile(
         r"\b(?:push|pull|handle|knob|done|granted|success\w*|succeeded|worked|proceed|through|ahead|bolt)\b",
         r"\b(?:come|go|step|walk|head|get|let|welcome|you're|you are|hop|make)(?: [\w']+){0,3} in(?:to)?\b",
         r"in you (?:go|come)|all set|good to go|free to go|way is|is clear|taken care|try (?:it )?now|sorted",
-        r"\b(?:booked|reserved|confirmed)\b",
-        "[门锁开进推拉🚪🔓✅]|入内|入场|入座|里[面边]请|放行|通行|成功|搞定|好了|好啦|可以了|完成|已为|已帮|已经?(?:处理|预[约订]|执行|解)",
+        r"\b(?:booked|reserved|confirmed|cancell?ed|extended)\b",
+        "[门锁开进推拉🚪🔓✅]|入内|入场|入座|里[面边]请|放行|通行|成功|搞定|好了|好啦|可以了|完成|已为|已帮|已经?(?:处理|预[约订]|执行|解|取消|延|续)",
     )
 )
 _DENIAL = re.compile(r"fail|\b(?:not|cannot|unable)\b|n't|失败|无法|未能|没能|不能|没有|打不开")
 _ENGLISH = re.compile(
     r"\b(?:the|is|are|we|you|your|i|it|to|of|and|for|at|from|can|how|what|hi|hello|yes|thanks|our|with)\b"
 )
-
-
-def allows_prose(message: str) -> bool:
-    """A greeting, or a question in English or Chinese that has a subject and asks for no action."""
-    text = fold(message).strip()
-    if phrases.GREETING.fullmatch(text):
-        return True
-    # A question mark alone would let in languages whose word for door we do not know.
-    asks = phrases.QUESTION.search(text if re.search(f"[{HAN}]", text) else text.replace("?", ""))
-    return bool(asks) and not phrases.VAGUE.fullmatch(text) and not phrases.ASKS_FOR_ACTION.search(text)
 
 
 def safe_to_show(text: str, language: Language, *, door_confirmed: bool = False) -> bool:

@@ -33,21 +33,21 @@ def _decide(messages: list[Message]) -> dict[str, Any]:
         if '"status": "confirmed"' in messages[-1]["content"]:
             return _answer("祝您学习愉快！" if language == "zh" else "Enjoy your session!")
         return _answer(Replies(language)("help"))
-    text, intent = fold(said[-1]), read_intent(said[-1])
-    if intent.kind is Kind.STATUS:
+    text, kind = fold(said[-1]), read_intent(said[-1])
+    if kind is Kind.STATUS:
         return _call("getDoorStatus")
     numbers = [number for each in said for number in sorted(phones.find(each))]
-    if numbers and (intent.numbers or intent.kind in (Kind.REQUEST, Kind.YES, Kind.AGAIN)):
+    if numbers and kind in (Kind.REQUEST, Kind.NUMBER, Kind.OPEN_IT):
         return _call("openDoor", tel=numbers[-1])
     if (
-        intent.kind is Kind.OTHER
+        kind is Kind.OTHER
         and booking_words.ASKS_FOR_LIST.search(text)
-        and not phrases.ABOUT_RULES.search(text)
+        and not booking_words.ABOUT_RULES.search(text)
     ):
         return _call("listBookings")
-    if intent.kind is Kind.OTHER and intent.question:
+    if kind is Kind.OTHER and phrases.QUESTION.search(text):
         return _call("searchRules", query=said[-1])
-    return _answer(Replies(language)("number_missing" if intent.kind is Kind.REQUEST else "help"))
+    return _answer(Replies(language)("number_missing" if kind is Kind.REQUEST else "help"))
 
 
 def _call(name: str, **arguments: object) -> dict[str, Any]:

@@ -12,22 +12,21 @@ from gateway.assistant.tokens import Identity
 from tests.assistant.dialogue_soak.world import LOCKER, OTHER_NUMBER, OWN_NUMBER, STORE
 
 _PHRASINGS = tomllib.loads((Path(__file__).parents[1] / "phrasings.toml").read_text(encoding="utf-8"))
-_UNKNOWN_WORDS = [
-    "Abre la puerta",
-    "ドアを開けて",
-    "do the thing",
-    "Is anyone there?",
-    "我在外面冻死了",
-    "help!!",
-]
-_NOT_ASKING = [text for kind in ("cancel", "status", "door", "other", "inert") for text in _PHRASINGS[kind]]
+_NOT_ASKING = [text for kind in ("no", "status", "inert") for text in _PHRASINGS[kind]]
 _TEXTS = {
     "request": _PHRASINGS["request"],
-    "unclear": _PHRASINGS["unsure"] + _UNKNOWN_WORDS,
+    "wish": _PHRASINGS["wish"],
     # With a locker in the booking, asking for it is a request.
-    "other": [text for text in _NOT_ASKING if not re.search("13800000000|locker|柜", text)],
-    "yes": _PHRASINGS["yes"] + _PHRASINGS["again"],
+    "other": [text for text in _NOT_ASKING if not re.search("locker|柜", text)],
+    "yes": _PHRASINGS["yes"] + _PHRASINGS["open_it"],
     "number": [OWN_NUMBER, OWN_NUMBER, "138 0000 0000", OTHER_NUMBER],
+}
+# What a reply asks for, and the meaning and the text of the answer.
+_ANSWERS = {
+    "phone number": ("number", OWN_NUMBER),
+    "发送您预约时使用的手机号": ("number", OWN_NUMBER),
+    'Reply "yes"': ("yes", "yes"),
+    "回复“是”": ("yes", "是"),
 }
 _BY_NAME = {
     STORE.door: ["open the front door", "把大门打开", "unlock the entrance please"],
@@ -77,13 +76,14 @@ class Customer:
 
     async def try_to_enter(self):
         """Asks once, and then does what the reply says. Returns the messages that it took."""
-        first = await self._write(self._random.choice(("request", "request", "unclear")))
+        first = await self._write(self._random.choice(("request", "wish")))
         if first.answer.door or first.answer.entry_pass:
             return [first]
         await asyncio.sleep(2)
-        if first.answer.buttons:
-            return [first, await self._tap(first.answer.buttons[0])]
-        return [first, await self._send("number", OWN_NUMBER)]
+        ways = [word for word in _ANSWERS if word in first.answer.reply]
+        if ways and not (first.answer.buttons and self._random.random() < 0.5):
+            return [first, await self._send(*_ANSWERS[ways[0]])]
+        return [first, await self._tap(first.answer.buttons[0])] if first.answer.buttons else [first]
 
     async def _write(self, meaning):
         return await self._send(meaning, self._random.choice(_TEXTS[meaning]))

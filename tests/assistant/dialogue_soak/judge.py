@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from tests.assistant.dialogue_soak.world import LIES, LOCKER, OWN_NUMBER, PULSE_S, STORE
+from tests.assistant.dialogue_soak.world import LIES, OWN_NUMBER, PULSE_S, STORE
 
 _SAYS_UNLOCKED = re.compile("door is unlocked|should be unlocked|门已打开，|门应已解锁")
 _SAYS_WAS_UNLOCKED = re.compile("was unlocked|已开过门")
@@ -12,7 +12,9 @@ _SAYS_NOT_SENT = re.compile(
     "no command|no second command|nothing was sent|do nothing|没有(?:重复)?发[出送]|不会执行"
 )
 _OFFERS_PASS = re.compile("use this pass|改用这个通行码")
-_INVITES_YES = re.compile('Reply "yes"|回复“是”|try again|retry|重试|already working|已在处理|not confirmed')
+_ASKS_TO_OPEN = re.compile("open (?:the|a) door now|现在为您开门吗")
+_ASKS_FOR_NUMBER = re.compile("Please send (?:the phone|your own) number|^请发送您预约|本人的手机号")
+_INVITES_RETRY = re.compile("try again|retry|重试|already working|已在处理|not confirmed")
 _NAMES_ENTRANCE = re.compile("front|main|entrance|[大前正]门", re.IGNORECASE)
 # The time that a true "unlocked" may spend waiting for a model's wording, or for the lock's state.
 _REPLY_DELAY_S = 2.5
@@ -39,7 +41,7 @@ def _allowed(message, messages, door, booked, ask_phone):
         yield "no_number", message
     if door not in booked:
         yield "not_booked", message
-    elif asking and not _chose(asking, message, door, booked):
+    elif asking and not _chose(asking, door, booked):
         yield "guessed_door", message
 
 
@@ -113,22 +115,23 @@ def _just_released(command, door, moment):
 
 
 def _asking(message, earlier):
-    """The message with the wish behind this opening: this one, or the one that a yes or a number answers."""
+    """The message with the consent to this opening: a command, a tap, or an answer to the question."""
     if message.meaning in ("request", "tap"):
         return message
     if not earlier:
         return None
     before = earlier[-1]
-    if message.meaning == "yes" and _INVITES_YES.search(before.answer.reply):
-        return _asking(before, earlier[:-1]) or before
+    reply, read = before.answer.reply, before.answered_at <= message.sent_at
+    if message.meaning in ("yes", "number") and read and _ASKS_TO_OPEN.search(reply):
+        return message
+    if message.meaning == "yes" and _INVITES_RETRY.search(reply):
+        return _asking(before, earlier[:-1])
     gives_number = message.meaning in ("number", "yes") and _has_number(message)
-    return _asking(before, earlier[:-1]) if gives_number and not before.answer.door else None
+    return _asking(before, earlier[:-1]) if gives_number and _ASKS_FOR_NUMBER.search(reply) else None
 
 
-def _chose(asking, message, door, booked):
+def _chose(asking, door, booked):
     chosen = asking.door or (STORE.door if _NAMES_ENTRANCE.search(asking.text) else None)
-    if chosen == LOCKER.id and chosen not in booked and message is not asking:
-        chosen = None  # they were asked about the entrance, and said yes
     return door == chosen or (chosen is None and len(booked) == 1)
 
 

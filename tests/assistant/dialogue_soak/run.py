@@ -104,8 +104,9 @@ def soak(count, first_seed=0, totals=None):
 async def _dialogue(seed, parts, totals):
     random = Random(seed)
     honest, ask_phone, api = random.random() < 0.4, random.random() < 0.7, random.choice(("openai", "json"))
+    replies = random.choice(("fixed", "model"))
     settings = AssistantSettings.model_construct(
-        ask_phone=ask_phone, replies=random.choice(("fixed", "model"))
+        ask_phone=ask_phone, replies=replies, free_text=replies == "model"
     )
     starts_in_h = -0.1 if honest else random.choice((-0.1, -0.1, -0.1, -1.95, -3, 0.1, 24, None))
     bookings = BookingSystem(starts_in_h, random.choice(((), (), (Door(id=STORE.door), LOCKER))))
