@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator
 from functools import partial
 
 from gateway.edge.config.model import Config
-from gateway.edge.hardware.boards.base import Driver
+from gateway.edge.hardware.boards.base import Channel, Driver
 from gateway.edge.hardware.errors import BoardError, NoAnswer, NothingSent, Rejected
 from gateway.edge.hardware.link import Link
 from gateway.edge.hardware.turns import Priority
@@ -95,13 +95,11 @@ class Boards:
     async def _board(self, name: str, inspect: bool) -> Message:
         driver, counts = self._drivers[name], self._counts[name]
         board: Message = {"online": False, "error": None, "unreadable": {}, "problems": []}
-        wanted = {"relays": driver.relays and driver.reads_relays, "inputs": driver.inputs}
-        board |= {channel: {} for channel in wanted}
-        channels: list[str | None] = [each for each in wanted if wanted[each]]
-        if channels:
-            await self._await_restart(name, channels[0])
+        board |= {channel.value: {} for channel in Channel}
+        if driver.channels:
+            await self._await_restart(name, driver.channels[0])
         board["warm_up_s"] = driver.link.warm_up_s
-        for channel in channels or [None]:
+        for channel in driver.channels or (None,):
             for _ in range(_TRIES):
                 counts["exchanges"] += 1
                 try:
@@ -124,7 +122,7 @@ class Boards:
                     board["problems"] = list((await driver.inspect()).values())
         return board | counts
 
-    async def _await_restart(self, name: str, channel: str | None) -> None:
+    async def _await_restart(self, name: str, channel: Channel) -> None:
         """Find out how long the board is deaf after its port opens. Later looks then wait for as long."""
         driver, now = self._drivers[name], asyncio.get_running_loop().time
         if now() - self._awaited_at[name] < _AWAIT_RESTART_EVERY_S:
@@ -147,13 +145,13 @@ class Boards:
         self._news.append({"link": name, "direction": direction, "frame": data.hex(" ")})
 
 
-async def _levels(driver: Driver, channel: str | None) -> dict[str, bool]:
+async def _levels(driver: Driver, channel: Channel | None) -> dict[str, bool]:
     """A board with nothing to read counts as there if its link opens."""
     for _ in range(_READS_TO_AGREE):
         async with driver.link.turn(Priority.POLL):
             if channel is None:
                 break
-            if sample := await (driver.read_relays() if channel == "relays" else driver.read_inputs()):
+            if sample := await driver.read(channel):
                 return {str(number): on for number, on in sample.levels.items()}
     return {}
 

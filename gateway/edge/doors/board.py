@@ -5,12 +5,11 @@ import contextlib
 import logging
 import math
 from collections import defaultdict, deque
-from enum import StrEnum
 from typing import Protocol
 
 from gateway.edge.core.samples import Sample
 from gateway.edge.events.recorder import Recorder
-from gateway.edge.hardware.boards.base import Driver
+from gateway.edge.hardware.boards.base import Channel, Driver
 from gateway.edge.hardware.errors import BoardError, Rejected
 from gateway.edge.hardware.late_replies import LATEST_REPLY_S
 from gateway.edge.hardware.turns import Priority
@@ -33,11 +32,6 @@ _OFFLINE_POLL_SHARED_S = 2.0
 # The neighbours have a shared bus for this long between tries that commands ask for.
 _PROBE_REST_SHARED_S = 0.6
 _MAX_READS_TO_AGREE = 24
-
-
-class Channel(StrEnum):
-    RELAYS = "relays"
-    INPUTS = "inputs"
 
 
 # What one read covers: all relays, all inputs, or on a locker board the latch of that number.
@@ -207,15 +201,10 @@ class Board:
 
     def _all_reads(self) -> list[ReadKind | None]:
         """None stands for a board with nothing to read."""
-        driver = self.driver
-        readable = {Channel.RELAYS: driver.relays and driver.reads_relays, Channel.INPUTS: driver.inputs}
-        return [channel for channel in Channel if readable[channel]] or [None]
+        return [*self.driver.channels] or [None]
 
     def _reads_of_a_round(self) -> list[tuple[ReadKind | None, Priority]]:
         return [(kind, Priority.POLL) for kind in self._reads]
-
-    async def _ask(self, kind: ReadKind) -> Sample | None:
-        return await (self.driver.read_relays() if kind is Channel.RELAYS else self.driver.read_inputs())
 
     async def _poll(self) -> None:
         await self._send_offs()
@@ -262,7 +251,7 @@ class Board:
                     self.exchanges += 1
                     asked_at = self._loop.time()
                     if kind:
-                        sample = await self._ask(kind)
+                        sample = await self.driver.read(kind)
                 answered = True
                 self._heard()
                 if not kind or (sample := self._confirm_early_change(kind, sample)):

@@ -14,7 +14,7 @@ from gateway.edge.core.samples import Sample, Sensor
 from gateway.edge.core.signals import READ_AGAIN_S
 from gateway.edge.core.supervisor import Supervisor
 from gateway.edge.core.verdict import Verdict
-from gateway.edge.doors.board import JUST_READ_S, Board, Channel, ReadKind
+from gateway.edge.doors.board import JUST_READ_S, Board, ReadKind
 from gateway.edge.doors.exit_press import ExitPress
 from gateway.edge.doors.inputs import DoorInputs
 from gateway.edge.doors.lockdown import Lockdown
@@ -23,6 +23,7 @@ from gateway.edge.doors.relay_writer import RelayWriter
 from gateway.edge.doors.request import AnyRequest, ReleaseRequest
 from gateway.edge.doors.rules import rules_for
 from gateway.edge.events.recorder import Recorder
+from gateway.edge.hardware.boards.base import Channel
 from gateway.edge.system.tasks import Tasks
 from gateway.protocol.names import ModeReason, Outcome, Reason
 

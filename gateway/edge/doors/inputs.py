@@ -6,7 +6,8 @@ from typing import NamedTuple
 from gateway.edge.config.doors import DoorSettings
 from gateway.edge.config.wiring import Input
 from gateway.edge.core.samples import Sample, Sensor
-from gateway.edge.doors.board import Board, Channel, ReadKind
+from gateway.edge.doors.board import Board, ReadKind
+from gateway.edge.hardware.boards.base import Channel
 
 
 class _Wire(NamedTuple):

@@ -2,7 +2,6 @@
 
 import math
 
-from gateway.edge.core.samples import Sample
 from gateway.edge.doors.board import JUST_READ_S, Board, ReadKind
 from gateway.edge.hardware.turns import Priority
 
@@ -41,7 +40,3 @@ class LatchBoard(Board):
             self._polls += 1
             reads.append((self._reads[self._polls % len(self._reads)], Priority.POLL))
         return reads
-
-    async def _ask(self, kind: ReadKind) -> Sample | None:
-        assert isinstance(kind, int)
-        return await self.driver.read_latch(kind)

@@ -37,8 +37,7 @@ async def find_quirks(driver: Driver, *, may_reconnect: bool = True) -> Changes:
     """
     if not isinstance(driver.settings, SerialSettings):
         return {}
-    used: dict[Channel, object] = {"relays": driver.relays and driver.reads_relays, "inputs": driver.inputs}
-    channels = [channel for channel, in_use in used.items() if in_use]
+    channels = driver.channels
     if not channels or await _answers(driver, channels, {}):
         return {}
     present = {"gap_s": driver.link.gap_s}
@@ -92,17 +91,10 @@ async def _answers(driver: Driver, channels: Sequence[Channel], changes: Changes
                     if "warm_up_s" in changes:
                         link.close()
                     for channel in [*channels] * _READS_IN_A_ROW:
-                        await _read(driver, channel)
+                        await driver.read(driver.inputs[0] if driver.latches else channel)
                 return True
     except BoardError:
         return False
-
-
-async def _read(driver: Driver, channel: Channel) -> None:
-    if driver.latches:
-        await driver.read_latch(driver.inputs[0])
-    else:
-        await (driver.read_relays() if channel == "relays" else driver.read_inputs())
 
 
 @contextlib.contextmanager

@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from gateway.common.files import read_text
-from gateway.edge.doors.board import Board, Channel
+from gateway.edge.doors.board import Board
 from gateway.edge.doors.door import Door
 from gateway.edge.gateway import Gateway
 from gateway.edge.hardware.all_inputs import read_numbers
-from gateway.edge.hardware.boards.base import Driver
+from gateway.edge.hardware.boards.base import Channel, Driver
 from gateway.edge.hardware.errors import BoardError, Rejected
 from gateway.edge.hardware.turns import Priority
 from gateway.edge.journal.journal import Record

@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from typing import ClassVar, Literal, NamedTuple
+from enum import StrEnum
+from typing import ClassVar, NamedTuple
 
 from gateway.edge.core.relay import Timer
 from gateway.edge.core.samples import Sample
@@ -10,7 +11,10 @@ from gateway.edge.hardware.board_settings import BoardSettings, SerialSettings
 from gateway.edge.hardware.link import Link
 from gateway.edge.hardware.wires import endpoint, wire_to
 
-Channel = Literal["relays", "inputs"]
+
+class Channel(StrEnum):
+    RELAYS = "relays"
+    INPUTS = "inputs"
 
 
 class Recognised(NamedTuple):
@@ -75,6 +79,18 @@ class Driver(ABC):
     @property
     def reads_relays(self) -> bool:
         return True
+
+    @property
+    def channels(self) -> list[Channel]:
+        """Those that are in use and can be read."""
+        in_use = {Channel.RELAYS: self.relays and self.reads_relays, Channel.INPUTS: self.inputs}
+        return [channel for channel in Channel if in_use[channel]]
+
+    async def read(self, what: Channel | int) -> Sample | None:
+        """All relays, all inputs, or the latch of that number."""
+        if isinstance(what, int):
+            return await self.read_latch(what)
+        return await (self.read_relays() if what is Channel.RELAYS else self.read_inputs())
 
     @abstractmethod
     async def switch_on(self, relay: int, seconds: float) -> bool:

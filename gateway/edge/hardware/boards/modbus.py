@@ -26,7 +26,7 @@ from gateway.edge.hardware.boards.modbus_board import (
 from gateway.edge.hardware.errors import NoAnswer, Rejected
 from gateway.edge.hardware.link import Link
 
-_COUNT_KEYS: dict[Channel, str] = {"relays": "coil_count", "inputs": "input_count"}
+_COUNT_KEYS = {Channel.RELAYS: "coil_count", Channel.INPUTS: "input_count"}
 _BOARD_SIZES = (8, 16, 32, 4, 2)
 # Bad wiring loses replies by chance. A board that ignores a read does so every time.
 _IGNORED_IN_A_ROW = 2
