@@ -16,10 +16,10 @@ from gateway.edge.config.site import Site, load_site
 from gateway.edge.gateway import Gateway
 from gateway.edge.hardware.readers import new_reader
 from gateway.edge.journal.database import refuse_newer
-from gateway.edge.journal.last_run import RunState, last_stop, note_run
 from gateway.edge.journal.ownership import owning
 from gateway.edge.system.clock import Clock
 from gateway.edge.system.disk import DiskThread
+from gateway.edge.system.last_run import RunState, last_stop, note_run
 from gateway.edge.system.watchdog import feed_watchdog, notify
 from gateway.edge.transports.local import LocalTransport
 from gateway.edge.transports.technician_api import TechnicianApi, TransportHealth, fingerprint

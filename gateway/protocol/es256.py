@@ -1,4 +1,8 @@
-"""ES256 in JWS form, straight from `cryptography`. joserfc's layers around it cost an opening 0.1 ms."""
+"""ES256 in JWS form, straight from `cryptography`.
+
+joserfc's own ES256 would cost an opening 0.08 ms more, which is all the room under its target in
+docs/performance.md.
+"""
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric import ec, utils

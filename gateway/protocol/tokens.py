@@ -1,4 +1,7 @@
-"""Compact JWS: the envelope of every message."""
+"""Compact JWS: the envelope of every message.
+
+joserfc's `jws` functions would cost an opening 0.2 ms more, and so miss its target in docs/performance.md.
+"""
 
 import functools
 from collections.abc import Mapping

@@ -13,7 +13,7 @@ from typing import Any
 from gateway.edge.config.model import load_config
 from gateway.edge.doctor.doctor import Doctor
 from gateway.edge.doctor.findings import Finding, as_document, read_findings, tally
-from gateway.edge.journal.query import Filter, Reader
+from gateway.edge.journal.query import Filter, JournalReader
 from gateway.edge.reports import history, support
 from gateway.edge.reports.redaction import Redactor
 from gateway.errors import UserError
@@ -82,7 +82,7 @@ def _files(findings: list[Finding], documents: Mapping[str, Any], log: str) -> d
 
 def _history(path: Path) -> list[Claims] | str:
     try:
-        reader = Reader(load_config(path).gateway.state_dir)
+        reader = JournalReader(load_config(path).gateway.state_dir)
         stored = reader.records(Filter(), RECORDS) if reader.exists() else ()
         return _entries(history.entry(each.claims()) for each in stored)
     except UserError:

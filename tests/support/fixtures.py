@@ -21,7 +21,7 @@ def make_store(tmp_path):
 
 @pytest.fixture(autouse=True)
 def quick_doctor(monkeypatch):
-    monkeypatch.setattr(doctor, "_GLANCE_S", 0.01)
-    monkeypatch.setattr(doctor, "_STARE_S", 0.2)
+    monkeypatch.setattr(doctor, "_SHORT_WATCH_S", 0.01)
+    monkeypatch.setattr(doctor, "_LONG_WATCH_S", 0.2)
     monkeypatch.setattr(board_reader, "_RESTART_S", 0)
     monkeypatch.delenv("COLUMNS", raising=False)

@@ -25,11 +25,11 @@ from gateway.cli.remote.reports import (
 from gateway.common.text import wrap
 from gateway.common.typed_times import parse_time
 from gateway.edge.config.model import load_config
-from gateway.edge.journal.query import Reader
+from gateway.edge.journal.query import JournalReader
 from gateway.edge.reports.history import OUTCOMES, entry, write_csv, write_json, write_table
 from gateway.edge.reports.queries import EVENTS, HistoryQuery
-from gateway.edge.reports.timeline import Story, investigate
-from gateway.edge.reports.trace import tell
+from gateway.edge.reports.timeline import Timeline, timeline_of
+from gateway.edge.reports.trace import describe_timeline
 from gateway.errors import UserError
 from gateway.protocol.names import MAX_TEXT_BYTES, Report
 from gateway.protocol.tokens import Claims
@@ -85,7 +85,7 @@ def history(
         return
     settings = load_config(config)
     _check_door(query.door, settings.doors)
-    reader = Reader(settings.gateway.state_dir)
+    reader = JournalReader(settings.gateway.state_dir)
     # `position` fails before anything is printed.
     stored = query.records(reader, reader.position()[1]) if reader.exists() else ()
     records = (each.claims() for each in stored)
@@ -140,15 +140,18 @@ def trace(
     around: Annotated[str | None, typer.Option(help=f"When it was sent or used. {_TIME}")] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Tell one command's story, with its timings and what happened around it."""
+    """Show one command's timeline, with its timings and what happened around it."""
     name, at = _name("ID", name), _time("--around", around)
     if desk is None:
-        show(_told(investigate(Reader(load_config(config).gateway.state_dir), name, at)), as_json)
+        show(
+            _traced(timeline_of(JournalReader(load_config(config).gateway.state_dir), name, at)),
+            as_json,
+        )
 
     def fetch(ask: Ask, gateway: str) -> Shown:
         (page,) = ask(Report.TRACE, {"command_id": name, "around": at})
         note_time_zone(gateway, page, _OWN_ZONE)
-        return _told({key: value for key, value in page.items() if key not in ("next", "utc_offset_s")})
+        return _traced({key: value for key, value in page.items() if key not in ("next", "utc_offset_s")})
 
     answers = ask_stores(desk, fetch)
     if any(not each.exit_code for each in answers.values()):
@@ -159,9 +162,11 @@ def trace(
     show_stores(desk, answers)
 
 
-def _told(story: Story) -> Shown:
-    found = story["found"]
-    return Shown("\n".join(tell(story)), story, "found" if found else "not found", 0 if found else 1)
+def _traced(timeline: Timeline) -> Shown:
+    found = timeline["found"]
+    return Shown(
+        "\n".join(describe_timeline(timeline)), timeline, "found" if found else "not found", 0 if found else 1
+    )
 
 
 def _name(flag: str, text: str) -> str:

@@ -14,8 +14,8 @@ from gateway.edge.config.wiring import Wiring
 from gateway.edge.doors.relock import Relocked, switch_all_off
 from gateway.edge.doors.settings import load_and_judge, summary
 from gateway.edge.journal.database import refuse_newer
-from gateway.edge.journal.last_run import note_crash
 from gateway.edge.service import run_service
+from gateway.edge.system.last_run import note_crash
 from gateway.errors import UserError
 
 app = typer.Typer()

@@ -25,7 +25,7 @@ _BAUDS = (9600, 115200, 19200, 38400, 4800, 57600)
 _UNITS = (1, 255, *range(2, 11))
 _FLAKY_SHARE, _FLAKY_ERRORS = 0.1, 2
 _QUIRKS_S = 60
-_EVICT = "stop that program. For ModemManager or brltty: sudo systemctl mask --now NAME, then replug"
+_FREE_THE_PORT = "stop that program. For ModemManager or brltty: sudo systemctl mask --now NAME, then replug"
 
 
 class BoardCheck:
@@ -45,16 +45,16 @@ class BoardCheck:
         self._port = Path(self._end.place) if self._end and self._end.kind == "serial" else None
 
     async def findings(self) -> list[Finding]:
-        rivals = ", ".join(holders(self._port, self._ours)) if self._port else ""
+        other_users = ", ".join(holders(self._port, self._ours)) if self._port else ""
         port_fault = None if self._service and self._answered else self._port_fault()
         if port_fault:
             found = [port_fault]
-        elif not rivals and (quirks := await self._quirks()):
+        elif not other_users and (quirks := await self._quirks()):
             found = [quirks, *self._modes()]
         elif self._answered:
-            found = list(self._answering(rivals))
+            found = list(self._answering(other_users))
         else:
-            found = [await self._absent(self._first["error"] or "no answer", rivals)]
+            found = [await self._absent(self._first["error"] or "no answer", other_users)]
         return [*found, *self._kernel(), *check_openings(self._config, self._name)]
 
     def _port_fault(self) -> Finding | None:
@@ -80,7 +80,7 @@ class BoardCheck:
                 fix = f"sudo usermod -aG {grp.getgrgid(found.st_gid).gr_name} {user}, then {RESTART}"
         return about.fault("port_permission", f"user {user} has no permission to use {port}", fix)
 
-    def _answering(self, rivals: str) -> Iterator[Finding]:
+    def _answering(self, other_users: str) -> Iterator[Finding]:
         about, first, last = self._about, self._first, self._last
         if self._family.shared_pins:
             yield about.ok("the GPIO chip is there")
@@ -106,9 +106,9 @@ class BoardCheck:
                 "check the A, B and ground wires, the termination and the power, or raise timeout_s",
             )
         yield from self._modes()
-        if rivals:
+        if other_users:
             yield about.warning(
-                "port_shared", f"{rivals} also has the port open, and may take replies", _EVICT
+                "port_shared", f"{other_users} also has the port open, and may take replies", _FREE_THE_PORT
             )
 
     def _modes(self) -> Iterator[Finding]:
@@ -140,14 +140,14 @@ class BoardCheck:
         driver = self._config.wiring().drivers()[self._name]
         return driver.reads_relays or bool(driver.inputs)
 
-    async def _absent(self, error: str, rivals: str) -> Finding:
+    async def _absent(self, error: str, other_users: str) -> Finding:
         about, end = self._about, self._end
         if end is None:
             cause, _, fix = error.removeprefix("cannot open the link: ").partition("; ")
             return about.fault("gpio", error if "found:" in fix else cause, _gpio_fix(fix))
-        if rivals or "holds the port" in error or "busy" in error:
-            who = rivals or "a program that only sudo can name"
-            return about.fault("port_held", f"no answer, and {who} holds the port", _EVICT)
+        if other_users or "holds the port" in error or "busy" in error:
+            who = other_users or "a program that only sudo can name"
+            return about.fault("port_held", f"no answer, and {who} holds the port", _FREE_THE_PORT)
         if error.startswith("cannot open"):
             if self._port:
                 return about.fault(

@@ -9,7 +9,7 @@ from gateway.edge.core.journal_span import LOSS_WINDOW_S
 from gateway.edge.doctor.findings import RESTART, About, Finding
 from gateway.edge.doctor.time_text import date
 from gateway.edge.journal.database import JOURNAL_FILE, JournalTooNew
-from gateway.edge.journal.query import Damaged, Reader, Summary
+from gateway.edge.journal.query import Damaged, JournalReader, Summary
 from gateway.edge.journal.state_files import EPOCH_FILE
 from gateway.errors import UserError
 
@@ -24,7 +24,7 @@ _AFTER_A_LOSS = f"the service begins a new journal, and opens nothing for its fi
 def check_journal(config: Config, *, running: bool, quick: bool = False) -> Iterator[Finding]:
     """`quick` does not read all of a large journal, which would keep the disk from the service."""
     state_dir = config.gateway.state_dir
-    reader, marker = Reader(state_dir), None
+    reader, marker = JournalReader(state_dir), None
     with contextlib.suppress(OSError):
         marker = EPOCH_FILE.read(state_dir)
     try:

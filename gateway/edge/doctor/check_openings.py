@@ -11,7 +11,7 @@ from gateway.edge.config.model import Config
 from gateway.edge.core.readback import ALREADY_RELEASED
 from gateway.edge.doctor.findings import About, Finding
 from gateway.edge.doctor.time_text import date
-from gateway.edge.journal.query import Filter, Reader
+from gateway.edge.journal.query import Filter, JournalReader
 from gateway.errors import UserError
 from gateway.protocol.names import RELEASING_ACTIONS, EventName, Outcome, Reason
 from gateway.protocol.tokens import Claims
@@ -37,14 +37,14 @@ def check_openings(config: Config, board: str) -> Iterator[Finding]:
     openings: collections.defaultdict[str, list[Claims]] = collections.defaultdict(list)
     # A journal that cannot be read has a finding of its own.
     with contextlib.suppress(UserError):
-        for claims in _recent_openings(Reader(config.gateway.state_dir)):
+        for claims in _recent_openings(JournalReader(config.gateway.state_dir)):
             openings[claims.get("door", "")].append(claims)
     for name, door in config.doors.items():
         if door.board == board and any(each["outcome"] != Outcome.CONFIRMED for each in openings[name]):
             yield _judge(name, door, openings[name])
 
 
-def _recent_openings(reader: Reader) -> Iterator[Claims]:
+def _recent_openings(reader: JournalReader) -> Iterator[Claims]:
     """Those that were confirmed, or that the hardware failed. Oldest first."""
     since = time.time() - RECENT_DAYS * 86400
     for latest in list(reader.records(Filter(), 1)) if reader.exists() else ():

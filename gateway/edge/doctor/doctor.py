@@ -33,7 +33,7 @@ from gateway.protocol.names import Alarm
 
 CONFIG, SERVICE = About("config"), About("service")
 # Inputs are watched for a moment, and for longer if anything moves.
-_GLANCE_S, _STARE_S, _LOOK_EVERY_S = 0.6, 2.5, 0.03
+_SHORT_WATCH_S, _LONG_WATCH_S, _LOOK_EVERY_S = 0.6, 2.5, 0.03
 _RECONNECT_S = 4
 
 
@@ -105,7 +105,7 @@ class Doctor:
         else:
             looks = [await boards.look(inspect=True)]
         began_at = now()
-        while now() - began_at < (_STARE_S if _restless(looks) else _GLANCE_S):
+        while now() - began_at < (_LONG_WATCH_S if _moves_or_errs(looks) else _SHORT_WATCH_S):
             await asyncio.sleep(_LOOK_EVERY_S)
             if service:
                 looks.append(await ask(service, "snapshot"))
@@ -165,7 +165,6 @@ class Doctor:
         return [*found, BROKER.fault("broker_service", f"the service reports: {cause}", fix)]
 
     async def _probe_through_service(self, settings: MqttSettings, topic: str) -> list[Finding]:
-        # A service that still runs an older release does not know this request.
         with contextlib.suppress(UserError):
             if self._service and (
                 report := (await ask(self._service.patient(2 * STEP_S), "probe_broker"))["probe"]
@@ -186,7 +185,7 @@ class Doctor:
         return state
 
 
-def _restless(looks: list[Message]) -> bool:
+def _moves_or_errs(looks: list[Message]) -> bool:
     first, last = looks[0], looks[-1]
     moved = any(
         changes(looks, name, sensor) for name, door in last["doors"].items() for sensor in door["sensors"]

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from gateway.edge.journal.query import Reader
+from gateway.edge.journal.query import JournalReader
 from gateway.edge.journal.uses import EVERY_DOOR
 
 _TABLES = ("grants", "revocations", "uses")
@@ -20,13 +20,6 @@ _QUERY = f"""
     ORDER BY 1, 2 LIMIT ?"""
 
 
-class _CredentialReader(Reader):
-    def rows_after(self, credential: str, door: str, count: int) -> list[Any]:
-        if not self.exists() or not self._rows("SELECT 1 FROM sqlite_master WHERE name = 'grants'"):
-            return []
-        return self._rows(_QUERY, EVERY_DOOR, *(credential, door, count) * len(_TABLES), count)
-
-
 def credential_page(
     state_dir: Path, after: str | None, limit: int
 ) -> tuple[list[dict[str, Any]], str | None]:
@@ -35,8 +28,11 @@ def credential_page(
     Every item has `credential`, `door`, `used` and `revoked`. A revocation for every door has None as its
     door. A grant also has `kind`, `key_id` and those of its terms that are set.
     """
+    if not (reader := JournalReader(state_dir)).exists() or not reader.has_table("grants"):
+        return [], None
     credential, _, door = (after or "").partition(" ")
-    items = [_item(*row) for row in _CredentialReader(state_dir).rows_after(credential, door, limit + 1)]
+    rows = reader.rows(_QUERY, EVERY_DOOR, *(credential, door, limit + 1) * len(_TABLES), limit + 1)
+    items = [_item(*row) for row in rows]
     return items[:limit], position(items[limit - 1]) if len(items) > limit else None
 
 

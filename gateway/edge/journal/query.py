@@ -60,7 +60,7 @@ class Filter:
     last_seq: int = _LAST_SEQ
 
 
-class Reader:
+class JournalReader:
     """Methods raise UserError. Each query connects anew, so a paused reader holds up no checkpoint."""
 
     def __init__(self, state_dir: Path) -> None:
@@ -75,68 +75,67 @@ class Reader:
             raise UserError(f"{self.path}: cannot be read ({error.strerror}); try with sudo") from None
 
     def verify(self) -> None:
-        if self._rows("PRAGMA quick_check(1)") != [("ok",)]:
+        if self.rows("PRAGMA quick_check(1)") != [("ok",)]:
             raise Damaged(f"{self.path}: damaged: it fails SQLite's check")
 
     def summary(self) -> Summary:
-        rows = self._rows(
+        row = self._own_row(
             """SELECT epoch, began_at, pruned_before, lost,
                       (SELECT max(dated_at) FROM records), (SELECT max(seq) FROM records),
                       (SELECT count(*) FROM outbox),
                       (SELECT at FROM records WHERE seq = (SELECT min(seq) FROM outbox))
                FROM journal"""
         )
-        if not rows:
-            raise Damaged(f"{self.path}: damaged: it has no epoch")
-        return Summary(*rows[0])
+        return Summary(*row)
 
     def position(self) -> tuple[str, int]:
         """The epoch and the latest seq. Unlike `summary`, it takes no longer with a long outbox."""
-        rows = self._rows("SELECT epoch, (SELECT coalesce(max(seq), 0) FROM records) FROM journal")
-        if not rows:
-            raise Damaged(f"{self.path}: damaged: it has no epoch")
-        return rows[0][0], rows[0][1]
+        epoch, seq = self._own_row("SELECT epoch, (SELECT coalesce(max(seq), 0) FROM records) FROM journal")
+        return epoch, seq
 
     def alarms(self) -> list[tuple[Alarm, str]]:
         """Those that this release knows."""
-        tables = self._rows("SELECT name FROM sqlite_master WHERE name IN ('alarms', 'later_alarms')")
-        return known_alarms(
-            [row for (name,) in tables for row in self._rows(f"SELECT name, place FROM {name}")]
-        )
+        tables = filter(self.has_table, ("alarms", "later_alarms"))
+        return known_alarms([row for name in tables for row in self.rows(f"SELECT name, place FROM {name}")])
 
     def command(self, command_id: str) -> tuple[Entry, int | None] | None:
         """With the seq of its result, if it has one."""
-        rows = self._rows(f"SELECT {', '.join(ENTRY_COLUMNS)}, seq FROM commands WHERE id = ?", command_id)
+        rows = self.rows(f"SELECT {', '.join(ENTRY_COLUMNS)}, seq FROM commands WHERE id = ?", command_id)
         return (Entry(*rows[0][:-1]), rows[0][-1]) if rows else None
 
     def records(self, wanted: Filter, limit: int | None = None) -> Iterator[Stored]:
         """Oldest first. With a limit, the latest so many."""
-        where, values = _conditions(wanted, bool(wanted.sub_or_credential) and self._has_echoed())
+        where, values = _conditions(wanted, bool(wanted.sub_or_credential) and self.has_table("echoed"))
         matching = f"FROM records NOT INDEXED WHERE seq BETWEEN ? AND ? AND {where} ORDER BY seq"
         query = f"SELECT seq, kind, token {matching}"
         first, last = max(wanted.first_seq, self._first_seq(wanted.since)), wanted.last_seq
         if limit is not None:
             latest = f"SELECT min(seq), max(seq) FROM (SELECT seq {matching} DESC LIMIT ?)"
-            ((first, last),) = self._rows(latest, first, last, *values, min(limit, _LAST_SEQ))
-        while page := self._rows(f"{query} LIMIT {_PAGE}", first, last, *values):
+            ((first, last),) = self.rows(latest, first, last, *values, min(limit, _LAST_SEQ))
+        while page := self.rows(f"{query} LIMIT {_PAGE}", first, last, *values):
             yield from map(Stored._make, page)
             if len(page) < _PAGE:
                 return
             first = page[-1][0] + 1
 
-    def _has_echoed(self) -> bool:
-        """A journal that only the first release has opened lacks this table."""
-        return bool(self._rows("SELECT 1 FROM sqlite_master WHERE name = 'echoed'"))
+    def has_table(self, name: str) -> bool:
+        """A stored journal lacks the added tables until the service has opened it."""
+        return bool(self.rows("SELECT 1 FROM sqlite_master WHERE name = ?", name))
+
+    def _own_row(self, query: str) -> Any:
+        if not (rows := self.rows(query)):
+            raise Damaged(f"{self.path}: damaged: it has no epoch")
+        return rows[0]
 
     def _first_seq(self, since: float) -> int:
         """From the index, which spares a read of all that is older."""
         if since == -math.inf:
             return 0
         indexed = "SELECT min(seq + 0) FROM records INDEXED BY by_age WHERE dated_at"
-        firsts = self._rows(f"{indexed} >= ? UNION ALL {indexed} IS NULL", since)
+        firsts = self.rows(f"{indexed} >= ? UNION ALL {indexed} IS NULL", since)
         return min((seq for (seq,) in firsts if seq is not None), default=_LAST_SEQ)
 
-    def _rows(self, query: str, *values: object) -> list[Any]:
+    def rows(self, query: str, *values: object) -> list[Any]:
         try:
             with contextlib.closing(sqlite3.connect(self._address(), uri=True)) as db:
                 (version,) = db.execute("PRAGMA user_version").fetchone()

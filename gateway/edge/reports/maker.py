@@ -16,7 +16,7 @@ from gateway.edge.doctor.findings import healthy
 from gateway.edge.doctor.time_text import local_time
 from gateway.edge.doors.rules import rules_for
 from gateway.edge.journal.credential_report import credential_page, position
-from gateway.edge.journal.query import Filter, Reader
+from gateway.edge.journal.query import Filter, JournalReader
 from gateway.edge.journal.state_files import StoredSettings
 from gateway.edge.reports import history, support
 from gateway.edge.reports.pages import BadQuery, fill
@@ -29,7 +29,7 @@ from gateway.edge.reports.queries import (
     TraceQuery,
 )
 from gateway.edge.reports.redaction import Redactor
-from gateway.edge.reports.timeline import investigate
+from gateway.edge.reports.timeline import timeline_of
 from gateway.protocol.names import Report
 
 _KEPT_RUNS = 4
@@ -60,7 +60,7 @@ class ReportMaker:
             tomllib.loads(config_text), context={"folder": config_file.parent}
         )
         self._redactor = Redactor(config_file, config_text)
-        self._reader = Reader(self._config.gateway.state_dir)
+        self._reader = JournalReader(self._config.gateway.state_dir)
         self._runs: dict[str, _DoctorRun] = {}
 
     def page(self, report: Report, query: dict[str, Any], state: ServiceState) -> Page:
@@ -72,8 +72,8 @@ class ReportMaker:
                 return self._history(HistoryQuery.read(query))
             case Report.TRACE:
                 asked = TraceQuery.read(query)
-                story = investigate(self._reader, asked.command_id, asked.around)
-                return story | {"utc_offset_s": _utc_offset_s(), "next": None}
+                timeline = timeline_of(self._reader, asked.command_id, asked.around)
+                return timeline | {"utc_offset_s": _utc_offset_s(), "next": None}
             case Report.MESSAGES:
                 return self._messages(MessagesQuery.read(query))
             case Report.CREDENTIALS:

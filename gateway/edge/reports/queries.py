@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
 
 from gateway.common.typed_times import parse_time
-from gateway.edge.journal.query import Filter, Reader, Stored
+from gateway.edge.journal.query import Filter, JournalReader, Stored
 from gateway.edge.reports.history import OUTCOMES
 from gateway.edge.reports.pages import Count, Query
 from gateway.protocol.names import MAX_TEXT_BYTES, Alarm, EventName
@@ -47,7 +47,7 @@ class HistoryQuery(Query):
     after_seq: Count = 0
     last_seq: Count | None = None
 
-    def records(self, reader: Reader, last_seq: int) -> Iterator[Stored]:
+    def records(self, reader: JournalReader, last_seq: int) -> Iterator[Stored]:
         wanted = Filter(
             door=self.door,
             sub=self.sub,

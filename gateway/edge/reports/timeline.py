@@ -1,15 +1,15 @@
-"""The story of a command, a booking or a credential, and what else happened around it."""
+"""The timeline of a command, a booking or a credential, and what else happened around it."""
 
 from typing import Any
 
 from gateway.edge.journal.journal import Entry
-from gateway.edge.journal.query import Filter, Reader
+from gateway.edge.journal.query import Filter, JournalReader
 from gateway.edge.reports import history, outages
 from gateway.edge.reports.pages import PAGE_BYTES, fill
 from gateway.protocol.names import Alarm, EventName
 from gateway.protocol.tokens import Claims
 
-Story = dict[str, Any]
+Timeline = dict[str, Any]
 
 AROUND_S = 600
 _NEARBY_RECORDS = 5000
@@ -20,52 +20,52 @@ _NOTABLE = (
     *outages.EVENTS,
     *(EventName.REFUSED, EventName.MODE_CHANGED, EventName.KEYS_CHANGED, EventName.CONFIG_CHANGED),
 )
-# Each list gets this much, so that a story fits on a page.
+# Each list gets this much, so that a timeline fits on a page.
 _LIST_BYTES = PAGE_BYTES // 4
 
 
-def investigate(reader: Reader, name: str, around: float | None) -> Story:
+def timeline_of(reader: JournalReader, name: str, around: float | None) -> Timeline:
     """`name` is a command's id, a credential's id or a `sub`. `around` is when it was sent or used."""
-    story: Story = {"command_id": name, "found": False, "matched": None, "command": None, "result": None}
-    story |= {"attempts": [], "events": [], "around": [], "outages": [], "complete_since": None}
-    story["sent_at"] = around
+    timeline: Timeline = {"command_id": name, "found": False, "matched": None, "command": None}
+    timeline |= {"result": None, "attempts": [], "events": [], "around": [], "outages": []}
+    timeline |= {"complete_since": None, "sent_at": around}
     if not reader.exists():
-        return story
+        return timeline
     summary, known = reader.summary(), reader.command(name)
-    story["complete_since"] = max(summary.began_at or 0, summary.pruned_before or 0) or None
+    timeline["complete_since"] = max(summary.began_at or 0, summary.pruned_before or 0) or None
     if known:
-        story["matched"] = "command"
+        timeline["matched"] = "command"
     else:
-        story["matched"], story["attempts"] = _attempts(reader, name, around)
-    chosen = _choose(story["attempts"], around)
+        timeline["matched"], timeline["attempts"] = _attempts(reader, name, around)
+    chosen = _choose(timeline["attempts"], around)
     if chosen and chosen["type"] == "result":
         known = reader.command(chosen["command_id"])
-    story["found"] = bool(known or chosen)
+    timeline["found"] = bool(known or chosen)
 
     last_seq = summary.last_seq or 0
     if known:
         at, seq = known[0].received_at, known[1] or last_seq
-        story |= _command(reader, known[0], seq)
+        timeline |= _command(reader, known[0], seq)
     elif chosen:
-        at, seq, story["result"] = chosen["iat"], chosen["seq"], chosen
+        at, seq, timeline["result"] = chosen["iat"], chosen["seq"], chosen
     elif around is None:
-        story["around"] = _latest(_records(reader, _SHOWN, names=_NOTABLE))
+        timeline["around"] = _latest(_records(reader, _SHOWN, names=_NOTABLE))
         links = _records(reader, 2 * _SHOWN, names=outages.EVENTS)
-        return story | {"outages": list(outages.find_outages(links))[-_SHOWN_OUTAGES:]}
+        return timeline | {"outages": list(outages.find_outages(links))[-_SHOWN_OUTAGES:]}
     else:
         at, seq = around, _seq_at(reader, around) or last_seq
-    story["around"] = _around(reader, at, seq, story["events"])
+    timeline["around"] = _around(reader, at, seq, timeline["events"])
 
     # A command that is settled after an outage arrives long after it was first sent.
     expires_at = known[0].expires_at if known else None
     if around is None and expires_at is not None and expires_at < at:
-        story["sent_at"] = expires_at
-    if story["sent_at"] is not None:
-        story["outages"] = _outages_at(reader, story["sent_at"], last_seq)
-    return story
+        timeline["sent_at"] = expires_at
+    if timeline["sent_at"] is not None:
+        timeline["outages"] = _outages_at(reader, timeline["sent_at"], last_seq)
+    return timeline
 
 
-def _records(reader: Reader, limit: int | None = None, **wanted: Any) -> list[Claims]:
+def _records(reader: JournalReader, limit: int | None = None, **wanted: Any) -> list[Claims]:
     return [history.entry(each.claims()) for each in reader.records(Filter(**wanted), limit)]
 
 
@@ -73,11 +73,11 @@ def _latest(records: list[Claims]) -> list[Claims]:
     return fill(reversed(records), _LIST_BYTES)[0][::-1]
 
 
-def _seq_at(reader: Reader, at: float) -> int | None:
+def _seq_at(reader: JournalReader, at: float) -> int | None:
     return next((each.seq for each in reader.records(Filter(since=at))), None)
 
 
-def _attempts(reader: Reader, name: str, around: float | None) -> tuple[str | None, list[Claims]]:
+def _attempts(reader: JournalReader, name: str, around: float | None) -> tuple[str | None, list[Claims]]:
     """The latest commands and presentations of a credential or a `sub`, and which of the two it is."""
     wanted: dict[str, Any] = {"sub_or_credential": name, "names": history.OUTCOMES}
     found = [] if around is None else _records(reader, _SHOWN, **wanted, until=around + AROUND_S)
@@ -87,13 +87,13 @@ def _attempts(reader: Reader, name: str, around: float | None) -> tuple[str | No
 
 
 def _choose(attempts: list[Claims], around: float | None) -> Claims | None:
-    """The one whose story is told in full."""
+    """The one whose timeline is shown in full."""
     if around is not None:
         return min(attempts, key=lambda each: abs(each["iat"] - around), default=None)
     return attempts[-1] if attempts else None
 
 
-def _command(reader: Reader, entry: Entry, seq: int) -> Story:
+def _command(reader: JournalReader, entry: Entry, seq: int) -> Timeline:
     own = _records(
         reader, command_id=entry.id, first_seq=seq - _NEARBY_RECORDS, last_seq=seq + _NEARBY_RECORDS
     )
@@ -104,9 +104,9 @@ def _command(reader: Reader, entry: Entry, seq: int) -> Story:
     }
 
 
-def _around(reader: Reader, at: float, seq: int, told: list[Claims]) -> list[Claims]:
+def _around(reader: JournalReader, at: float, seq: int, own: list[Claims]) -> list[Claims]:
     nearby = _records(reader, names=_NOTABLE, first_seq=seq - _NEARBY_RECORDS, last_seq=seq + _NEARBY_RECORDS)
-    notable = [each for each in nearby if each not in told]
+    notable = [each for each in nearby if each not in own]
     # An alarm or a lockdown that began long before still explains.
     latest = {(each["event"], history.place(each)): each for each in notable if each["seq"] < seq}
     standing = [each for each in latest.values() if each.get("active") or each.get("mode") == "lockdown"]
@@ -115,7 +115,7 @@ def _around(reader: Reader, at: float, seq: int, told: list[Claims]) -> list[Cla
     return [each for _, each in sorted({each["seq"]: each for each in shown}.items())]
 
 
-def _outages_at(reader: Reader, at: float, last_seq: int) -> list[Claims]:
+def _outages_at(reader: JournalReader, at: float, last_seq: int) -> list[Claims]:
     seq = _seq_at(reader, at) or last_seq + 1
     before = _records(reader, 1, names=outages.EVENTS, last_seq=seq - 1)
     after = _records(reader, names=outages.EVENTS, first_seq=seq, last_seq=seq + _NEARBY_RECORDS)

@@ -1,11 +1,11 @@
-"""A story from `investigate`, in words."""
+"""A timeline from `timeline_of`, in words."""
 
 from collections.abc import Iterator
 
 from gateway.common.text import wrap
 from gateway.edge.doctor.time_text import date
 from gateway.edge.reports import history, outages
-from gateway.edge.reports.timeline import Story
+from gateway.edge.reports.timeline import Timeline
 from gateway.protocol.names import Outcome, Reason
 from gateway.protocol.tokens import Claims
 
@@ -60,33 +60,37 @@ def describe_result(result: Claims) -> Iterator[str]:
         yield wrap(f"The door had these alarms: {', '.join(alarms)}.{doubt}", rest="")
 
 
-def tell(story: Story) -> Iterator[str]:
-    if story["attempts"]:
-        yield from _attempts(story)
-    if story["command"]:
-        yield from _arrived(story)
-    elif story["found"]:
-        yield from _presented(story["result"])
+def describe_timeline(timeline: Timeline) -> Iterator[str]:
+    if timeline["attempts"]:
+        yield from _attempts(timeline)
+    if timeline["command"]:
+        yield from _arrived(timeline)
+    elif timeline["found"]:
+        yield from _presented(timeline["result"])
     else:
-        yield from _never_arrived(story)
-    yield from _outages(story)
-    if story["around"]:
+        yield from _never_arrived(timeline)
+    yield from _outages(timeline)
+    if timeline["around"]:
         yield "\nRefusals, alarms and starts:"
-        yield from (wrap(f"{history.when(each)} {history.sentence(each)}") for each in story["around"])
+        yield from (wrap(f"{history.when(each)} {history.sentence(each)}") for each in timeline["around"])
     else:
         yield "\nNo refusals, alarms or starts around it."
 
 
-def _attempts(story: Story) -> Iterator[str]:
-    yield wrap(f"The latest records of the {story['matched']} {story['command_id']}:", rest="")
-    for each in story["attempts"]:
+def _attempts(timeline: Timeline) -> Iterator[str]:
+    yield wrap(f"The latest records of the {timeline['matched']} {timeline['command_id']}:", rest="")
+    for each in timeline["attempts"]:
         name = f", id {each['command_id']}" if each["type"] == "result" else ""
         yield wrap(f"{history.when(each)} {history.place(each)}: {history.what(each)}{name}")
-    yield "\nThe last of them:" if story["result"] == story["attempts"][-1] else "\nThe nearest to that time:"
+    yield (
+        "\nThe last of them:"
+        if timeline["result"] == timeline["attempts"][-1]
+        else "\nThe nearest to that time:"
+    )
 
 
-def _arrived(story: Story) -> Iterator[str]:
-    command, result = story["command"], story["result"]
+def _arrived(timeline: Timeline) -> Iterator[str]:
+    command, result = timeline["command"], timeline["result"]
     at = command["received_at"]
     asked = " ".join(filter(None, [command["action"], command["door"]]))
     yield wrap(f"{command['id']}: {asked}" + (f", for {command['sub']}" if command["sub"] else ""))
@@ -101,7 +105,7 @@ def _arrived(story: Story) -> Iterator[str]:
         yield from describe_result(result)
     else:
         yield wrap("No result yet: it is running, or was interrupted and will be unknown.", rest="")
-    for event in story["events"]:
+    for event in timeline["events"]:
         yield wrap(history.sentence(event), f"{event['iat'] - at:+9.2f} s   ", " " * 14)
 
 
@@ -111,10 +115,10 @@ def _presented(event: Claims) -> Iterator[str]:
     yield from describe_result(event)
 
 
-def _never_arrived(story: Story) -> Iterator[str]:
-    since = story["complete_since"]
+def _never_arrived(timeline: Timeline) -> Iterator[str]:
+    since = timeline["complete_since"]
     paragraphs = [
-        f"{story['command_id']}: not found. The journal has no command, credential or sub of this name.",
+        f"{timeline['command_id']}: not found. The journal has no command, credential or sub of this name.",
         f"If it was sent after {date(since)}, it never arrived in usable form, and opened nothing."
         if since
         else "It never arrived, unless it came before this journal began.",
@@ -125,10 +129,10 @@ def _never_arrived(story: Story) -> Iterator[str]:
     yield from (wrap(paragraph, rest="") for paragraph in paragraphs)
 
 
-def _outages(story: Story) -> Iterator[str]:
-    found, at = story["outages"], story["sent_at"]
+def _outages(timeline: Timeline) -> Iterator[str]:
+    found, at = timeline["outages"], timeline["sent_at"]
     if not found:
-        if at is not None and not story["found"]:
+        if at is not None and not timeline["found"]:
             yield "\n" + wrap(f"No outage is recorded at {date(at)}.", rest="")
         return
     if at is None:

@@ -40,12 +40,19 @@ def system_uptime() -> tuple[str, float]:
     return boot, time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)) - began_at
 
 
+def boot_id() -> str:
+    """Empty without Linux."""
+    try:
+        return _BOOT_ID.read_text().strip()
+    except OSError:
+        return ""
+
+
 @functools.cache
 def _boot() -> tuple[str, float]:
-    try:
-        return _BOOT_ID.read_text().strip(), 0
-    except OSError:
-        return str(time.time_ns()), time.clock_gettime(time.CLOCK_MONOTONIC)
+    if boot := boot_id():
+        return boot, 0
+    return str(time.time_ns()), time.clock_gettime(time.CLOCK_MONOTONIC)
 
 
 class Clock:

@@ -146,16 +146,16 @@ def test_what_a_door_reads_at_rest(make_store, code, cause):
 
 
 def test_chatter(make_store, monkeypatch):
-    monkeypatch.setattr(doctor, "_GLANCE_S", 0.6)
-    monkeypatch.setattr(doctor, "_STARE_S", 1.2)
+    monkeypatch.setattr(doctor, "_SHORT_WATCH_S", 0.6)
+    monkeypatch.setattr(doctor, "_LONG_WATCH_S", 1.2)
     store = make_store()
     store.door.set_chatter(True, 0.05)
     wait_for(lambda: "door_contact" in found(store).get("chatter", ""))
 
 
 def test_a_bus_that_loses_replies(make_store, monkeypatch):
-    monkeypatch.setattr(doctor, "_GLANCE_S", 0.6)
-    monkeypatch.setattr(doctor, "_STARE_S", 0.9)
+    monkeypatch.setattr(doctor, "_SHORT_WATCH_S", 0.6)
+    monkeypatch.setattr(doctor, "_LONG_WATCH_S", 0.9)
     store = make_store()
     store.tables["boards.main"]["timeout_s"] = 0.1
     look = doctor.Boards.look

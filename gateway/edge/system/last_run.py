@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from gateway.edge.journal.state_files import LAST_RUN_FILE, LAST_SEQ_FILE
+from gateway.edge.system.clock import boot_id
 from gateway.protocol.tokens import Claims
 
 RunState = Literal["running", "stopped", "crashed"]
@@ -12,14 +13,14 @@ RunState = Literal["running", "stopped", "crashed"]
 
 def note_run(state_dir: Path, state: RunState) -> None:
     with contextlib.suppress(OSError):
-        LAST_RUN_FILE.write(state_dir, f"{state} {_boot_id()}")
+        LAST_RUN_FILE.write(state_dir, f"{state} {boot_id()}")
 
 
 def note_crash(state_dir: Path) -> None:
     """Call just after the service has ended. After a clean stop it does nothing."""
     with contextlib.suppress(OSError):
         # After a power cut, a start that fails must not hide the earlier time.
-        if _read(state_dir) == ("running", _boot_id()):
+        if _read(state_dir) == ("running", boot_id()):
             note_run(state_dir, "crashed")
 
 
@@ -41,12 +42,5 @@ def last_stop(state_dir: Path) -> Claims:
 
 
 def _read(state_dir: Path) -> tuple[str, str]:
-    state, _, boot_id = (LAST_RUN_FILE.read(state_dir) or "").partition(" ")
-    return state, boot_id
-
-
-def _boot_id() -> str:
-    try:
-        return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-    except OSError:
-        return ""
+    state, _, boot = (LAST_RUN_FILE.read(state_dir) or "").partition(" ")
+    return state, boot

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from gateway.edge.journal.last_run import last_stop, note_crash
 from gateway.edge.journal.state_files import LAST_RUN_FILE
+from gateway.edge.system.last_run import last_stop, note_crash
 
 EARLIER_BOOT = "6f1c0e2a-5b7d-4c39-9a80-2d4e6f8a0b1c"
 
