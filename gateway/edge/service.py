@@ -7,7 +7,6 @@ import signal
 from collections.abc import AsyncIterator
 from functools import partial
 from pathlib import Path
-from typing import Protocol
 
 from gateway import __version__
 from gateway.common.logs import start_logging
@@ -22,15 +21,9 @@ from gateway.edge.system.disk import DiskThread
 from gateway.edge.system.last_run import RunState, last_stop, note_run
 from gateway.edge.system.watchdog import feed_watchdog, notify
 from gateway.edge.transports.local import LocalTransport
-from gateway.edge.transports.technician_api import TechnicianApi, TransportHealth, fingerprint
+from gateway.edge.transports.technician_api import TechnicianApi, Transport, fingerprint
 
 log = logging.getLogger(__name__)
-
-
-class Transport(Protocol):
-    async def start(self) -> None: ...
-
-    async def stop(self) -> None: ...
 
 
 @contextlib.asynccontextmanager
@@ -114,14 +107,11 @@ async def _note_run(gateway: Gateway, state: RunState) -> None:
 def _transports(site: Site, gateway: Gateway) -> list[Transport]:
     """Each is imported only if it is configured."""
     config = site.config
-    reporting: dict[str, TransportHealth] = {}
-    transports: list[Transport] = [
-        LocalTransport(TechnicianApi(gateway, site.path, reporting), config.gateway.state_dir)
-    ]
+    named: dict[str, Transport] = {}
     if config.mqtt and site.broker:
         from gateway.edge.transports.mqtt import MqttTransport
 
-        reporting["mqtt"] = mqtt = MqttTransport(
+        named["mqtt"] = MqttTransport(
             config.mqtt,
             site.broker,
             dispatcher=gateway.dispatcher,
@@ -131,17 +121,15 @@ def _transports(site: Site, gateway: Gateway) -> list[Transport]:
             recorder=gateway.recorder,
             tasks=gateway.tasks,
         )
-        transports.append(mqtt)
     if config.metrics:
         from gateway.edge.transports.metrics import MetricsTransport
 
-        reporting["metrics"] = metrics = MetricsTransport(gateway, config.metrics.listen, reporting)
-        transports.append(metrics)
+        named["metrics"] = MetricsTransport(gateway, config.metrics.listen, named)
     if config.https:
         from gateway.edge.transports.https_server import HttpsTransport
 
-        reporting["https"] = https = HttpsTransport(
+        named["https"] = HttpsTransport(
             config.https.listen, site.tls, gateway.dispatcher, gateway.recorder, gateway.tasks
         )
-        transports.append(https)
-    return transports
+    local = LocalTransport(TechnicianApi(gateway, site.path, named), config.gateway.state_dir)
+    return [local, *named.values()]

@@ -1,6 +1,5 @@
 """The technician's socket in `state_dir`: a line of JSON in, lines of JSON out. Not a public interface."""
 
-import asyncio
 import contextlib
 import json
 import logging
@@ -9,7 +8,6 @@ import socket
 from collections.abc import Iterator
 from pathlib import Path
 
-from gateway.common.listening import Listener
 from gateway.edge.transports.streams import MAX_CLIENTS, Send, StreamServer
 from gateway.edge.transports.technician_api import TechnicianApi
 
@@ -28,24 +26,18 @@ def socket_path(state_dir: Path) -> Iterator[Path]:
         os.close(folder)
 
 
-class LocalTransport:
+class LocalTransport(StreamServer):
     def __init__(self, api: TechnicianApi, state_dir: Path) -> None:
-        self._api = api
-        self._state_dir = state_dir
-        self._server = StreamServer(b"\n", self._answer)
-        self._listener = Listener(self._listen, self._server.take, self._note)
-
-    async def start(self) -> None:
-        self._listener.start(asyncio.create_task)
+        super().__init__(self._listen, b"\n")
+        self._api, self._state_dir = api, state_dir
 
     async def stop(self) -> None:
-        if not self._listener.problem:
+        if not self.problem:
             with contextlib.suppress(OSError):
                 (self._state_dir / SOCKET_FILE).unlink()
-        await self._listener.stop()
-        await self._server.close()
+        await super().stop()
 
-    def _note(self, problem: str | None) -> None:
+    def _note_problem(self, problem: str | None) -> None:
         if problem:
             log.warning(
                 "%s: cannot be made (%s); doctor and watch cannot ask", self._state_dir / SOCKET_FILE, problem

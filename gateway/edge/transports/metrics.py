@@ -12,13 +12,13 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
 from gateway import __version__
-from gateway.common.listening import Listener, listen_on
+from gateway.common.listening import listen_on
 from gateway.common.settings import Address
 from gateway.edge.core.messages import Event, Result
 from gateway.edge.gateway import Gateway
 from gateway.edge.journal.journal import JournalError, Record
 from gateway.edge.transports.streams import Send, StreamServer
-from gateway.edge.transports.technician_api import TransportHealth
+from gateway.edge.transports.technician_api import Transport
 from gateway.protocol.names import READER_ALARMS, Alarm, EventName, Refusal
 
 log = logging.getLogger(__name__)
@@ -30,12 +30,10 @@ _DISK_TIMEOUT_S = 1.0
 _SHARED_ALARMS = (Alarm.FIRE, Alarm.JOURNAL_FAULT, Alarm.LISTEN_FAILED, Alarm.SETTING_IGNORED)
 
 
-class MetricsTransport:
-    def __init__(self, gateway: Gateway, address: Address, transports: Mapping[str, TransportHealth]) -> None:
-        self._gateway = gateway
-        self._transports = transports
-        self._server = StreamServer(b"\r\n\r\n", self._answer)
-        self._listener = Listener(partial(listen_on, address), self._server.take, _log_problem)
+class MetricsTransport(StreamServer):
+    def __init__(self, gateway: Gateway, address: Address, transports: Mapping[str, Transport]) -> None:
+        super().__init__(partial(listen_on, address), b"\r\n\r\n")
+        self._gateway, self._transports = gateway, transports
         self._notes: list[Result | Event] = []
         self._state: list[Metric] = []
         self._depth: asyncio.Task[int | None] | None = None
@@ -67,19 +65,12 @@ class MetricsTransport:
         gateway.storage.on_record.append(self._stored)
         gateway.results.on_unstored.append(self._note)
 
-    @property
-    def problem(self) -> str | None:
-        return self._listener.problem
-
-    async def start(self) -> None:
-        self._listener.start(asyncio.create_task)
-
-    async def stop(self) -> None:
-        await self._listener.stop()
-        await self._server.close()
-
     def collect(self) -> Iterable[Metric]:
         return self._state
+
+    def _note_problem(self, problem: str | None) -> None:
+        if problem:
+            log.error("metrics.listen: %s; free the port or choose another", problem)
 
     def _stored(self, record: Record) -> None:
         if record.message:
@@ -173,11 +164,6 @@ class MetricsTransport:
             yield _family("outbox_depth", "Records that the broker has yet to take.", {(): depth})
         if mqtt := self._transports.get("mqtt"):
             yield _family("mqtt_connected", "1 while subscribed.", {(): getattr(mqtt, "subscribed", False)})
-
-
-def _log_problem(problem: str | None) -> None:
-    if problem:
-        log.error("metrics.listen: %s; free the port or choose another", problem)
 
 
 def _family(name: str, meaning: str, values: Mapping[Any, float], *labels: str) -> Metric:

@@ -4,7 +4,10 @@ import asyncio
 import contextlib
 import logging
 import socket
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
+
+from gateway.common.listening import Listener
 
 log = logging.getLogger(__name__)
 
@@ -16,22 +19,36 @@ _STALL_S = 30.0
 Send = Callable[[bytes], Awaitable[None]]
 
 
-class StreamServer:
-    """Each connection carries one request, up to `ending`, and whatever `answer` sends back."""
+class StreamServer(ABC):
+    """Each connection carries one request, up to `ending`, and whatever `_answer` sends back."""
 
-    def __init__(self, ending: bytes, answer: Callable[[bytes, Send], Awaitable[None]]) -> None:
+    def __init__(self, open_socket: Callable[[], socket.socket], ending: bytes) -> None:
         self._ending = ending
-        self._answer = answer
+        self._listener = Listener(open_socket, self._take, self._note_problem)
         self._clients: set[asyncio.Task[None]] = set()
         self._silent: dict[asyncio.Task[None], None] = {}  # those yet to finish a request, oldest first
 
-    async def close(self) -> None:
+    @property
+    def problem(self) -> str | None:
+        return self._listener.problem
+
+    async def start(self) -> None:
+        self._listener.start(asyncio.create_task)
+
+    async def stop(self) -> None:
+        await self._listener.stop()
         if clients := list(self._clients):
             for task in clients:
                 task.cancel()
             await asyncio.wait(clients)
 
-    async def take(self, connection: socket.socket) -> None:
+    @abstractmethod
+    async def _answer(self, request: bytes, send: Send, /) -> None: ...
+
+    @abstractmethod
+    def _note_problem(self, problem: str | None) -> None: ...
+
+    async def _take(self, connection: socket.socket) -> None:
         if len(self._clients) >= MAX_CLIENTS and self._silent:
             oldest = next(iter(self._silent))
             oldest.cancel()

@@ -34,9 +34,13 @@ _RELOCK_MARGIN_S = 0.5
 _PROBE_S = 0.15
 
 
-class TransportHealth(Protocol):
+class Transport(Protocol):
     @property
     def problem(self) -> str | None: ...
+
+    async def start(self) -> None: ...
+
+    async def stop(self) -> None: ...
 
 
 def fingerprint(config_file: Path) -> str | None:
@@ -60,9 +64,7 @@ async def answers_as(driver: Driver, **changes: int) -> bool:
 
 
 class TechnicianApi:
-    def __init__(
-        self, gateway: Gateway, config_file: Path, transports: Mapping[str, TransportHealth]
-    ) -> None:
+    def __init__(self, gateway: Gateway, config_file: Path, transports: Mapping[str, Transport]) -> None:
         self._gateway = gateway
         self._transports = transports
         self._fingerprint = fingerprint(config_file)
