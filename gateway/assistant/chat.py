@@ -98,7 +98,7 @@ class Chat:
 
     async def earlier_pass(self, identity: Identity, message_id: str) -> ShownPass | None:
         """The pass that came with a message's answer, for as long as it is valid."""
-        issued = await self._passes.issued.get(self._command_id(identity.customer, message_id))
+        issued = await self._passes.of_turn(self._command_id(identity.customer, message_id))
         return await self._passes.show(issued) if issued else None
 
     async def close(self) -> None:
@@ -180,7 +180,7 @@ class Chat:
 
     async def _with_pass(self, caller: Caller, answer: Answer) -> Answer:
         """The pass is read from its record, so that it never travels through MCP or a model."""
-        issued = await self._passes.issued.get(caller.command_id)
+        issued = await self._passes.of_turn(caller.command_id)
         if issued is None:
             return answer
         shown = await self._passes.show(issued)

@@ -1,11 +1,12 @@
-"""The assistant's configuration file."""
+"""The service's configuration file, when it has an assistant."""
 
 from typing import Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
 from gateway.assistant.text import Language
-from gateway.cloud.settings import ClientSettings, DatabaseUrl, WebAddress
+from gateway.cloud import config as cloud
+from gateway.cloud.config import DatabaseUrl, WebAddress
 from gateway.common.settings import Address, FilePath, Listen, Section
 
 ModelApi = Literal["openai", "anthropic", "json"]
@@ -42,14 +43,6 @@ class AssistantSettings(Section):
     retention_days: float = Field(default=90, ge=1)
 
 
-class GatewaySettings(ClientSettings):
-    enrolments: list[FilePath] = Field(min_length=1, description="list each gateway's enrolment record")
-
-    @property
-    def has_broker(self) -> bool:
-        return not self.url.strip().lower().startswith("http")
-
-
 class ModelSettings(Section):
     api: ModelApi = "json"
     name: str | None = None
@@ -84,10 +77,20 @@ class McpSettings(Section):
     repeat_window_s: float = Field(default=15, ge=1, le=3600)
 
 
-class Config(Section):
+class Config(cloud.Config):
     assistant: AssistantSettings = Field(description="add an [assistant] table with token_secret_file")
-    gateways: GatewaySettings = Field(
-        description="add a [gateways] table with url, signing_key and enrolments"
-    )
     model: ModelSettings = ModelSettings()
     mcp: McpSettings = McpSettings()
+
+    @property
+    def has_fleet(self) -> bool:
+        return "fleet" in self.model_fields_set
+
+    @property
+    def database(self) -> str:
+        return self.fleet.database if self.has_fleet else self.assistant.database
+
+    @property
+    def retention_days(self) -> tuple[float, float]:
+        ours = self.assistant.retention_days
+        return ours, self.fleet.retention_days if self.has_fleet else ours

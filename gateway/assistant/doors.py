@@ -1,48 +1,42 @@
-"""Sending an opening once: record, send, record. Whoever comes second can only settle."""
+"""A customer's opening, as a command of the service. Whoever comes second for a message can only settle."""
 
 import asyncio
-import logging
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy.exc import SQLAlchemyError
+import sqlalchemy as sa
 
-from gateway.assistant.absences import Absences
 from gateway.assistant.replies import Replies
 from gateway.assistant.store.audit import Audit
-from gateway.assistant.store.openings import Opening, Openings, is_final
+from gateway.assistant.store.turns import renewal
 from gateway.assistant.tokens import Tokens
 from gateway.assistant.tools import Caller, ToolResult
-from gateway.client import AsyncClient, Result
+from gateway.client import Result
+from gateway.cloud.access import CHAT
+from gateway.cloud.commands.sending import Commands, answer_of, new_command
+from gateway.cloud.database.connection import Database
+from gateway.cloud.database.tables import Row, commands
+from gateway.cloud.stores.presence import Presence
+from gateway.cloud.workers import logging_failures
 
-log = logging.getLogger(__name__)
-COMMAND_LIFETIME_S = 10
 STATUS_TIMEOUT_S = 4
 # The default pulse. After this long, "the door is unlocked" is repeated only if the lock still reads so.
 UNLOCKED_FOR_S = 3
 RELOCK_CHECK_S = 1.5
-SETTLE_AFTER_S = 30
-RECENT_S = 24 * 3600
+
+
+class _TurnIsOver(Exception):
+    pass
 
 
 class Doors:
     def __init__(
-        self,
-        client: AsyncClient,
-        openings: Openings,
-        audit: Audit,
-        tokens: Tokens,
-        reachable: Callable[[str], Awaitable[bool]],
+        self, database: Database, sender: Commands, presence: Presence, audit: Audit, tokens: Tokens
     ) -> None:
-        """`reachable` says whether a command to a gateway could leave this machine."""
-        self._reachable = reachable
-        self._client = client
-        self._audit = audit
-        self._tokens = tokens
+        self._database, self._commands, self._presence = database, sender, presence
+        self._audit, self._tokens = audit, tokens
         self._sending: set[asyncio.Task[ToolResult | None]] = set()
-        self.openings = openings
-        self.absences = Absences(client)
 
     async def open(
         self, caller: Caller, gateway: str, door: str, request: str, say: Replies, *, unless_away: bool
@@ -52,7 +46,9 @@ class Doors:
         `unless_away` sends nothing to a store that is known to be away. Without it, the command waits
         its whole lifetime for the store to return, which is best for a customer with no other way in.
         """
-        if (unless_away and await self.absences.is_away(gateway)) or not await self._reachable(gateway):
+        if (unless_away and await self._presence.is_away(gateway)) or not await self._presence.can_send(
+            gateway
+        ):
             return ToolResult(status="refused", reason="not_connected", message=say("not_connected"))
         # A caller that gives up must not stop the command halfway to its record.
         task = asyncio.create_task(self._open(caller, gateway, door, request, say))
@@ -63,66 +59,65 @@ class Doors:
     async def _open(
         self, caller: Caller, gateway: str, door: str, request: str, say: Replies
     ) -> ToolResult | None:
-        started, now = time.monotonic(), time.time()
-        opening = Opening(
-            command_id=caller.command_id,
-            request=request,
-            customer=caller.customer,
-            gateway=gateway,
-            door=door,
-            # The ending is new each time. Should a message id return after its record here is gone, the
-            # gateway then reports a conflict, instead of the old result as if it were today's.
-            sub=f"{self._tokens.digest('sub', caller.customer)}.{self._tokens.digest(repr(now))[:8]}",
-            at=now,
-            expires_at=round(now + COMMAND_LIFETIME_S, 3),
-        )
-        if not await self.openings.reserve(opening, in_chat=caller.in_chat):
+        # The ending is new each time. Should a message id return after its record here is gone, the
+        # gateway then reports a conflict, instead of the old result as if it were today's.
+        sub = f"{self._tokens.digest('sub', caller.customer)}.{self._tokens.digest(repr(time.time()))[:8]}"
+        asked = new_command(gateway, "open", door, sub)
+        # The request's key is unique, so one request causes one command.
+        asked |= {
+            "id": caller.command_id,
+            "request_key": CHAT.request_key(request),
+            "customer": caller.customer,
+        }
+
+        def if_the_turn_goes_on(connection: sa.Connection) -> None:
+            if caller.in_chat and not connection.execute(renewal(caller.command_id)).rowcount:
+                raise _TurnIsOver
+            self._audit.hold(caller, "command", f"stored, to open {gateway}/{door}")
+            self._audit.write_held(connection, caller)
+
+        try:
+            command = await self._commands.reserve(CHAT, asked, if_the_turn_goes_on)
+        except _TurnIsOver:
+            command = None
+        if command is None:
+            await self._audit.note(
+                caller, "checks", "nothing sent: the request is spent, or the turn is over"
+            )
             return await self.outcome(caller, say)
-        await self._audit.note(caller, "command", f"stored, to open {gateway}/{door}", started)
         started = time.monotonic()
-        result = await self._client.open(gateway, door, **_identity(opening))
-        if result.claims is None:
-            self.absences.note_silence(gateway)
-        return report(opening, await self._record(caller, result, started), say)
+        result = await self._commands.send(command)
+        await self._note_result(caller, result, started)
+        return report(command, result.claims, say)
 
     async def outcome(self, caller: Caller, say: Replies) -> ToolResult | None:
         """What became of the caller's command, or None if there was none. Never opens."""
-        opening = await self.openings.get(caller.command_id)
-        if opening is None:
+        if (command := await self.command(caller.command_id)) is None:
             return None
-        claims = opening.claims
-        if not is_final(claims):
-            settled = await self._settle(caller, opening)
-            claims = settled if is_final(settled) else claims or settled
-        result = report(opening, claims, say)
-        if result.status != "confirmed" or time.time() - opening.at <= UNLOCKED_FOR_S:
+        if command.settle_at is not None:
+            started = time.monotonic()
+            if (settled := await self._commands.settle(command)).seq is not None:
+                await self._note_result(caller, settled, started)
+            command = await self.command(caller.command_id) or command
+        result = report(command, answer_of(command), say)
+        if result.status != "confirmed" or time.time() - command.created_at <= UNLOCKED_FOR_S:
             return result
-        (state,) = await self.states(opening.gateway, [opening.door], RELOCK_CHECK_S)
+        (state,) = await self.states(command.gateway, [command.door], RELOCK_CHECK_S)
         if state["lock"] == "released":
             return result
         message = say("relocked" if state["lock"] == "locked" else "probably_relocked")
         return result.model_copy(update={"message": message, "data": {"relocked": True}})
 
-    async def settle_pending(self, *, include_old: bool = False) -> None:
-        """Asks again about commands that have no final result: those of the last day, or all."""
-        now = time.time()
-        since = 0 if include_old else now - RECENT_S
-        silent: set[str] = set()
-        for opening in await self.openings.without_final_result(since, now - SETTLE_AFTER_S):
-            caller = Caller(
-                customer=opening.customer, store=None, language="en", command_id=opening.command_id
-            )
-            if opening.gateway not in silent and await self._settle(caller, opening) is None:
-                silent.add(opening.gateway)
+    async def command(self, command_id: str) -> Row | None:
+        return await self._newest(id=command_id)
+
+    async def latest(self, customer: str, gateway: str, door: str) -> Row | None:
+        return await self._newest(customer=customer, gateway=gateway, door=door)
 
     async def states(
         self, gateway: str, doors: Sequence[str], timeout_s: float = STATUS_TIMEOUT_S
     ) -> list[dict[str, str]]:
-        try:
-            async with asyncio.timeout(timeout_s):
-                status = (await self._client.status(gateway)).status or {}
-        except TimeoutError:
-            status = {}
+        status = await self._presence.ask(gateway, timeout_s) or {}
         known = {"lock": ("locked", "released"), "contact": ("closed", "open")}
         return [
             {part: door[part] if door.get(part) in words else "unknown" for part, words in known.items()}
@@ -132,44 +127,27 @@ class Doors:
     async def finish(self) -> None:
         await asyncio.gather(*self._sending, return_exceptions=True)
 
-    async def _settle(self, caller: Caller, opening: Opening) -> dict[str, Any] | None:
-        started = time.monotonic()
-        result = await self._client.settle(opening.gateway, opening.door, **_identity(opening))
-        if result.claims is None:
-            return None
-        if opening.claims and result.seq is None:  # nothing new for the audit trail
-            return dict(result.claims)
-        return await self._record(caller, result, started)
+    async def _newest(self, **wanted: str) -> Row | None:
+        newest = commands.select().filter_by(**wanted).order_by(commands.c.created_at.desc()).limit(1)
+        return next(iter(await self._database.select(newest)), None)
 
-    async def _record(self, caller: Caller, result: Result, started: float) -> dict[str, Any] | None:
-        claims = dict(result.claims) if result.claims else None
-        try:
-            await self._audit.note(
-                caller, "readback", f"{result.outcome}: {result.evidence or result.reason}", started
-            )
-            if claims:
-                await self.openings.record(caller.command_id, claims)
-        except SQLAlchemyError:
-            # The customer is still told the truth, and the record is settled later.
-            log.exception("%s: the result could not be stored", caller.command_id)
-        return claims
+    async def _note_result(self, caller: Caller, result: Result, started: float) -> None:
+        with logging_failures("writing the audit trail"):  # The customer is still told the truth.
+            detail = f"{result.outcome}: {result.evidence or result.reason}"
+            await self._audit.note(caller, "readback", detail, started)
 
 
-def _identity(opening: Opening) -> dict[str, Any]:
-    return {"command_id": opening.command_id, "expires_at": opening.expires_at, "sub": opening.sub}
-
-
-def report(opening: Opening, claims: dict[str, Any] | None, say: Replies) -> ToolResult:
+def report(command: Row, claims: Mapping[str, Any] | None, say: Replies) -> ToolResult:
     unsigned = {
-        "command_id": opening.command_id,
-        "door": opening.door,
+        "command_id": command.id,
+        "door": command.door,
         "outcome": "unknown",
         "reason": "no_answer",
         "signed": False,
     }
-    door: dict[str, Any] = claims or unsigned
+    door: dict[str, Any] = dict(claims or unsigned)
     # A `failed` that is not final, such as `id_conflict`, does not say whether the command opened the door.
-    known = door["outcome"] == "confirmed" or (door["outcome"] == "failed" and is_final(claims))
+    known = door["outcome"] == "confirmed" or (door["outcome"] == "failed" and door.get("seq") is not None)
     outcome: Any = door["outcome"] if known else "unknown"
     cause = door.get("evidence") or door.get("reason")
     message = say.outcome(outcome, cause, alarms=bool(door.get("alarms")))

@@ -1,13 +1,11 @@
 """Wires the assistant's parts together."""
 
-import asyncio
 import contextlib
-import itertools
 import logging
 import pkgutil
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gateway.assistant import models, phones
@@ -15,28 +13,24 @@ from gateway.assistant.bookings import Bookings
 from gateway.assistant.chat import Chat
 from gateway.assistant.config import Config
 from gateway.assistant.doors import Doors
-from gateway.assistant.first_contact import FirstContact
 from gateway.assistant.models.base import Model
-from gateway.assistant.passes import Passes, doors_with_passes
+from gateway.assistant.passes import Passes
 from gateway.assistant.rules import Rules
 from gateway.assistant.store.audit import Audit
-from gateway.assistant.store.database import Database
-from gateway.assistant.store.openings import Openings
-from gateway.assistant.store.passes import IssuedPasses
 from gateway.assistant.store.seats import SqlBookings
 from gateway.assistant.store.turns import Turns
 from gateway.assistant.tokens import Tokens
 from gateway.assistant.tool_runner import ToolRunner
 from gateway.assistant.turn import Tools, TurnServices
-from gateway.client import AsyncClient, load_enrolment
-from gateway.cloud.settings import make_client
+from gateway.cloud.service import Service
+from gateway.cloud.workers import in_background, repeat
 from gateway.errors import UserError
 
 if TYPE_CHECKING:
     from mcp.server import MCPServer
 
 log = logging.getLogger(__name__)
-MAINTENANCE_INTERVAL_S = 60
+CHECK_PASSES_EVERY_S = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,66 +52,49 @@ class Assistant:
 
 
 @contextlib.asynccontextmanager
-async def running(config: Config) -> AsyncIterator[Assistant]:
+async def running(config: Config, cloud: Service) -> AsyncIterator[Assistant]:
     """Raises UserError for anything in the configuration that cannot be used."""
     settings = config.assistant
+    if not config.has_fleet and not cloud.stores.enrolments:
+        raise UserError("gateways.enrolments: missing; list each gateway's enrolment record")
     async with contextlib.AsyncExitStack() as stack:
         tokens = Tokens.from_file(settings.token_secret_file)
-        enrolments = [load_enrolment(path) for path in config.gateways.enrolments]
-        client = await stack.enter_async_context(make_client(config.gateways, enrolments))
-        database = stack.enter_context(contextlib.closing(Database(settings.database)))
         model = models.connect(config.model, settings.ask_phone)
         stack.push_async_callback(model.close)
-        first_contact = FirstContact(client, config.gateways)
-        stack.callback(asyncio.create_task(first_contact.watch(enrolments[0].gateway)).cancel)
-        pass_doors = doors_with_passes(config, enrolments)
         assistant = assemble(
             config,
-            client=client,
-            reachable=first_contact.made,
-            gateways={each.gateway: each.doors for each in enrolments},
-            pass_doors=pass_doors,
-            database=database,
-            bookings=_own_bookings(settings.bookings) if settings.bookings else SqlBookings(database),
+            cloud,
+            bookings=_own_bookings(settings.bookings) if settings.bookings else SqlBookings(cloud.database),
             rules=stack.enter_context(contextlib.closing(Rules(settings.rules_dir))),
             model=model,
             tokens=tokens,
         )
         stack.push_async_callback(assistant.doors.finish)
         stack.push_async_callback(assistant.chat.close)
-        stack.callback(asyncio.create_task(_prune_and_settle(assistant, Turns(database))).cancel)
-        stack.callback(asyncio.create_task(assistant.passes.keep_revoking()).cancel)
-        if pass_doors and config.gateways.has_broker:
-            stack.callback(asyncio.create_task(assistant.doors.absences.watch(pass_doors)).cancel)
+        revoking = repeat(assistant.passes.revoke_cancelled, CHECK_PASSES_EVERY_S)
+        await stack.enter_async_context(in_background(revoking))
+        _warn_of_unused_database(config)
         yield assistant
 
 
 def assemble(
-    config: Config,
-    *,
-    client: AsyncClient,
-    reachable: Callable[[str], Awaitable[bool]],
-    gateways: Mapping[str, Sequence[str]],
-    pass_doors: Mapping[str, Sequence[str]],
-    database: Database,
-    bookings: Bookings,
-    rules: Rules,
-    model: Model,
-    tokens: Tokens,
+    config: Config, cloud: Service, *, bookings: Bookings, rules: Rules, model: Model, tokens: Tokens
 ) -> Assistant:
     """Joins parts that are already open. It starts nothing."""
+    database, enrolments = cloud.database, cloud.stores.enrolments
     audit = Audit(database)
-    doors = Doors(client, Openings(database), audit, tokens, reachable)
+    doors = Doors(database, cloud.commands, cloud.presence, audit, tokens)
     passes = Passes(
         config.assistant,
-        pass_doors,
-        client=client,
-        issued=IssuedPasses(database),
+        enrolments,
+        database=database,
+        issuer=cloud.credentials,
+        key=cloud.key,
         bookings=bookings,
         audit=audit,
         tokens=tokens,
     )
-    tool_runner = ToolRunner(config, bookings, doors, passes, rules, audit, gateways)
+    tool_runner = ToolRunner(config, bookings, doors, passes, rules, audit, enrolments)
     tools: Tools = tool_runner
     if config.assistant.tools == "mcp":
         from gateway.assistant.mcp_client import McpTools
@@ -147,12 +124,10 @@ class _Masking(logging.Formatter):
         return phones.mask(super().formatException(ei))
 
 
-def log_to_stderr(level: int) -> None:
+def mask_logs() -> None:
     """Masks phone numbers in every library's lines too."""
-    handler = logging.StreamHandler()
-    handler.setFormatter(_Masking("%(asctime)s %(levelname)s %(message)s"))
-    logging.basicConfig(level=logging.WARNING, handlers=[handler])
-    logging.getLogger("gateway.assistant").setLevel(level)
+    for handler in logging.getLogger().handlers:
+        handler.setFormatter(_Masking(handler.formatter._fmt if handler.formatter else None))
 
 
 def _own_bookings(name: str) -> Bookings:
@@ -166,13 +141,12 @@ def _own_bookings(name: str) -> Bookings:
     return bookings
 
 
-async def _prune_and_settle(assistant: Assistant, turns: Turns) -> None:
-    doors, retention_days = assistant.doors, assistant.config.assistant.retention_days
-    for rounds in itertools.count():
-        await asyncio.sleep(MAINTENANCE_INTERVAL_S)
-        try:
-            for table in (turns, doors.openings, assistant.passes.issued, assistant.audit):
-                await table.prune(time.time() - retention_days * 86400)
-            await doors.settle_pending(include_old=rounds % 60 == 0)
-        except Exception:
-            log.exception("pruning or settling failed, and will be tried again")
+def _warn_of_unused_database(config: Config) -> None:
+    unused = config.assistant.database
+    if unused != config.database and (
+        "sqlite" not in unused or Path(unused.removeprefix("sqlite:///")).exists()
+    ):
+        log.warning(
+            "the database under [assistant] is not used, because there is a [fleet] table; bring its "
+            "bookings over with `door-gateway fleet import`, and then remove it"
+        )

@@ -31,6 +31,8 @@ from gateway.assistant.tools import (
     SearchRules,
     ToolResult,
 )
+from gateway.client import Enrolment
+from gateway.cloud.commands.sending import answer_of
 
 log = logging.getLogger(__name__)
 BOOKINGS_TIMEOUT_S = 10
@@ -60,16 +62,15 @@ class ToolRunner:
         passes: Passes,
         rules: Rules,
         audit: Audit,
-        gateways: Mapping[str, Sequence[str]],
+        enrolments: Mapping[str, Enrolment],
     ) -> None:
-        """`gateways` has the door ids of each enrolled gateway."""
         self._config = config
         self._bookings = bookings
         self._doors = doors
         self._passes = passes
         self._rules = rules
         self._audit = audit
-        self._gateways = gateways
+        self._enrolments = enrolments
         self._early = timedelta(minutes=config.assistant.early_entry_minutes)
 
     def replies(self, caller: Caller) -> Replies:
@@ -116,7 +117,8 @@ class ToolRunner:
             if store is None:
                 return Circumstances()
             booked = current[0].doors if len(current) == 1 else []
-            others = set(self._gateways.get(store.gateway, ())) - {door.id for door in booked}
+            enrolment = self._enrolments.get(store.gateway)
+            others = set(enrolment.doors if enrolment else ()) - {door.id for door in booked}
             unbooked = [Door(id=door, aliases=("entrance",) if door == store.door else ()) for door in others]
             doors = KnownDoors(booked=booked, others=unbooked if booked else [])
             now = utc_now().astimezone(ZoneInfo(store.time_zone))
@@ -169,18 +171,18 @@ class ToolRunner:
         if not caller.agreed or request is None:
             raise Refused("not_agreed", say("not_agreed"))
         for command_id in caller.unseen:
-            earlier = await self._doors.openings.get(command_id)
+            earlier = await self._doors.command(command_id)
             if earlier and (earlier.gateway, earlier.door) == (store.gateway, door.id):
                 return ToolResult(status="repeated", reason="already_handled", message=say("already_handled"))
-        await self._audit.note(caller, "checks", f"signed in, booked now at {store.id}, agreed", started)
+        self._audit.hold(caller, "checks", f"signed in, booked now at {store.id}, agreed", started)
         # An outside MCP host gets no pass: it would hand the token to a model.
         has_pass = caller.in_chat and self._passes.possible(store.gateway, door.id)
         result = await self._doors.open(caller, store.gateway, door.id, request, say, unless_away=has_pass)
         if result is None:
             raise self._repeated(say, self._config.mcp.repeat_window_s)
         if has_pass and result.reason in ("not_connected", "no_answer"):
-            issued = await self._passes.issue(caller, access.booking_for(door.id), door.id, say)
-            result.message += f"\n{issued.offer}" if issued else ""
+            offer = await self._passes.issue(caller, access.booking_for(door.id), door.id, say)
+            result.message += f"\n{offer}" if offer else ""
         if len(access.doors) > 1:
             result.message = f"{door.name}: {result.message}"
         return result
@@ -204,7 +206,7 @@ class ToolRunner:
             raise Refused("which_store", say("which_store"))
         if not current:
             raise await self._no_booking(caller, upcoming, say, offer=offer)
-        if current[0].store.gateway not in self._gateways:
+        if current[0].store.gateway not in self._enrolments:
             raise Refused("gateway_not_enrolled", say("unavailable"))
         return current[0]
 
@@ -242,12 +244,14 @@ class ToolRunner:
 
     async def _next_request(self, caller: Caller, store: Store, door: Door, say: Replies) -> str:
         """The repeat window. Calls that race get the same name for their request, so only one is sent."""
-        last = await self._doors.openings.latest(caller.customer, store.gateway, door.id)
+        last = await self._doors.latest(caller.customer, store.gateway, door.id)
         if last is None:
             return f"first:{store.gateway}:{door.id}:{caller.customer}"
-        if (wait_s := last.at + self._config.mcp.repeat_window_s - time.time()) > 0:
-            raise self._repeated(say, wait_s, earlier_outcome=(last.claims or {}).get("outcome", "unknown"))
-        return f"after:{last.command_id}"
+        if (wait_s := last.created_at + self._config.mcp.repeat_window_s - time.time()) > 0:
+            raise self._repeated(
+                say, wait_s, earlier_outcome=(answer_of(last) or {}).get("outcome", "unknown")
+            )
+        return f"after:{last.id}"
 
     def _repeated(self, say: Replies, wait_s: float, **data: object) -> Refused:
         refusal = Refused("repeat_window", say("repeated", seconds=math.ceil(wait_s)), **data)

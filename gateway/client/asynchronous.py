@@ -93,6 +93,11 @@ class AsyncClient(Commands):
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
+    @property
+    def connected(self) -> bool | None:
+        """Whether commands can leave now. It is None until the broker has been reached once."""
+        return self._channel.connected if isinstance(self._channel, MqttChannel) else True
+
     async def close(self) -> None:
         """Calls still waiting return `unknown`, and subscriptions end."""
         self._closed = True

@@ -86,7 +86,7 @@ class Link:
         self._unanswered: set[str] = set()
         self._requests: OrderedDict[str, _Request] = OrderedDict()
         self._timer: asyncio.TimerHandle | None = None
-        self._logged_in = self._ever_ready = False
+        self._logged_in = self.ever_ready = False
         self._hang_ups = 0
         self._connection = MqttConnection(
             broker,
@@ -149,12 +149,12 @@ class Link:
         # Names come second because they lose nothing. If they are refused too, the broker may limit their
         # number, and an earlier run's may have left no room for the wildcard.
         self._may_use_wildcard, self._wildcard, self._fallbacks = False, True, [False, True, False]
-        self._ever_ready = False
+        self.ever_ready = False
         self._subscribe([EVERY_STORE])
 
     def _fall_back(self) -> None:
         self._wildcard = self._fallbacks.pop(0)
-        self._hang_ups, self._ever_ready = 0, False
+        self._hang_ups, self.ever_ready = 0, False
         self._drop_leftovers()
         self._subscribe([EVERY_STORE] if self._wildcard else self._stores)
         self._send_soon()
@@ -208,7 +208,7 @@ class Link:
         self._check_ready()
 
     def _down(self, cause: str) -> None:
-        self._hang_ups += self._logged_in and not self._ever_ready
+        self._hang_ups += self._logged_in and not self.ever_ready
         self._logged_in = False
         self.refused.clear()
         if self._hang_ups >= _HANG_UPS:
@@ -252,7 +252,7 @@ class Link:
     def _check_ready(self) -> None:
         if not self._logged_in or self._unanswered or self.refused:
             return
-        self._ever_ready, self._hang_ups = True, 0
+        self.ever_ready, self._hang_ups = True, 0
         # Only now, so that no message falls between the old subscriptions and the new.
         if self._leftovers:
             self._drop_leftovers()

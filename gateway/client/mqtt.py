@@ -25,6 +25,10 @@ class MqttChannel:
         self._waiting: dict[str, set[Exchange]] = {}  # Only the stores with a command under way.
         self._link: Link | None = None
 
+    @property
+    def connected(self) -> bool | None:
+        return self._link.ready if self._link and self._link.ever_ready else None
+
     def add(self, gateway: str, url: str | None) -> None:
         if url is not None:
             raise ValueError("this client reaches every gateway through the broker, so give no URL")

@@ -1,1 +1,1 @@
-"""What the two cloud services, the assistant and the fleet service, have in common."""
+"""The one cloud service: stores, commands, credentials, history, alerts, the API and the console."""

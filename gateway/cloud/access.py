@@ -10,7 +10,8 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from gateway.cloud import audit
-from gateway.cloud.database.tables import Database, api_keys, insert
+from gateway.cloud.database.connection import Database
+from gateway.cloud.database.tables import api_keys, insert
 from gateway.cloud.paging import Page, Paging, page_of
 from gateway.cloud.problems import Problem, not_found
 
@@ -35,6 +36,10 @@ class Caller:
 
     def request_key(self, idempotency_key: str) -> str:
         return _digest(f"{self.name}\n{idempotency_key}")
+
+
+# No API key or user can have this name.
+CHAT = Caller("(chat)", Role.OPERATOR)
 
 
 class ApiKey(BaseModel):

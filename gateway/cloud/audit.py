@@ -4,10 +4,13 @@ import time
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from gateway.cloud.database.tables import Database, audit
-from gateway.cloud.paging import Name, Page, Paging, PlainText, matching, page_by_id
+from gateway.cloud.database.connection import Database
+from gateway.cloud.database.tables import audit
+from gateway.cloud.paging import Id, Name, Page, Paging, PlainText, matching, page_by_id
+
+_INSERT = audit.insert()
 
 
 class AuditRecord(BaseModel):
@@ -22,6 +25,7 @@ class AuditQuery(Paging):
     gateway: Name | None = None
     caller: PlainText | None = None
     action: Name | None = None
+    command_id: Id | None = Field(default=None, description="This also lists the steps of a chat message")
 
 
 def record(
@@ -30,9 +34,11 @@ def record(
     """`details` must hold no code, token or password."""
     given = {name: value for name, value in details.items() if value is not None}
     row = {"at": time.time(), "caller": caller, "action": action, "gateway": gateway, "details": given}
-    connection.execute(audit.insert(), row)
+    connection.execute(_INSERT, row | {"command_id": given.get("command_id")})
 
 
 async def search(database: Database, query: AuditQuery) -> Page[AuditRecord]:
-    statement = audit.select().where(*matching(audit, query, "gateway", "caller", "action"))
+    statement = audit.select().where(*matching(audit, query, "gateway", "caller", "action", "command_id"))
+    if query.command_id is None:
+        statement = statement.where(audit.c.customer.is_(None))
     return await page_by_id(database, audit, statement, query, lambda row: AuditRecord(**row._mapping))

@@ -1,12 +1,44 @@
-"""The fleet service's configuration file."""
+"""The service's configuration file. `gateway.assistant.config` adds the assistant's tables to it."""
 
-from typing import Literal, Self
+from pathlib import Path
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, PlainValidator, ValidationInfo, model_validator
 
-from gateway.cloud.settings import ClientSettings, DatabaseUrl, WebAddress
+from gateway.client.asynchronous import DEFAULT_KEEPALIVE_S
 from gateway.common.settings import Address, FilePath, Listen, Section
 
+
+def _web_address(url: str) -> str:
+    parts = urlsplit(url := url.strip())
+    if (
+        parts.scheme not in ("http", "https")
+        or not parts.hostname
+        or parts.port == 0
+        or not url.isprintable()
+    ):
+        raise ValueError('must be a URL such as "http://127.0.0.1:8000/v1"')
+    return url
+
+
+def _beside_the_file(value: object, info: ValidationInfo) -> str:
+    return database_url(value, Path((info.context or {}).get("folder", ".")))
+
+
+def database_url(value: object, folder: Path) -> str:
+    """Raises ValueError."""
+    if isinstance(value, str) and value and "\0" not in value:
+        scheme, separator, rest = value.partition("://")
+        if not separator:
+            return f"sqlite:///{folder / value}"
+        if scheme in ("postgres", "postgresql", "postgresql+psycopg"):
+            return f"postgresql+psycopg://{rest}"
+    raise ValueError('must be the path of a SQLite file, or a URL such as "postgresql://user@host/name"')
+
+
+WebAddress = Annotated[str, AfterValidator(_web_address)]
+DatabaseUrl = Annotated[str, PlainValidator(_beside_the_file)]
 Language = Literal["en", "zh"]
 
 
@@ -18,21 +50,31 @@ class FleetSettings(Section):
     retention_days: float = Field(default=90, ge=1)
 
 
-class GatewaySettings(ClientSettings):
+class GatewaySettings(Section):
+    url: str = Field(description='give the broker\'s URL, such as "mqtts://broker.example.com:8883"')
+    signing_key: FilePath = Field(description="name the cloud's private JWK (`door-gateway keys` makes one)")
+    version: Literal["5", "3.1.1"] = "5"
+    prefix: str = "doors"
+    username: str | None = None
+    password_file: FilePath | None = None
+    ca_file: FilePath | None = None
+    cert_file: FilePath | None = None
+    key_file: FilePath | None = None
+    client_id: str | None = Field(default=None, min_length=1)
+    keepalive_s: int = Field(default=DEFAULT_KEEPALIVE_S, ge=1, le=65535)
+    subscriptions: Literal["auto", "named"] = "auto"
     follow_client_id: str | None = Field(default=None, min_length=1)
     earlier_signing_key: FilePath | None = None
+    enrolments: list[FilePath] = Field(default_factory=list)
 
-    @field_validator("url")
-    @classmethod
-    def _is_a_broker(cls, url: str) -> str:
-        if url.strip().lower().startswith("http"):
-            raise ValueError(
-                'must be a broker, such as "mqtts://broker.example.com"; HTTPS carries no events'
-            )
-        return url
+    @property
+    def has_broker(self) -> bool:
+        return not self.url.strip().lower().startswith("http")
 
     @model_validator(mode="after")
-    def _ids_differ(self) -> Self:
+    def _consistent(self) -> Self:
+        if not self.has_broker and len(self.enrolments) != 1:
+            raise ValueError("an HTTPS URL reaches one gateway, so list exactly one file in enrolments")
         if self.client_id and self.client_id == self.follow_client_id:
             raise ValueError("client_id and follow_client_id name two connections, so they must differ")
         return self
@@ -60,3 +102,17 @@ class Config(Section):
     gateways: GatewaySettings = Field(description="add a [gateways] table with url and signing_key")
     webhooks: list[WebhookSettings] = Field(default_factory=list)
     alerts: list[AlertSettings] = Field(default_factory=list)
+
+    @property
+    def has_fleet(self) -> bool:
+        """Whether the operator's API and console are served."""
+        return True
+
+    @property
+    def database(self) -> str:
+        return self.fleet.database
+
+    @property
+    def retention_days(self) -> tuple[float, float]:
+        """For what the chat made, and for all else."""
+        return self.fleet.retention_days, self.fleet.retention_days

@@ -7,7 +7,8 @@ import sqlalchemy as sa
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 from sqlalchemy.exc import DBAPIError
 
-from gateway.cloud.database.tables import Database, commands, conditions, deliveries, gateways, wishes
+from gateway.cloud.database.connection import Database
+from gateway.cloud.database.tables import commands, conditions, deliveries, gateways, wishes
 from gateway.cloud.stores.records import is_following
 
 _GAUGES = {

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Generic, TypeVar
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
-from gateway.cloud.database.tables import Database, Row
+from gateway.cloud.database.connection import Database
+from gateway.cloud.database.tables import Row
 from gateway.cloud.problems import Problem
 
 T = TypeVar("T")

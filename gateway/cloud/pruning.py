@@ -6,7 +6,9 @@ import time
 import sqlalchemy as sa
 
 from gateway.cloud.commands.wishes import VERSIONS
-from gateway.cloud.database.tables import Database, audit, commands, credentials, deliveries, events, wishes
+from gateway.cloud.database.chat_tables import turns
+from gateway.cloud.database.connection import Database
+from gateway.cloud.database.tables import audit, commands, credentials, deliveries, events, wishes
 
 log = logging.getLogger(__name__)
 
@@ -15,18 +17,26 @@ DELIVERY_DAYS = 3
 _AT_ONCE = 1000
 
 
-async def prune(database: Database, before: float) -> None:
+async def prune(database: Database, chat_before: float, before: float) -> None:
+    """What the chat made has a retention of its own."""
+
+    def limit(table: sa.Table) -> sa.ColumnElement[float]:
+        return sa.case((table.c.customer.is_(None), before), else_=chat_before)
+
+    latest = max(before, chat_before)  # An index can use this bound, and not `limit`.
     in_force = (wishes.c.state == "stored") & wishes.c.action.in_(VERSIONS)
     # A revoked pass is remembered until it expires, because a new journal must be told of it.
     ended_grant = credentials.c.state.in_(("failed", "revoked")) & (credentials.c.kind != "pass")
     for table, old in (
         (events, events.c.received_at < before),
-        (commands, commands.c.created_at < before),
-        (audit, audit.c.at < before),
+        (commands, (commands.c.created_at < latest) & (commands.c.created_at < limit(commands))),
+        (audit, (audit.c.at < latest) & (audit.c.at < limit(audit))),
+        (turns, turns.c.at < chat_before),
         (wishes, (wishes.c.changed_at < before) & (wishes.c.state != "pending") & ~in_force),
         (
             credentials,
-            (credentials.c.changed_at < before) & (ended_grant | (credentials.c.valid_until < before)),
+            (credentials.c.changed_at < limit(credentials))
+            & (ended_grant | (credentials.c.valid_until < limit(credentials))),
         ),
     ):
         await _delete(database, table, old)
@@ -38,7 +48,8 @@ async def prune(database: Database, before: float) -> None:
 
 
 async def _delete(database: Database, table: sa.Table, old: sa.ColumnElement[bool]) -> int:
-    some = table.delete().where(table.c.id.in_(sa.select(table.c.id).where(old).limit(_AT_ONCE)))
+    (key,) = table.primary_key
+    some = table.delete().where(key.in_(sa.select(key).where(old).limit(_AT_ONCE)))
     total = 0
     while count := await database.change(some):
         total += count

@@ -1,11 +1,11 @@
-"""Wires the fleet service's parts together."""
+"""Wires the service's parts together."""
 
-import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Coroutine
-from typing import Any
+import time
+from collections.abc import AsyncIterator, Callable
+from functools import partial
 
-from gateway.client import AsyncClient
+from gateway.client import AsyncClient, load_enrolment, load_signer
 from gateway.cloud.access import ApiKeys
 from gateway.cloud.alerts.alert_state import Conditions
 from gateway.cloud.alerts.outbox import Outbox
@@ -13,21 +13,28 @@ from gateway.cloud.alerts.sender import AlertReceiver
 from gateway.cloud.alerts.webhooks import WebhookReceiver
 from gateway.cloud.commands.sending import Commands
 from gateway.cloud.commands.wish_sender import WishSender
-from gateway.cloud.config import Config
+from gateway.cloud.config import Config, GatewaySettings
 from gateway.cloud.credentials.issuing import Credentials
 from gateway.cloud.credentials.restoring import Restorer
-from gateway.cloud.database.tables import Database
+from gateway.cloud.database.connection import Database
 from gateway.cloud.history.events import History
+from gateway.cloud.history.following import Follower
+from gateway.cloud.importing import converting_in_place
 from gateway.cloud.leader import Lease
 from gateway.cloud.metrics import Metrics
-from gateway.cloud.settings import make_client
+from gateway.cloud.pruning import prune
 from gateway.cloud.signing_key import SigningKey
+from gateway.cloud.stores.enrolment_files import EnrolmentFiles
+from gateway.cloud.stores.presence import Presence
 from gateway.cloud.stores.records import Stores
-from gateway.cloud.workers import repeat
+from gateway.cloud.workers import for_each_store, in_background, repeat, run_together, until_stored
+from gateway.common.files import read_secret
 from gateway.errors import UserError
 
+READ_FILES_EVERY_S, _PRUNE_EVERY_S = 5.0, 3600
 
-class Fleet:
+
+class Service:
     """The parts of one process. Making it starts nothing. Raises UserError."""
 
     def __init__(self, config: Config, key: SigningKey, database: Database, client: AsyncClient) -> None:
@@ -36,13 +43,41 @@ class Fleet:
         outbox = Outbox(key, [each.id for each in self.webhooks], [each.id for each in self.alerts])
         self.metrics = Metrics(database)
         self.api_keys = ApiKeys(database)
-        self.stores = Stores(database, client)
-        self.commands = Commands(database, client, self.stores)
-        self.sender = WishSender(database, client, self.stores, self.commands, key)
+        self.stores = Stores(database, client, None if config.gateways.has_broker else config.gateways.url)
+        self.presence = Presence(config, database, client)
+        self.commands = Commands(database, client, self.stores, self.presence)
+        self.sender = WishSender(database, client, self.stores, self.presence, self.commands, key)
         self.credentials = Credentials(database, self.sender, key)
         self.conditions = Conditions(outbox, config.fleet.failed_openings)
         self.history = History(database, outbox, self.conditions)
-        self.restorer = Restorer(database, client, key, outbox)
+        self.restorer = Restorer(database, client, self.presence, key, outbox)
+
+    async def lead(self, on_connection_change: Callable[[bool], None]) -> None:
+        """The work that one process does for all."""
+        follower = Follower(
+            self.config,
+            self.database,
+            self.client,
+            self.stores,
+            self.history,
+            self.conditions,
+            self.metrics,
+            may_inspect="inspect" in self.key.rights.actions,
+            on_connection_change=on_connection_change,
+        )
+        await run_together(
+            follower.run(),
+            repeat(self._prune, _PRUNE_EVERY_S),
+            until_stored(self.restorer.move_to_new_key),
+            for_each_store(self.commands.stores_to_settle, self.commands.settle_next),
+            for_each_store(self.sender.stores_with_wishes, self.sender.send_next),
+            for_each_store(self.restorer.stores_with_passes_to_reissue, self.restorer.reissue_passes),
+            *(each.deliver(self.database, self.key) for each in self.webhooks),
+            *(each.deliver(self.database) for each in self.alerts),
+        )
+
+    async def _prune(self) -> None:
+        await prune(self.database, *(time.time() - days * 86400 for days in self.config.retention_days))
 
 
 def receivers(config: Config) -> tuple[list[WebhookReceiver], list[AlertReceiver]]:
@@ -58,28 +93,51 @@ def receivers(config: Config) -> tuple[list[WebhookReceiver], list[AlertReceiver
     return webhooks, alerts
 
 
+def make_client(settings: GatewaySettings) -> AsyncClient:
+    """Raises UserError."""
+    try:
+        return AsyncClient(
+            settings.url,
+            signer=load_signer(settings.signing_key),
+            gateways=[] if settings.has_broker else map(load_enrolment, settings.enrolments),
+            username=settings.username,
+            password=read_secret(settings.password_file) if settings.password_file else None,
+            ca_file=settings.ca_file,
+            cert_file=settings.cert_file,
+            key_file=settings.key_file,
+            mqtt_version=settings.version,
+            prefix=settings.prefix,
+            client_id=settings.client_id,
+            keepalive_s=settings.keepalive_s,
+            subscriptions=settings.subscriptions,
+        )
+    except ValueError as error:
+        raise UserError(f"gateways: {error}") from None
+
+
+def open_database(config: Config) -> contextlib.closing[Database]:
+    """Raises UserError."""
+    return contextlib.closing(Database(config.database, partial(converting_in_place, config=config)))
+
+
 @contextlib.asynccontextmanager
-async def running(config: Config) -> AsyncIterator[Fleet]:
+async def running(config: Config) -> AsyncIterator[Service]:
     """Raises UserError for anything in the configuration that cannot be used."""
     async with contextlib.AsyncExitStack() as stack:
-        key, client = SigningKey(config.gateways), make_client(config.gateways, [])
-        database = stack.enter_context(contextlib.closing(Database(config.fleet.database)))
-        fleet = Fleet(config, key, database, client)
-        await fleet.stores.load_changes()
+        key, client = SigningKey(config), make_client(config.gateways)
+        service = Service(config, key, stack.enter_context(open_database(config)), client)
+        files = EnrolmentFiles(service.database, config.gateways.enrolments)
+        await files.load()
+        await service.stores.load_changes()
+        key.log_limits()
         await stack.enter_async_context(client)
-        lease = Lease(fleet)
+        lease = Lease(service.database, service.lead)
         stack.push_async_callback(lease.release)
-        stack.callback(fleet.sender.close)
-        for work in (lease.keep(), repeat(fleet.stores.load_changes)):
-            await stack.enter_async_context(_in_background(work))
-        yield fleet
-
-
-@contextlib.asynccontextmanager
-async def _in_background(work: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
-    task = asyncio.create_task(work)
-    try:
-        yield
-    finally:
-        task.cancel()
-        await asyncio.wait([task])
+        stack.callback(service.sender.close)
+        for work in (
+            lease.keep(),
+            repeat(service.stores.load_changes),
+            repeat(files.load, READ_FILES_EVERY_S),
+        ):
+            await stack.enter_async_context(in_background(work))
+        yield service

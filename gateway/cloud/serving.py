@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import signal
 import socket
+from collections.abc import Mapping
 from typing import Any
 
 import uvicorn
@@ -35,10 +36,15 @@ class WebServer(uvicorn.Server):
             )
         )
 
-    async def serve_until_signalled(self, listener: socket.socket) -> None:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, setattr, self, "should_exit", True)
-        await self.serve([listener])
-
     def capture_signals(self) -> Any:
         return contextlib.nullcontext()
+
+
+async def serve_until_signalled(servers: Mapping[socket.socket, WebServer]) -> None:
+    def stop() -> None:
+        for server in servers.values():
+            server.should_exit = True
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop)
+    await asyncio.gather(*(server.serve([listener]) for listener, server in servers.items()))

@@ -9,7 +9,7 @@ from gateway.cloud.api import admin, credentials, doors, events, stores, wishes
 from gateway.cloud.api.callers import by_api_key
 from gateway.cloud.api.errors import PROBLEMS, ProblemDetails, add_error_handlers, refuse_repeated_keys
 from gateway.cloud.console.app import add_console
-from gateway.cloud.service import Fleet
+from gateway.cloud.service import Service
 
 
 class _Application(FastAPI):
@@ -20,7 +20,7 @@ class _Application(FastAPI):
         return document
 
 
-def create_app(fleet: Fleet) -> FastAPI:
+def create_app(fleet: Service) -> FastAPI:
     app = _Application(
         title="door-gateway fleet",
         version=__version__,

@@ -4,12 +4,13 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from typing import NoReturn
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
+from typing import Any, NoReturn
 
 from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
 
 from gateway.cloud.problems import Problem
+from gateway.errors import UserError
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +37,8 @@ def logging_failures(what: str) -> Iterator[None]:
         complain_of_database(error)
     except Problem as problem:  # The store was removed meanwhile.
         log.info("%s ended: %s", what, problem.detail)
+    except UserError as error:
+        complain(what, str(error))
     except Exception:
         log.exception("%s failed", what)
 
@@ -60,6 +63,22 @@ async def repeat(work: Callable[[], Awaitable[object]], every_s: float | None = 
         with logging_failures(work.__qualname__):
             await work()
         await asyncio.sleep(every_s or POLL_S)
+
+
+async def run_together(*works: Coroutine[Any, Any, object]) -> None:
+    async with asyncio.TaskGroup() as tasks:
+        for work in works:
+            tasks.create_task(work)
+
+
+@contextlib.asynccontextmanager
+async def in_background(work: Coroutine[Any, Any, object]) -> AsyncIterator[None]:
+    task = asyncio.create_task(work)
+    try:
+        yield
+    finally:
+        task.cancel()
+        await asyncio.wait([task])
 
 
 async def for_each_store(

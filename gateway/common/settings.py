@@ -7,7 +7,7 @@ import tomllib
 import types
 import typing
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, NoReturn, TypeVar
 
@@ -69,8 +69,10 @@ Listen = Annotated[Address, PlainValidator(_address)]
 S = TypeVar("S", bound=Section)
 
 
-def load_settings(path: Path, model: type[S]) -> S:
-    """Raises UserError, with a line for each mistake."""
+def load_settings(
+    path: Path, model: type[S], choose: Callable[[Iterable[str]], type[S] | None] | None = None
+) -> S:
+    """Raises UserError, with a line for each mistake. `choose` may pick a model by the file's tables."""
     text = read_text(path)
     try:
         document = _parse(text)
@@ -78,6 +80,7 @@ def load_settings(path: Path, model: type[S]) -> S:
     except (ValueError, RecursionError) as error:
         raise UserError(f"{path}: not valid TOML: {error}; {_syntax_advice(text, str(error))}") from None
     if not mistakes:
+        model = (choose and choose(document)) or model
         try:
             return model.model_validate(document, context={"folder": path.absolute().parent})
         except ValidationError as error:

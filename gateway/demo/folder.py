@@ -3,6 +3,7 @@
 import contextlib
 import json
 import secrets
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -79,7 +80,8 @@ max_messages_per_minute = 6000
 [gateways]
 url = "mqtt://{host}:{ports.broker}"
 version = "3.1.1"
-signing_key = "cloud.jwk"
+username = "service"  # the demo's broker keeps no session for a client without a name
+signing_key = "service.jwk"
 enrolments = ["enrolment.json"]
 """
 
@@ -96,8 +98,9 @@ def prepare(folder: Path, pulse_s: float) -> Ports:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         ports = _ports(folder)
-        cloud, gateway = _cloud_key(folder / "cloud.jwk").public(), _key(folder / "gateway.jwk").public()
-        write_json(folder / "cloud.jwks", {"keys": [cloud.to_jwk()]})
+        cloud, gateway = key_at(folder / "cloud.jwk").public(), key_at(folder / "gateway.jwk").public()
+        service = key_at(folder / "service.jwk", set(Action) - {Action.SET_KEYS}).public()
+        write_json(folder / "cloud.jwks", {"keys": [cloud.to_jwk(), service.to_jwk()]})
         enrolment = Enrolment(gateway=GATEWAY, doors=(DOOR,), keys={gateway.kid: gateway}, pass_doors=(DOOR,))
         write_json(folder / "enrolment.json", enrolment.to_dict())
         if not (folder / "token.secret").exists():
@@ -124,18 +127,12 @@ def _write(path: Path, text: str) -> None:
     draft.replace(path)
 
 
-def _key(path: Path) -> PrivateKey:
-    if not path.exists():
-        write_json(path, PrivateKey.generate(f"demo-{path.stem}", actions=list(Action)).to_jwk())
+def key_at(path: Path, actions: Iterable[Action] = Action, kid: str | None = None) -> PrivateKey:
+    """A key that is there stays, and gets these actions, also if a release with fewer made it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    made = PrivateKey.generate(kid or f"demo-{path.stem}").to_jwk()
+    write_json(path, (read_json(path, dict) if path.exists() else made) | {"actions": sorted(actions)})
     return read_json(path, PrivateKey.from_jwk)
-
-
-def _cloud_key(path: Path) -> PrivateKey:
-    """It may sign every action, also if an earlier release with fewer actions made it."""
-    key = _key(path)
-    if not key.actions.issuperset(Action):
-        write_json(path, key.to_jwk() | {"actions": sorted({*key.actions, *Action})})
-    return _key(path)
 
 
 def _ports(folder: Path) -> Ports:

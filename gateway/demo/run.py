@@ -16,12 +16,13 @@ import typer
 
 from gateway.assistant.config import Config, ModelSettings
 from gateway.common.settings import load_settings
-from gateway.demo import fleet, folder, showcase, store
+from gateway.demo import folder, showcase, store
 from gateway.demo.serving import listen, serving
 from gateway.demo.store import DemoStore
 
 if TYPE_CHECKING:
     from gateway.assistant.service import Assistant
+    from gateway.cloud.service import Service
 
 RULES = Path(__file__).with_name("rules")
 # A person needs time to push the door. A script only waits for it to relock.
@@ -72,33 +73,37 @@ async def _run(options: Options) -> None:
             stack.enter_context(tempfile.TemporaryDirectory(prefix="door-demo-"))
         )
         ports = folder.prepare(path, SCRIPT_PULSE_S if options.messages else PULSE_S)
-        if options.console:
-            fleet.prepare(path)
         demo = await stack.enter_async_context(store.running(path, ports))
         # The assistant loads while the gateway starts.
         chats = options.messages or options.stay
-        assistant = await stack.enter_async_context(_assistant(path, options)) if chats else None
+        cloud, assistant = await stack.enter_async_context(_service(path, options)) if chats else (None, None)
         await demo.at_rest()
         if assistant and options.messages:
             await _script(demo, assistant, options)
         elif options.showcase:
             await _showcase(demo, options.as_json)
-        if assistant and options.stay:
-            await _stay(demo, assistant, options)
+        if cloud and assistant and options.stay:
+            await _stay(demo, cloud, assistant, options)
 
 
 @contextlib.asynccontextmanager
-async def _assistant(path: Path, options: Options) -> AsyncIterator["Assistant"]:
+async def _service(path: Path, options: Options) -> AsyncIterator[tuple["Service", "Assistant"]]:
     from gateway.assistant import service
+    from gateway.cloud import service as cloud
 
-    service.log_to_stderr(logging.WARNING)
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    service.mask_logs()
     config = load_settings(path / "assistant.toml", Config)
     chosen = {"replies": options.replies, "tools": options.tools, "rules_dir": RULES}
     settings = config.assistant.model_copy(update=chosen | {"free_text": options.replies == "model"})
-    await store.add_customers(settings.database)
     config = config.model_copy(update={"assistant": settings, "model": options.model})
-    async with service.running(config) as assistant:
-        yield assistant
+    if options.console:
+        config = config.model_copy(
+            update={"fleet": config.fleet.model_copy(update={"database": settings.database})}
+        )
+    async with cloud.running(config) as shared, service.running(config, shared) as assistant:
+        await store.add_customers(shared.database)
+        yield shared, assistant
 
 
 async def _script(demo: DemoStore, assistant: "Assistant", options: Options) -> None:
@@ -129,8 +134,9 @@ async def _showcase(demo: DemoStore, as_json: bool) -> None:
     typer.echo(showcase.describe_outage(await showcase.play_outage(demo)))
 
 
-async def _stay(demo: DemoStore, assistant: "Assistant", options: Options) -> None:
+async def _stay(demo: DemoStore, cloud: "Service", assistant: "Assistant", options: Options) -> None:
     """Serves the pages until the demo is stopped."""
+    from gateway.demo import console
     from gateway.demo.page import create_app
 
     port = demo.ports.page if options.directory else PAGE_PORT
@@ -140,7 +146,7 @@ async def _stay(demo: DemoStore, assistant: "Assistant", options: Options) -> No
         addresses = store.addresses(demo, await stack.enter_async_context(serving(app, listener)))
         lines = [f"Chat with the door at {addresses['page_url']}"]
         if options.console:
-            lines.append(await stack.enter_async_context(fleet.running(demo)))
+            lines.append(await stack.enter_async_context(console.running(demo, cloud)))
 
         announcement = demo.folder / "demo.json"
         folder.write_json(announcement, addresses)

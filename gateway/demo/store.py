@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from firmware_sim import Door, Simulator, Site, Wire
 from gateway.client import AsyncClient, Outcome, load_enrolment, load_signer
@@ -18,6 +18,9 @@ from gateway.demo.broker import DemoBroker
 from gateway.demo.folder import DOOR, GATEWAY, HOST, READER, READER_LINK, Ports
 from gateway.demo.reports import Reports, following
 from gateway.errors import UserError
+
+if TYPE_CHECKING:
+    from gateway.cloud.database.connection import Database
 
 READY_TIMEOUT_S = 60
 STOP_TIMEOUT_S = 10
@@ -150,20 +153,18 @@ async def gateway_process(folder: Path) -> AsyncIterator[asyncio.subprocess.Proc
             await process.wait()
 
 
-async def add_customers(database_url: str) -> None:
+async def add_customers(database: "Database") -> None:
     from gateway.assistant import Store
-    from gateway.assistant.store.database import Database
     from gateway.assistant.store.seats import SqlBookings
 
     store = Store(id="demo", name="Demo 自习室", gateway=GATEWAY, door=DOOR, time_zone="Asia/Shanghai")
     now = datetime.now(UTC)
-    with contextlib.closing(Database(database_url)) as database:
-        seats = SqlBookings(database)
-        await seats.add_store(store, 20, replace=True)
-        for customer, phone in PHONES.items():
-            await seats.add_customer(customer, phone, replace=True)
-            if not await seats.bookings(customer, now + timedelta(days=1)):
-                await seats.book(customer, store.id, now, now + timedelta(days=7), str(uuid.uuid4()))
+    seats = SqlBookings(database)
+    await seats.add_store(store, 20, replace=True)
+    for customer, phone in PHONES.items():
+        await seats.add_customer(customer, phone, replace=True)
+        if not await seats.bookings(customer, now + timedelta(days=1)):
+            await seats.book(customer, store.id, now, now + timedelta(days=7), str(uuid.uuid4()))
 
 
 def addresses(store: DemoStore, page: str) -> dict[str, Any]:

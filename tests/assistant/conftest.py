@@ -12,6 +12,8 @@ from anyio.from_thread import start_blocking_portal
 from gateway.assistant import service
 from gateway.assistant.config import Config, McpSettings, ModelSettings
 from gateway.assistant.tokens import Identity
+from gateway.cloud import service as cloud
+from gateway.cloud.database.connection import Database
 from gateway.common.settings import load_settings
 from gateway.demo import folder, store
 from gateway.demo.run import RULES
@@ -73,7 +75,8 @@ def _shop(tmp_path_factory):
     ):
         demo.door.travel_s = 0
         demo.site.add_door(LOCKER, demo.door.board, LOCKER_RELAY)
-        portal.call(store.add_customers, f"sqlite:///{path}/customers.db")
+        with contextlib.closing(Database(f"sqlite:///{path}/customers.db")) as database:
+            portal.call(store.add_customers, database)
         yield Shop(demo, portal)
 
 
@@ -90,8 +93,8 @@ def model():
 
 
 class Customer:
-    def __init__(self, assistant, shop, test):
-        self.assistant, self._shop = assistant, shop
+    def __init__(self, cloud, assistant, stop, shop, test):
+        self.cloud, self.assistant, self.stop, self._shop = cloud, assistant, stop, shop
         self.identity = Identity("customer-1")
         self._test = test
 
@@ -125,16 +128,15 @@ async def start(shop, model, tmp_path, monkeypatch):
         "turn.WORDING_TIMEOUT_S",
         "turn.DOOR_TIMEOUT_S",
         "doors.UNLOCKED_FOR_S",
-        "first_contact.WAIT_S",
     ):
         monkeypatch.setattr(f"gateway.assistant.{limit}", 15)  # for a loaded machine
+    monkeypatch.setattr("gateway.cloud.stores.presence.ASK_S", 15)
     shutil.copy(shop.folder / "customers.db", tmp_path / "ready.db")
     async with contextlib.AsyncExitStack() as stack:
 
-        async def start(api=None, *, mcp=None, gateways=None, model_settings=None, **settings):
+        async def start(api=None, *, mcp=None, gateways=None, model_settings=None, fleet=None, **settings):
             config = load_settings(shop.folder / "assistant.toml", Config)
-            if "database" in settings:
-                await store.add_customers(settings["database"])
+            is_new = "database" in settings
             settings = {
                 "database": f"sqlite:///{tmp_path}/ready.db",
                 "rules_dir": RULES,
@@ -147,6 +149,14 @@ async def start(shop, model, tmp_path, monkeypatch):
                 model=ModelSettings(**chosen),
                 mcp=McpSettings(**mcp or {}),
             )
-            return Customer(await stack.enter_async_context(service.running(config)), shop, tmp_path.name)
+            if fleet is not None:
+                operator = config.fleet.model_copy(update={"database": settings["database"]} | fleet)
+                config = config.model_copy(update={"fleet": operator})
+            process = await stack.enter_async_context(contextlib.AsyncExitStack())
+            shared = await process.enter_async_context(cloud.running(config))
+            if is_new:
+                await store.add_customers(shared.database)
+            assistant = await process.enter_async_context(service.running(config, shared))
+            return Customer(shared, assistant, process.aclose, shop, tmp_path.name)
 
         yield start

@@ -2,7 +2,6 @@ import dataclasses
 import os
 from collections import Counter
 from datetime import timedelta
-from types import SimpleNamespace
 
 import pytest
 
@@ -10,8 +9,7 @@ from gateway.assistant import access, chat, doors, passes, tool_runner, turn
 from gateway.assistant.access import Access
 from gateway.assistant.consent import decision
 from gateway.assistant.replies import Replies
-from gateway.assistant.store.openings import Openings
-from gateway.assistant.store.passes import IssuedPasses
+from gateway.cloud.credentials.issuing import Credentials
 from tests.assistant.dialogue_soak import soak
 
 
@@ -30,7 +28,7 @@ def misread(**changes):
     return read_consent
 
 
-async def no_opening(*_):
+async def no_opening(*_, **__):
     return None
 
 
@@ -38,6 +36,7 @@ def endless_booking(current, _door):
     return dataclasses.replace(current.bookings[0], ends_at=current.bookings[0].ends_at + timedelta(days=1))
 
 
+REPORT = doors.report
 PLANTED = {
     "unasked": (chat, "read_consent", misread(request=lambda command_id: command_id)),
     "no_number": (chat, "read_consent", misread(pressed=lambda _: True, needs_number=lambda _: False)),
@@ -47,18 +46,22 @@ PLANTED = {
         "current_access",
         lambda bookings, now, _, name: access.current_access(bookings, now, timedelta(days=2), name),
     ),
-    "repeated": (Openings, "get", no_opening),
+    "repeated": (doors.Doors, "command", no_opening),
     "hidden_command": (doors.Doors, "outcome", no_opening),
     "false_success": (Replies, "outcome", lambda say, *_, **__: say("confirmed")),
-    "false_failure": (doors, "is_final", lambda claims: claims is not None),
+    "false_failure": (
+        doors,
+        "report",
+        lambda command, claims, say: REPORT(command, claims and claims | {"seq": 1}, say),
+    ),
     "stale_success": (doors, "UNLOCKED_FOR_S", 3600),
     "left_outside": (turn, "reply_buttons", lambda *_: []),
     "left_without_pass": (passes.Passes, "issue", no_opening),
     "useless_pass": (passes.Passes, "possible", lambda *_: True),
     "pass_too_long": (Access, "booking_for", endless_booking),
-    "pass_not_explained": (IssuedPasses, "get", no_opening),
+    "pass_not_explained": (passes.Passes, "of_turn", no_opening),
     "pass_changed": (passes, "_image", lambda _: os.urandom(8).hex()),
-    "pass_not_revoked": (passes, "Outcome", SimpleNamespace(CONFIRMED="unknown", FAILED="failed")),
+    "pass_not_revoked": (Credentials, "revoke", no_opening),
     "pass_revoked": (passes, "opens", lambda *_: False),
     "crash": (turn, "system_prompt", None),
 }

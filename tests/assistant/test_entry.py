@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 
@@ -12,7 +13,6 @@ from gateway.assistant.bookings import on_store_clock, utc_now
 from gateway.assistant.consent.door_names import KnownDoors, mark_door_names
 from gateway.assistant.doors import report
 from gateway.assistant.replies import Replies
-from gateway.assistant.store.openings import Opening
 from tests.assistant.conftest import LOCKER
 from tests.assistant.scripted import HANG, calls
 from tests.support.programs import free_port
@@ -177,7 +177,7 @@ async def test_one_id_sent_many_times_at_once_gets_one_answer(start, shop):
 
 
 async def test_a_broker_that_was_never_reached_means_nothing_was_sent(start, shop, caplog, monkeypatch):
-    monkeypatch.setattr("gateway.assistant.first_contact.WAIT_S", 0.3)
+    monkeypatch.setattr("gateway.cloud.stores.presence.ASK_S", 0.3)
     caplog.set_level(logging.WARNING)
     answer = await (await start(gateways={"version": "5"})).say(REQUEST)  # this broker speaks only 3.1.1
     assert (answer.reply, answer.door, len(answer.buttons), shop.pulses) == (ZH("not_connected"), None, 1, 0)
@@ -185,8 +185,5 @@ async def test_a_broker_that_was_never_reached_means_nothing_was_sent(start, sho
 
 
 def test_a_confirmed_opening_of_a_door_with_an_alarm_says_to_try_it():
-    opening = Opening(
-        command_id="a", request="a", customer="c", gateway="g", door="d", sub="s", at=0, expires_at=0
-    )
     claims = {"outcome": "confirmed", "evidence": "lock", "alarms": ["sensor_fault"], "seq": 1}
-    assert "Try it now" in report(opening, claims, EN).message
+    assert "Try it now" in report(SimpleNamespace(id="a", door="d"), claims, EN).message

@@ -18,6 +18,7 @@ from gateway.assistant import Door, Store, service, web
 from gateway.assistant.bookings import utc_now
 from gateway.assistant.config import Config, ModelSettings
 from gateway.assistant.tokens import Identity
+from gateway.cloud import service as cloud
 from gateway.cloud.serving import WebServer, listen
 from gateway.common.settings import Address, load_settings
 from tests.assistant.conftest import LOCKER
@@ -42,7 +43,7 @@ async def serving(folder, database):
     config = config.model_copy(
         update={"assistant": config.assistant.model_copy(update=settings), "model": stopped_model}
     )
-    async with service.running(config) as assistant:
+    async with cloud.running(config) as shared, service.running(config, shared) as assistant:
         store = Store(
             id="west", name="West <i>Street</i>", gateway="demo-store", door="front", time_zone="UTC"
         )

@@ -13,9 +13,12 @@ from gateway.assistant.bookings import utc_now
 from gateway.assistant.config import Config
 from gateway.assistant.replies import Replies
 from gateway.assistant.tools import Caller, OpenDoor
+from gateway.cloud.commands.sending import new_command
+from gateway.cloud.database.tables import commands, credentials, gateways
 from gateway.common.settings import load_settings
 from gateway.demo import folder, store
 from tests.assistant.conftest import LOCKER
+from tests.cloud.rig import eventually
 from tests.support.programs import free_port
 from tests.support.waiting import wait_for
 
@@ -27,14 +30,17 @@ STORE = Store(id="demo", name="Demo", gateway="demo-store", door="front", time_z
 @pytest.fixture
 def cut_off(start, monkeypatch):
     """Starts an assistant whose broker is not there."""
-    monkeypatch.setattr("gateway.assistant.first_contact.WAIT_S", 0.1)
-    monkeypatch.setattr("gateway.assistant.absences.ASK_S", 0.1)
+    monkeypatch.setattr("gateway.cloud.stores.presence.ASK_S", 0.1)
 
-    async def cut_off(gateways=(), **settings):
-        gateways = {"url": f"mqtt://127.0.0.1:{free_port()}", **dict(gateways)}
-        return await start(gateways=gateways, **{"pass_minutes": 10} | settings)
+    async def cut_off(table=(), **settings):
+        nowhere = {"url": f"mqtt://127.0.0.1:{free_port()}", **dict(table)}
+        return await start(gateways=nowhere, **{"pass_minutes": 10} | settings)
 
     return cut_off
+
+
+async def until_heard(customer):
+    await eventually(lambda: customer.cloud.database.select(gateways.select().where(gateways.c.online)))
 
 
 async def presented(shop, token):
@@ -63,23 +69,26 @@ async def test_one_message_has_one_pass_at_every_worker_and_it_opens(cut_off, sh
 
 
 async def test_a_store_that_answers_gets_the_command_and_gives_no_pass(start, shop, monkeypatch):
-    monkeypatch.setattr("gateway.assistant.absences.ASK_S", 15)
+    monkeypatch.setattr("gateway.cloud.stores.presence.ASK_S", 15)
     customer = await start(pass_minutes=10)
-    customer.assistant.doors.absences.note_silence("demo-store")  # old news
+    unanswered = new_command("demo-store", "open", "front", None) | {"expires_at": time.time()}
+    await customer.cloud.database.change(commands.insert().values(unanswered))  # old news
     answer = await customer.say(PRESS)
     assert (answer.door["outcome"], answer.entry_pass, shop.pulses) == ("confirmed", None, 1)
 
 
 async def test_a_store_that_has_left_the_broker_gives_a_pass_with_no_command(start, tmp_path, monkeypatch):
-    monkeypatch.setattr("gateway.assistant.absences.ASK_S", 0.1)
+    monkeypatch.setattr("gateway.cloud.stores.presence.ASK_S", 0.1)
     path = tmp_path / "other"
     async with store.running(path, folder.prepare(path, pulse_s=1)) as other:
         await other.at_rest()
-        gateways = load_settings(path / "assistant.toml", Config).gateways
-        customer = await start(gateways=dict(gateways), pass_minutes=10)
+        customer = await start(
+            gateways=dict(load_settings(path / "assistant.toml", Config).gateways), pass_minutes=10
+        )
+        await until_heard(customer)
         other.gateway.kill()
         async with asyncio.timeout(30):
-            while not await customer.assistant.doors.absences.is_away("demo-store"):  # noqa: ASYNC110
+            while not await customer.cloud.presence.is_away("demo-store"):  # noqa: ASYNC110
                 await asyncio.sleep(0.05)
         answer = await customer.say(PRESS)
     assert (answer.door, answer.entry_pass.door) == (None, "front")
@@ -101,8 +110,6 @@ async def test_no_pass_without_a_reader_a_booking_the_right_key_or_a_chat(cut_of
 
 
 class OwnBookings:
-    """Has only the methods that the first release asked for."""
-
     current = None
 
     async def customer(self, customer_id):
@@ -129,7 +136,6 @@ async def test_a_pass_is_revoked_when_its_booking_no_longer_holds(cut_off, start
     given = (await customer.say(PRESS, message_id="m")).entry_pass
     assert given.valid_until == int(booking.ends_at.timestamp())
 
-    monkeypatch.setattr("gateway.assistant.passes.REVOKE_TIMEOUT_S", 0.1)
     OwnBookings.current = ConnectionError("the booking system is down")
     await customer.assistant.passes.revoke_cancelled()
     assert (await customer.say(PRESS, message_id="m")).entry_pass == given
@@ -139,9 +145,7 @@ async def test_a_pass_is_revoked_when_its_booking_no_longer_holds(cut_off, start
     again = await customer.say(PRESS, message_id="m")
     assert (again.reply, again.entry_pass) == (f"{EN('not_connected')}\n{EN('pass_ended')}", None)
 
-    monkeypatch.setattr("gateway.assistant.passes.REVOKE_TIMEOUT_S", 15)
+    await customer.stop()
     connected = await start(bookings=own)  # a later start, with passes turned off
-    async with asyncio.timeout(30):
-        while await connected.assistant.passes.issued.revoking():  # noqa: ASYNC110
-            await asyncio.sleep(0.05)
+    await eventually(lambda: connected.cloud.database.select(credentials.select().filter_by(state="revoked")))
     assert (await presented(shop, given.token), shop.pulses) == ("revoked", 0)

@@ -1,27 +1,23 @@
 import asyncio
 import contextlib
-import sqlite3
 import time
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 import pytest
-import sqlalchemy as sa
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
 
-from gateway.assistant import Door, Store, doors
+from gateway.assistant import Door, Store
 from gateway.assistant.bookings import store_time
 from gateway.assistant.replies import Replies
 from gateway.assistant.rules import Rules
-from gateway.assistant.store import tables
-from gateway.assistant.store.audit import Audit
-from gateway.assistant.store.database import Database
-from gateway.assistant.store.openings import Opening, Openings
-from gateway.assistant.store.passes import IssuedPasses
 from gateway.assistant.store.seats import SqlBookings
 from gateway.assistant.store.turns import Turns, TurnState
+from gateway.assistant.tools import Caller
+from gateway.cloud.commands.sending import answer_of
+from gateway.cloud.database import chat_tables
+from gateway.cloud.database.connection import Database
+from gateway.cloud.database.tables import commands
 from gateway.errors import UserError
+from tests.cloud.rig import eventually
 from tests.support.postgres import Postgres
 
 REQUEST = "开门 13800000000"
@@ -49,11 +45,6 @@ def database(url):
         yield database
 
 
-def test_the_migrations_build_the_tables_that_the_code_declares(database):
-    with database.engine.connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
-
-
 async def test_two_workers_racing_on_one_message_open_once(url, start, shop):
     workers = [await start(database=url), await start(database=url, tools="mcp")]
     await workers[0].say("开门")  # one request, with four copies of the number
@@ -66,17 +57,21 @@ async def test_two_workers_racing_on_one_message_open_once(url, start, shop):
     assert shop.pulses == 2
 
 
-async def test_a_dead_workers_command_is_settled_and_not_sent_again(database, url, start, shop, monkeypatch):
+async def settled(customer, command_id):
+    final = commands.select().filter_by(id=command_id, settle_at=None)
+    (command,) = await eventually(lambda: customer.cloud.database.select(final))
+    return answer_of(command)
+
+
+async def test_a_dead_workers_command_is_settled_and_not_sent_again(database, url, start, shop):
     customer = await start(database=url)
     first = await customer.say(REQUEST, message_id="m")
-    forget = tables.openings.update().values(claims=None)
+    forget = commands.update().values(token=None, settle_at=0)
     await database.change(forget)
-    await database.change(tables.turns.update().values(reply=None, memory=None, leased_until=1))
+    await database.change(chat_tables.turns.update().values(reply=None, memory=None, leased_until=1))
     assert await customer.say(REQUEST, message_id="m") == first
     await database.change(forget)
-    monkeypatch.setattr(doors, "SETTLE_AFTER_S", 0)
-    await customer.assistant.doors.settle_pending()
-    assert (await Openings(database).get(first.command_id)).claims == first.door
+    assert await settled(customer, first.command_id) == first.door
     assert shop.pulses == 1
 
 
@@ -85,31 +80,17 @@ async def test_a_stored_answer_without_seq_is_not_final(database, url, start, sh
     customer = await start(database=url)
     first = await customer.say(REQUEST, message_id="m")
     unstored = {"outcome": "failed" if reason == "id_conflict" else "unknown", "reason": reason}
-    await database.change(tables.openings.update().values(claims=unstored))
+    unsettled = commands.update().values(token=None, claims=unstored)
+    await database.change(unsettled.values(settle_at=time.time() + 3600))
     assert (await customer.say(REQUEST, message_id="m")).door == first.door
-    await database.change(tables.openings.update().values(claims=unstored, at=time.time() - 30 * 86400))
-    await customer.assistant.doors.settle_pending(include_old=True)
-    assert ((await Openings(database).get(first.command_id)).claims, shop.pulses) == (first.door, 1)
-
-
-async def test_only_a_final_result_replaces_an_answer(database):
-    openings = Openings(database)
-    sent = Opening(
-        command_id="a", request="a", customer="c", gateway="g", door="d", sub="s", at=1, expires_at=2
-    )
-    await openings.reserve(sent, in_chat=False)
-    answers = [{"reason": "journal_unavailable"}, {"reason": "journal_lost"}, {"seq": 7}, {"seq": 8}]
-    kept = []
-    for claims in answers:
-        await openings.record("a", claims)
-        kept.append(((await openings.get("a")).claims, len(await openings.without_final_result(0, 9))))
-    assert kept == [(answers[0], 1), (answers[0], 1), (answers[2], 0), (answers[2], 0)]
+    await database.change(unsettled.values(settle_at=0, created_at=time.time() - 30 * 86400))
+    assert (await settled(customer, first.command_id), shop.pulses) == (first.door, 1)
 
 
 async def test_a_gateway_out_of_reach_is_not_confirmed(start, shop, monkeypatch):
-    monkeypatch.setattr(doors, "COMMAND_LIFETIME_S", 0.2)
+    monkeypatch.setattr("gateway.cloud.commands.sending.LIFETIME_S", 0.2)
     customer = await start(gateways={"prefix": "nobody-listens"})
-    customer.assistant.doors._client._settle_timeout_s = 0.2
+    customer.cloud.client._settle_timeout_s = 0.2
     answer = await customer.say(REQUEST, message_id="m")
     assert (answer.reply, answer.door["signed"]) == (Replies("zh")("unknown"), False)
     settled = await (await start()).say(REQUEST, message_id="m")
@@ -123,18 +104,18 @@ async def test_a_message_id_whose_record_is_gone_does_not_get_the_old_success(st
     assert (answer.reply, shop.pulses) == (Replies("zh")("unknown"), 1)
 
 
-async def test_a_worker_that_lost_its_turn_can_send_nothing(database):
+async def test_a_worker_that_lost_its_turn_can_send_nothing(database, url, start, shop):
+    customer = await start(database=url)
     turns = Turns(database)
     assert await turns.begin("a", "c", "text", 9) is TurnState.STARTED
     assert await turns.begin("b", "c", "text", 9) is TurnState.WAIT
-    await database.change(tables.turns.update().values(leased_until=1))
+    await database.change(chat_tables.turns.update().values(leased_until=1))
     assert await turns.begin("b", "c", "text", 9) is TurnState.STARTED
-    late = Opening(
-        command_id="a", request="a", customer="c", gateway="g", door="d", sub="s", at=0, expires_at=0
+    late = Caller(customer="c", store=None, language="en", command_id="a", in_chat=True)
+    opening = customer.assistant.doors.open(
+        late, "demo-store", "front", "a", Replies("en"), unless_away=False
     )
-    assert not await Openings(database).reserve(late, in_chat=True)
-    await turns.prune(time.time() + 1)
-    assert await turns.history("c") == []
+    assert (await opening, await database.select(commands.select()), shop.pulses) == (None, [], 0)
 
 
 async def test_a_seat_is_taken_once(database):
@@ -157,48 +138,12 @@ def test_times_are_on_the_stores_clock():
             store_time(unclear, BERLIN)
 
 
-async def test_a_version_1_database_opens(tmp_path):
-    with contextlib.closing(sqlite3.connect(tmp_path / "old.db")) as old:
-        old.executescript(Path(__file__).with_name("version_1.sql").read_text(encoding="utf-8"))
-    with contextlib.closing(Database(f"sqlite:///{tmp_path}/old.db")) as database:
-        (booking,) = await SqlBookings(database).bookings("customer-1", datetime(2020, 1, 1, tzinfo=UTC))
-        opening = await Openings(database).latest("customer-1", booking.store.gateway, booking.store.door)
-        assert (opening.claims["outcome"], booking.doors) == ("confirmed", ())
-        assert (await Turns(database).get(opening.command_id)).memory.language == "zh"
-        assert (await Audit(database).read(command_id=opening.command_id))[-1]["step"] == "reply"
-        await database.change(database_version("999"))
-    with pytest.raises(UserError, match="newer"):
-        Database(f"sqlite:///{tmp_path}/old.db")
-
-
-async def test_a_version_2_database_opens(tmp_path):
-    with contextlib.closing(sqlite3.connect(tmp_path / "old.db")) as old:
-        old.executescript(Path(__file__).with_name("version_2.sql").read_text(encoding="utf-8"))
-    for _ in range(2):  # the second time, after going back to version 1
-        with contextlib.closing(Database(f"sqlite:///{tmp_path}/old.db")) as database:
-            (booking,) = await SqlBookings(database).bookings("customer-1", datetime(2020, 1, 1, tzinfo=UTC))
-            assert booking.doors == (
-                Door(id="front"),
-                Door(id="locker-12", name="Locker 12", aliases=("柜子",)),
-            )
-            opening = await Openings(database).latest("customer-1", "demo-store", "locker-12")
-            assert opening.claims["outcome"] == "confirmed"
-            assert (await Turns(database).get(opening.command_id)).memory.door == "locker-12"
-            (issued,) = await IssuedPasses(database).revoking()
-            assert (issued.door, issued.booking) == ("front", "cancelled-booking")
-            await database.change(database_version("1"))
-
-
 async def test_a_bookings_doors_are_kept(database):
     seats, now, doors = SqlBookings(database), datetime.now(UTC), (Door(id="a", name="甲", aliases=("b",)),)
     await seats.add_store(BERLIN, 2)
     await seats.add_customer("c", "13800000000")
     await seats.book("c", "s", now, now + timedelta(hours=1), "key", doors)
     assert [(owner, booking.doors) for owner, booking in await seats.search(now, None, "s")] == [("c", doors)]
-
-
-def database_version(version):
-    return sa.text("UPDATE alembic_version SET version_num = :version").bindparams(version=version)
 
 
 def test_a_file_that_is_no_database_is_named_and_kept(tmp_path):

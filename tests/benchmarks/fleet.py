@@ -17,6 +17,7 @@ import httpx2
 
 from gateway.cloud.access import ApiKeys, Role
 from gateway.cloud.database import tables
+from gateway.cloud.database.connection import Database
 from tests.benchmarks.figures import FULL, Figure, spread_ms
 from tests.cloud.process import FleetProcess
 from tests.cloud.rig import eventually, new_key
@@ -45,7 +46,7 @@ class _Fleet:
             {"id": store.name, "enrolment": store.enrolment, "revision": revision, "added_at": time.time()}
             for revision, store in enumerate(self.stores, 1)
         ]
-        with contextlib.closing(tables.Database(f"sqlite:///{folder}/fleet.db")) as database:
+        with contextlib.closing(Database(f"sqlite:///{folder}/fleet.db")) as database:
             self.api_key = await ApiKeys(database).add("benchmark", "benchmark", Role.ADMIN)
             await database.run(lambda connection: connection.execute(tables.gateways.insert(), rows))
             await database.change(tables.service.update().values(revision=count))

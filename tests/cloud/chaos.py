@@ -19,7 +19,7 @@ from pathlib import Path
 import httpx2
 
 from gateway.cloud.access import ApiKeys, Role
-from gateway.cloud.database.tables import Database
+from gateway.cloud.database.connection import Database
 from tests.cloud.process import FleetProcess
 from tests.cloud.receiver import Receiver
 from tests.cloud.rig import Api, eventually, new_key

@@ -17,7 +17,7 @@ _SHORTER_WAITS = {
     "history.statuses.COMPARE_AFTER_S": 0.1,
     "history.statuses.RECONNECT_S": 0.5,
     "history.gaps.PATIENCE_S": 0.1,
-    "leader.CHECK_GAPS_EVERY_S": 0.1,
+    "history.following.CHECK_GAPS_EVERY_S": 0.1,
     "credentials.restoring._ASK_AGAIN_S": 0.1,
     "commands.wish_sender._LOOK_AGAIN_S": 0.1,
     "commands.wishes._HEAD_START_S": 0.3,

@@ -53,13 +53,13 @@ async def test_a_store_that_left_without_a_will_is_alerted_and_its_old_status_cl
     rig, monkeypatch
 ):
     store = await rig.add_store()
-    monkeypatch.setattr("gateway.cloud.leader.CHECK_SILENCE_EVERY_S", 0.1)
-    for module in ("leader", "history.statuses"):
+    monkeypatch.setattr("gateway.cloud.history.following.CHECK_SILENCE_EVERY_S", 0.1)
+    for module in ("history.following", "history.statuses"):
         monkeypatch.setattr(f"gateway.cloud.{module}.SILENT_AFTER_S", 0.5)
     await rig.restart()
     await alerted(rig, 1)
     await rig.all_alerts()
-    monkeypatch.setattr("gateway.cloud.leader.SILENT_AFTER_S", 90)
+    monkeypatch.setattr("gateway.cloud.history.following.SILENT_AFTER_S", 90)
     await rig.restart()
     store.event("marker")
     await rig.has_events(1)
@@ -78,7 +78,7 @@ async def test_losing_the_broker_is_one_alert_and_not_one_for_each_store(unstart
             stores = [await rig.add_store(f"store-{number}") for number in range(3)]
             stores[0].send_will()  # as a broker that is stopping may do
             await rig.shows("/v1/gateways/store-0", online=False)
-            monkeypatch.setattr("gateway.cloud.leader._LEAST_BROKER_ABSENCE_S", 0)
+            monkeypatch.setattr("gateway.cloud.history.following._LEAST_BROKER_ABSENCE_S", 0)
             broker.stop()
             stores[0].online = True
             await alerted(rig, 1)

@@ -48,7 +48,7 @@ def test_the_manuals_trial_opens_a_door_and_posts_its_result(tmp_path):
 
 def test_init_overwrites_nothing_and_writes_nothing_that_would_not_work(fleet, tmp_path):
     for option, value, words in [
-        ("--url", "https://store.example.com", "HTTPS carries no events"),
+        ("--url", "https://store.example.com", "reaches one gateway"),
         ("--url", "broker.example.com", "mqtts://"),
         ("--alert", "nothing://x", "Apprise"),
         ("--webhook", "backend", "webhooks.0.url"),

@@ -134,9 +134,9 @@ async def test_pruning_keeps_what_a_new_journal_would_need(rig, either_database)
         await rig.http.delete(f"/v1/credentials/{name}")
     await rig.has_events(len(store.records))
 
-    await prune(rig.fleet.database, time.time() - 60)
+    await prune(rig.fleet.database, 0, time.time() - 60)
     assert len(await rig.items("/v1/events")) == len(store.records)
-    await prune(rig.fleet.database, time.time() + 1)
+    await prune(rig.fleet.database, 0, time.time() + 1)
     assert await rig.items("/v1/events") == await rig.items("/v1/audit") == []
     assert [each["action"] for each in await rig.items("/v1/wishes")] == ["configure"]
     assert [each["credential"] for each in await rig.items("/v1/credentials")] == [revoked_pass, kept]

@@ -7,8 +7,8 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from gateway.assistant.store.database import Database as AssistantDatabase
 from gateway.cloud.database import tables
+from gateway.cloud.database.connection import Database
 from gateway.errors import UserError
 from gateway.protocol.keys import PrivateKey
 
@@ -21,18 +21,18 @@ def test_the_migrations_build_the_tables_that_the_code_declares(either_database,
         if "://" in either_database
         else f"sqlite:///{tmp_path}/db"
     )
-    with contextlib.closing(tables.Database(url)) as database, database.engine.connect() as connection:
+    with contextlib.closing(Database(url)) as database, database.engine.connect() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": "fleet_version"})
         differences = compare_metadata(context, tables.metadata)
     assert differences == []
 
 
-def test_the_assistants_database_is_refused_and_left_whole(tmp_path):
-    AssistantDatabase(url := f"sqlite:///{tmp_path}/db").close()
-    with pytest.raises(UserError, match="cannot be used as the database"):
-        tables.Database(url)
-    with contextlib.closing(sqlite3.connect(tmp_path / "db")) as connection:
-        assert not connection.execute("SELECT name FROM sqlite_master WHERE name = 'api_keys'").fetchall()
+def test_a_database_of_a_later_release_is_refused(tmp_path):
+    Database(url := f"sqlite:///{tmp_path}/db").close()
+    with contextlib.closing(sqlite3.connect(tmp_path / "db")) as connection, connection:
+        connection.execute("UPDATE fleet_version SET version_num = '999'")
+    with pytest.raises(UserError, match="newer"):
+        Database(url)
 
 
 async def test_a_database_of_version_1_opens_whole(unstarted):

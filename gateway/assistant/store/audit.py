@@ -4,11 +4,14 @@ import logging
 import time
 from typing import Any
 
+import sqlalchemy as sa
+
 from gateway.assistant import phones
-from gateway.assistant.store.database import Database
-from gateway.assistant.store.tables import audit
 from gateway.assistant.text import storable
 from gateway.assistant.tools import Caller
+from gateway.cloud.access import CHAT
+from gateway.cloud.database.connection import Database
+from gateway.cloud.database.tables import audit
 
 log = logging.getLogger(__name__)
 MAX_DETAIL_CHARS = 1000
@@ -18,31 +21,47 @@ _INSERT = audit.insert()
 class Audit:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._waiting: dict[str, list[dict[str, Any]]] = {}
 
-    async def note(self, caller: Caller, step: str, detail: str, started: float | None = None) -> None:
-        """`started` is the step's beginning on the monotonic clock."""
+    def hold(self, caller: Caller, step: str, detail: str, started: float | None = None) -> None:
+        """For a step that changes nothing. It shares the commit of the next one, while someone waits outside.
+
+        `started` is the step's beginning on the monotonic clock.
+        """
         ms = None if started is None else round((time.monotonic() - started) * 1000, 1)
         detail = phones.mask(storable(detail))[:MAX_DETAIL_CHARS]
         log.info("%s %s: %r", caller.command_id, step, detail)
-        row = {"command_id": caller.command_id, "customer": caller.customer, "at": time.time()}
-        await self._database.run(
-            lambda connection: connection.execute(_INSERT, {**row, "step": step, "detail": detail, "ms": ms})
-        )
+        row: dict[str, Any] = {
+            "command_id": caller.command_id,
+            "customer": caller.customer,
+            "caller": CHAT.name,
+        }
+        row |= {"at": time.time(), "action": step, "details": {"detail": detail, "ms": ms}}
+        self._waiting.setdefault(caller.command_id, []).append(row)
+
+    def write_held(self, connection: sa.Connection, caller: Caller) -> None:
+        if rows := self._waiting.pop(caller.command_id, None):
+            connection.execute(_INSERT, rows)
+
+    async def note(self, caller: Caller, step: str, detail: str, started: float | None = None) -> None:
+        self.hold(caller, step, detail, started)
+        rows = self._waiting.pop(caller.command_id)
+        await self._database.run(lambda connection: connection.execute(_INSERT, rows))
 
     async def read(
         self, *, command_id: str | None = None, customer: str | None = None, limit: int = 200
     ) -> list[dict[str, Any]]:
         """The latest entries, oldest first."""
-        query = audit.select().order_by(audit.c.id.desc()).limit(limit)
+        query = (
+            audit.select().where(audit.c.customer.is_not(None)).order_by(audit.c.at.desc(), audit.c.id.desc())
+        )
         if command_id is not None:
             query = query.where(audit.c.command_id == command_id)
         if customer is not None:
             query = query.where(audit.c.customer == customer)
         # Many logins use the phone number as the customer's id. A shorter run of digits is only an id.
         return [
-            {**row._asdict(), "customer": phones.mask(row.customer, min_digits=10)}
-            for row in reversed(await self._database.rows(query))
+            {"id": row.id, "command_id": row.command_id, "customer": phones.mask(row.customer, min_digits=10)}
+            | {"at": row.at, "step": row.action, **row.details}
+            for row in reversed(await self._database.select(query.limit(limit)))
         ]
-
-    async def prune(self, before: float) -> None:
-        await self._database.change(audit.delete().where(audit.c.at < before))

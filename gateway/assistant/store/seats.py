@@ -11,8 +11,8 @@ from sqlalchemy.exc import IntegrityError
 
 from gateway.assistant import phones
 from gateway.assistant.bookings import Booking, Customer, Door, Store
-from gateway.assistant.store.database import Database
-from gateway.assistant.store.tables import bookings, customers, stores
+from gateway.cloud.database.chat_tables import bookings, customers, stores
+from gateway.cloud.database.connection import Database
 from gateway.errors import UserError
 
 _WITH_STORES = (
@@ -31,15 +31,15 @@ class SqlBookings:
         self._database = database
 
     async def customer(self, customer_id: str) -> Customer | None:
-        rows = await self._database.rows(customers.select().where(customers.c.id == customer_id))
+        rows = await self._database.select(customers.select().where(customers.c.id == customer_id))
         return Customer(id=rows[0].id, phone=rows[0].phone) if rows else None
 
     async def stores(self) -> Sequence[Store]:
-        return [_store(row) for row in await self._database.rows(stores.select().order_by(stores.c.id))]
+        return [_store(row) for row in await self._database.select(stores.select().order_by(stores.c.id))]
 
     async def bookings(self, customer_id: str, ending_after: datetime) -> Sequence[Booking]:
         wanted = (bookings.c.customer == customer_id) & (bookings.c.ends_at > ending_after.timestamp())
-        return await self._database.run(lambda connection: _bookings(connection, wanted))
+        return await self._database.read(lambda connection: _bookings(connection, wanted))
 
     async def search(
         self, ending_after: datetime, customer_id: str | None, store_id: str | None
@@ -50,7 +50,7 @@ class SqlBookings:
             if value is not None:
                 wanted &= column == value
         return [
-            (row.customer, _booking(row)) for row in await self._database.rows(_WITH_STORES.where(wanted))
+            (row.customer, _booking(row)) for row in await self._database.select(_WITH_STORES.where(wanted))
         ]
 
     async def book(

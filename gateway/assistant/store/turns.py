@@ -10,9 +10,9 @@ from pydantic import BaseModel
 from sqlalchemy.exc import IntegrityError
 
 from gateway.assistant.buttons import Button
-from gateway.assistant.store.database import Database
-from gateway.assistant.store.tables import turns
 from gateway.assistant.text import Language
+from gateway.cloud.database.chat_tables import turns
+from gateway.cloud.database.connection import Database
 
 LEASE_S = 10
 HISTORY_TURNS = 12
@@ -99,13 +99,13 @@ class Turns:
         await self._database.change(turns.update().where(turns.c.command_id == command_id).values(done))
 
     async def get(self, command_id: str) -> PastTurn | None:
-        rows = await self._database.rows(turns.select().where(turns.c.command_id == command_id))
+        rows = await self._database.select(turns.select().where(turns.c.command_id == command_id))
         return _turn(rows[0]) if rows else None
 
     async def history(self, customer: str) -> list[PastTurn]:
         """Recent turns, oldest first."""
         recent = turns.select().where(turns.c.customer == customer, turns.c.at > time.time() - HISTORY_S)
-        rows = await self._database.rows(recent.order_by(turns.c.position.desc()).limit(HISTORY_TURNS))
+        rows = await self._database.select(recent.order_by(turns.c.position.desc()).limit(HISTORY_TURNS))
         return [_turn(row) for row in reversed(rows)]
 
     async def drop_request(self, customer: str) -> None:
@@ -116,9 +116,6 @@ class Turns:
                 await self._database.change(
                     turns.update().where(turns.c.command_id == turn.command_id).values(memory=memory)
                 )
-
-    async def prune(self, before: float) -> None:
-        await self._database.change(turns.delete().where(turns.c.at < before))
 
 
 def renewal(command_id: str) -> sa.Update:

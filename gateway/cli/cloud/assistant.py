@@ -2,23 +2,25 @@
 
 import asyncio
 import json
-import logging
 import os
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from gateway.cli.cloud import assistant_bookings
-from gateway.cli.cloud.assistant_options import ConfigFile, Name, check_hours, load_config, open_database
+from gateway.cli.cloud.options import (
+    ConfigFile,
+    Name,
+    check_hours,
+    load_assistant_config,
+    load_config,
+    with_database,
+)
 from gateway.cli.options import JsonOption
 from gateway.errors import UserError
 
-if TYPE_CHECKING:
-    from gateway.assistant.config import Config
-
 TOKEN_VARIABLE = "DOOR_ASSISTANT_TOKEN"
-SHUTDOWN_GRACE_S = 20
 
 app = typer.Typer()
 commands = typer.Typer(invoke_without_command=True)
@@ -28,47 +30,42 @@ app.add_typer(commands, name="assistant")
 
 @commands.callback()
 def assistant(context: typer.Context, config: ConfigFile = None) -> None:
-    """Serve the chat API and page. Its commands manage the built-in store."""
+    """Serve the chat API and page. Its commands manage the built-in seats."""
     context.obj = config
     if context.invoked_subcommand is None:
-        asyncio.run(_serve(load_config(context, config)))
+        loaded = load_config(context, config)
+        from gateway.cli.cloud.serving import serve
 
-
-async def _serve(config: "Config") -> None:
-    from gateway.assistant import service, web
-    from gateway.cloud.serving import WebServer, listen
-
-    service.log_to_stderr(logging.INFO)
-    with listen(config.assistant.listen) as listener:
-        async with service.running(config) as running:
-            server = WebServer(web.create_app(running), SHUTDOWN_GRACE_S)
-            service.log.info("serving on %s; model: %s", config.assistant.listen, running.model_label)
-            await server.serve_until_signalled(listener)
+        asyncio.run(serve(loaded))
 
 
 @commands.command()
 def mcp(context: typer.Context, config: ConfigFile = None) -> None:
     """Serve the tools over MCP on stdio, for the customer whose token is in DOOR_ASSISTANT_TOKEN."""
-    loaded = load_config(context, config)
+    loaded = load_assistant_config(context, config)
     from gateway.assistant import service
     from gateway.assistant.config import ModelSettings
+    from gateway.cloud import service as cloud
+    from gateway.common.logs import start_logging
 
     async def serve() -> None:
         token = os.environ.get(TOKEN_VARIABLE, "").strip()
         # The host brings the model, so ours needs no key here.
-        async with service.running(loaded.model_copy(update={"model": ModelSettings()})) as running:
+        modelless = loaded.model_copy(update={"model": ModelSettings()})
+        async with cloud.running(modelless) as shared, service.running(modelless, shared) as running:
             if running.tokens.identify(token) is None:
                 raise UserError(f"{TOKEN_VARIABLE} holds no valid token; `assistant token` issues one")
             await running.mcp_server(token).run_stdio_async()
 
-    service.log_to_stderr(logging.INFO)
+    start_logging(verbose=False)
+    service.mask_logs()
     asyncio.run(serve())
 
 
 @commands.command()
 def check(context: typer.Context, config: ConfigFile = None) -> None:
     """Try the configured model on a few messages, and say what to change. Opens nothing."""
-    loaded = load_config(context, config)
+    loaded = load_assistant_config(context, config)
     from gateway.assistant import models
     from gateway.assistant.model_check import check_model
 
@@ -100,15 +97,15 @@ def token(
     config: ConfigFile = None,
 ) -> None:
     """Print a token that signs a customer in."""
-    loaded = load_config(context, config)
+    loaded = load_assistant_config(context, config)
     from gateway.assistant.store.seats import SqlBookings
     from gateway.assistant.tokens import Identity, Tokens
 
     check_hours(hours)
-    if not loaded.assistant.bookings:
-        with open_database(loaded) as database:
-            if asyncio.run(SqlBookings(database).customer(customer)) is None:
-                raise UserError(f"there is no customer {customer!r}; `assistant add-customer` adds one")
+    if not loaded.assistant.bookings and not with_database(
+        loaded, lambda each: SqlBookings(each).customer(customer)
+    ):
+        raise UserError(f"there is no customer {customer!r}; `assistant add-customer` adds one")
     tokens = Tokens.from_file(loaded.assistant.token_secret_file)
     typer.echo(tokens.issue(Identity(customer, store), hours * 3600))
 
@@ -123,11 +120,12 @@ def audit(
     config: ConfigFile = None,
 ) -> None:
     """Print the latest proposals, decisions and outcomes."""
-    loaded = load_config(context, config)
+    loaded = load_assistant_config(context, config)
     from gateway.assistant.store.audit import Audit
 
-    with open_database(loaded) as database:
-        entries = asyncio.run(Audit(database).read(command_id=command_id, customer=customer, limit=limit))
+    entries = with_database(
+        loaded, lambda each: Audit(each).read(command_id=command_id, customer=customer, limit=limit)
+    )
     for entry in entries:
         at = datetime.fromtimestamp(entry["at"], UTC).isoformat(timespec="seconds")
         line = f"{at} {entry['command_id']} {entry['step']}: {entry['detail']!r}"

@@ -1,21 +1,21 @@
 """The commands of `door-gateway assistant` that manage the built-in stores, customers and bookings."""
 
-import asyncio
 import json
 import uuid
+from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from gateway.cli.cloud.assistant_options import (
+from gateway.cli.cloud.options import (
     ConfigFile,
     Name,
     Replace,
     check_hours,
     check_name,
-    load_config,
-    open_database,
+    load_assistant_config,
+    with_database,
 )
 from gateway.cli.options import JsonOption
 from gateway.errors import UserError
@@ -23,7 +23,10 @@ from gateway.errors import UserError
 if TYPE_CHECKING:
     from gateway.assistant import Door
     from gateway.assistant.config import Config
+    from gateway.assistant.store.seats import SqlBookings
+    from gateway.cloud.database.connection import Database
 
+T = TypeVar("T")
 commands = typer.Typer()
 
 
@@ -40,14 +43,12 @@ def add_store(
     config: ConfigFile = None,
 ) -> None:
     """Add a store, and say which door is its entrance."""
-    loaded = load_config(context, config)
+    loaded = load_assistant_config(context, config)
     from gateway.assistant import Store
-    from gateway.assistant.store.seats import SqlBookings
 
-    _check_door(loaded, gateway, door)
+    _check_doors(loaded, gateway, [door])
     record = Store(id=store, name=check_name(name or store), gateway=gateway, door=door, time_zone=time_zone)
-    with open_database(loaded, for_bookings=True) as database:
-        asyncio.run(SqlBookings(database).add_store(record, seats, replace=replace))
+    _with_seats(loaded, lambda built_in: built_in.add_store(record, seats, replace=replace))
     typer.echo(f"store {store}: {seats} seats behind {gateway}/{door}")
 
 
@@ -60,11 +61,9 @@ def add_customer(
     config: ConfigFile = None,
 ) -> None:
     """Add a customer, under the id that your login gives them."""
-    loaded = load_config(context, config)
-    from gateway.assistant.store.seats import SqlBookings
+    loaded = load_assistant_config(context, config)
 
-    with open_database(loaded, for_bookings=True) as database:
-        asyncio.run(SqlBookings(database).add_customer(customer, phone, replace=replace))
+    _with_seats(loaded, lambda built_in: built_in.add_customer(customer, phone, replace=replace))
     typer.echo(f"customer {customer}")
 
 
@@ -84,21 +83,16 @@ def add_booking(
     config: ConfigFile = None,
 ) -> None:
     """Book a free seat for a customer."""
-    loaded = load_config(context, config)
+    loaded = load_assistant_config(context, config)
     from gateway.assistant.bookings import on_store_clock, store_time
-    from gateway.assistant.store.seats import SqlBookings
 
-    async def add(seats: SqlBookings) -> None:
-        stores = {each.id: each for each in await seats.stores()}
-        if store not in stores:
-            raise UserError(f"there is no store {store!r}; `assistant add-store` adds one")
+    async def add(seats: "SqlBookings") -> None:
         if await seats.customer(customer) is None:
             raise UserError(f"there is no customer {customer!r}; `assistant add-customer` adds one")
         try:
             begins = datetime.now(UTC) if start in (None, "now") else store_time(str(start), stores[store])
         except ValueError as error:
             raise UserError(f"--start: {error}") from None
-        doors = [_door(loaded, stores[store].gateway, each) for each in door or ()]
         ends = begins.astimezone(UTC) + timedelta(hours=hours)
         booking = await seats.book(customer, store, begins, ends, str(uuid.uuid4()), doors)
         if booking is None:
@@ -107,8 +101,12 @@ def add_booking(
         typer.echo(f"booking {booking.id}: seat {booking.seat}, {times} ({booking.store.time_zone})")
 
     check_hours(hours)
-    with open_database(loaded, for_bookings=True) as database:
-        asyncio.run(add(SqlBookings(database)))
+    stores = {each.id: each for each in _with_seats(loaded, lambda seats: seats.stores())}
+    if store not in stores:
+        raise UserError(f"there is no store {store!r}; `assistant add-store` adds one")
+    doors = [_door(each) for each in door or ()]
+    _check_doors(loaded, stores[store].gateway, [each.id for each in doors])
+    _with_seats(loaded, add)
 
 
 @commands.command()
@@ -121,13 +119,11 @@ def list_bookings(
     config: ConfigFile = None,
 ) -> None:
     """Print current and future bookings, with times on each store's clock."""
-    loaded = load_config(context, config)
+    loaded = load_assistant_config(context, config)
     from gateway.assistant.bookings import on_store_clock
-    from gateway.assistant.store.seats import SqlBookings
 
     since = datetime.fromtimestamp(0, UTC) if past else datetime.now(UTC)
-    with open_database(loaded, for_bookings=True) as database:
-        found = asyncio.run(SqlBookings(database).search(since, customer, store))
+    found = _with_seats(loaded, lambda seats: seats.search(since, customer, store))
     for owner, booking in found:
         doors = [each.id for each in booking.doors] or [booking.store.door]
         start, end = (on_store_clock(each, booking.store) for each in (booking.starts_at, booking.ends_at))
@@ -150,27 +146,39 @@ def list_bookings(
 @commands.command()
 def cancel_booking(context: typer.Context, booking: Name, config: ConfigFile = None) -> None:
     """Remove a booking, by the id that list-bookings prints."""
-    loaded = load_config(context, config)
+    loaded = load_assistant_config(context, config)
+
+    if not _with_seats(loaded, lambda seats: seats.cancel(booking)):
+        raise UserError(f"there is no booking {booking!r}")
+
+
+def _with_seats(config: "Config", work: Callable[["SqlBookings"], Awaitable[T]]) -> T:
     from gateway.assistant.store.seats import SqlBookings
 
-    with open_database(loaded, for_bookings=True) as database:
-        if not asyncio.run(SqlBookings(database).cancel(booking)):
-            raise UserError(f"there is no booking {booking!r}")
+    if config.assistant.bookings:
+        raise UserError(f"bookings come from {config.assistant.bookings}; change them there")
+    return with_database(config, lambda database: work(SqlBookings(database)))
 
 
-def _check_door(config: "Config", gateway: str, door: str) -> None:
-    from gateway.client import load_enrolment
+def _check_doors(config: "Config", gateway: str, doors: list[str]) -> None:
+    from gateway.cloud.database.tables import gateways
+    from gateway.cloud.stores.enrolment_files import EnrolmentFiles
+    from gateway.cloud.stores.records import door_names
 
-    doors = {each.gateway: each.doors for each in map(load_enrolment, config.gateways.enrolments)}
-    if door not in doors.get(gateway, ()):
-        known = ", ".join(f"{owner}/{each}" for owner in doors for each in doors[owner])
-        raise UserError(f"{gateway}/{door} is in no enrolment record; these are: {known}")
+    async def listed(database: "Database") -> dict[str, list[str]]:
+        await EnrolmentFiles(database, config.gateways.enrolments).load()
+        return {row.id: door_names(row) for row in await database.select(gateways.select())}
+
+    known = with_database(config, listed)
+    if missing := [door for door in doors if door not in known.get(gateway, ())]:
+        owners = [gateway] if gateway in known else list(known)[:10]
+        examples = ", ".join(f"{owner}/{each}" for owner in owners for each in known[owner])
+        raise UserError(f"{gateway}/{missing[0]} is in no enrolment record; these are: {examples}")
 
 
-def _door(config: "Config", gateway: str, option: str) -> "Door":
+def _door(option: str) -> "Door":
     from gateway.assistant import Door
 
     door, *names = (part.strip() for part in option.split("="))
-    _check_door(config, gateway, door)
     names = [check_name(name) for name in names]
     return Door(id=door, name=names[0] if names else "", aliases=tuple(names[1:]))

@@ -11,8 +11,7 @@ from typing import Annotated, Literal
 import typer
 
 from gateway.cli import main
-from gateway.cli.cloud.assistant_options import ASSISTANT_MODULES, require_extra
-from gateway.cli.cloud.fleet import FLEET_MODULES
+from gateway.cli.cloud.options import ASSISTANT_MODULES, require_extra
 from gateway.cli.options import JsonOption
 from gateway.errors import UserError
 
@@ -47,7 +46,7 @@ def demo(
     tools: Annotated[Literal["direct", "mcp"], typer.Option(help="How the tools are run.")] = "direct",
 ) -> None:
     """Run a simulated store on this machine: broker, lock, the real gateway and the chat assistant."""
-    require_extra("demo", ("amqtt", *ASSISTANT_MODULES, *FLEET_MODULES))
+    require_extra("demo", ("amqtt", *ASSISTANT_MODULES))
     from pydantic import ValidationError
 
     from gateway.assistant.config import ModelSettings

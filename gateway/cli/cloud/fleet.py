@@ -3,36 +3,25 @@
 import asyncio
 import base64
 import contextlib
-import gc
 import json
-import logging
 import os
 import secrets
 import tempfile
 import time
-from collections.abc import Awaitable, Callable
 from datetime import datetime
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 import typer
 
-from gateway.cli.cloud.assistant_options import require_extra
+from gateway.cli.cloud.options import FLEET_MODULES, ConfigFile, load_config, require_extra, with_database
 from gateway.cli.new_files import create_file
 from gateway.cli.options import JsonOption
 from gateway.errors import UserError
 from gateway.protocol.enrolment import NAME, NAME_RULE
 from gateway.protocol.keys import PrivateKey
 from gateway.protocol.names import Action
-
-if TYPE_CHECKING:
-    from gateway.cloud.config import Config
-    from gateway.cloud.database.tables import Database
-
-T = TypeVar("T")
-FLEET_MODULES = ("alembic", "apprise", "pwdlib", "sqlalchemy", "standardwebhooks")
-# An opening that gets no answer takes 16 s.
-SHUTDOWN_GRACE_S = 20
 
 app = typer.Typer()
 commands = typer.Typer(invoke_without_command=True)
@@ -45,9 +34,6 @@ def _name(value: str) -> str:
     return value
 
 
-ConfigFile = Annotated[
-    Path | None, typer.Option("--config", "-c", help="The service's file; or set DOOR_FLEET_CONFIG.")
-]
 Name = Annotated[str, typer.Argument(callback=_name, help="It stands for the key in the audit table.")]
 
 
@@ -56,22 +42,10 @@ def fleet(context: typer.Context, config: ConfigFile = None) -> None:
     """Serve an HTTP API, webhooks and alerts for all your stores."""
     context.obj = config
     if context.invoked_subcommand is None:
-        asyncio.run(_serve(load(context, config)))
+        loaded = load_config(context, config)
+        from gateway.cli.cloud.serving import serve
 
-
-async def _serve(config: "Config") -> None:
-    from gateway.cloud.service import running
-    from gateway.cloud.serving import WebServer, listen
-    from gateway.cloud.web import create_app
-    from gateway.common.logs import start_logging
-
-    start_logging(verbose=False)
-    with listen(config.fleet.listen) as listener:
-        async with running(config) as service:
-            server = WebServer(create_app(service), SHUTDOWN_GRACE_S)
-            gc.freeze()  # Otherwise a full collection walks every store's keys, and delays openings.
-            logging.getLogger("gateway.cloud").info("serving on %s", config.fleet.listen)
-            await server.serve_until_signalled(listener)
+        asyncio.run(serve(loaded))
 
 
 @commands.command()
@@ -125,12 +99,11 @@ def _write(folder: Path, files: dict[str, tuple[str, int]]) -> None:
 
 def _check(path: Path) -> None:
     from gateway.cloud.config import Config
-    from gateway.cloud.service import receivers
-    from gateway.cloud.settings import make_client
+    from gateway.cloud.service import make_client, receivers
     from gateway.common.settings import load_settings
 
     config = load_settings(path, Config)
-    make_client(config.gateways, [])
+    make_client(config.gateways)
     receivers(config)
 
 
@@ -142,7 +115,7 @@ def add_key(
     config: ConfigFile = None,
 ) -> None:
     """Print a new API key. It is shown only this once."""
-    loaded = load(context, config)
+    loaded = load_config(context, config)
     from gateway.cloud.access import ApiKeys, Role
 
     typer.echo(
@@ -153,7 +126,7 @@ def add_key(
 @commands.command()
 def list_keys(context: typer.Context, as_json: JsonOption = False, config: ConfigFile = None) -> None:
     """List the API keys by name."""
-    loaded = load(context, config)
+    loaded = load_config(context, config)
     from gateway.cloud.access import ApiKeys
     from gateway.cloud.paging import Paging
 
@@ -171,17 +144,38 @@ def list_keys(context: typer.Context, as_json: JsonOption = False, config: Confi
 @commands.command()
 def withdraw_key(context: typer.Context, name: Name, config: ConfigFile = None) -> None:
     """Make an API key stop working, at once."""
-    loaded = load(context, config)
+    loaded = load_config(context, config)
     from gateway.cloud.access import ApiKeys
 
     with_database(loaded, lambda database: ApiKeys(database).withdraw(local_caller(), name))
     typer.echo(f"The key {name} no longer works.")
 
 
+@commands.command("import")
+def import_database(
+    context: typer.Context,
+    database: Annotated[str, typer.Argument(help="A SQLite file, or a postgresql:// URL. It is only read.")],
+    config: ConfigFile = None,
+) -> None:
+    """Merge an assistant's database into this service's. Running it twice is harmless."""
+    loaded = load_config(context, config)
+    from gateway.cloud import importing
+    from gateway.cloud.config import database_url
+
+    try:
+        url = database_url(database, Path())
+    except ValueError as error:
+        raise UserError(f"DATABASE {error}") from None
+    merge = partial(importing.import_database, config=loaded, url=url, caller=local_caller())
+    added = with_database(loaded, lambda ours: ours.run(merge))
+    counts = ", ".join(f"{count} {table}" for table, count in added.items())
+    typer.echo(f"Rows added: {counts}." if added else "There was nothing new to import.")
+
+
 @commands.command("test-alerts")
 def send_test_alerts(context: typer.Context, config: ConfigFile = None) -> None:
     """Send a test message to each receiver of alerts."""
-    loaded = load(context, config)
+    loaded = load_config(context, config)
     from gateway.cloud.alerts.text import Alert
     from gateway.cloud.service import receivers
 
@@ -193,30 +187,6 @@ def send_test_alerts(context: typer.Context, config: ConfigFile = None) -> None:
     raise typer.Exit(0 if all(taken) else 1)
 
 
-def load(context: typer.Context, path: Path | None) -> "Config":
-    require_extra("fleet", FLEET_MODULES)
-    from gateway.cloud.config import Config
-    from gateway.common.settings import load_settings
-
-    if not (chosen := path or context.obj or os.environ.get("DOOR_FLEET_CONFIG")):
-        raise UserError("name the configuration with --config FILE; `door-gateway fleet init` writes one")
-    return load_settings(Path(chosen), Config)
-
-
 def local_caller() -> str:
     """For the audit table. No API key can have this name."""
     return f"(command line: {os.environ.get('SUDO_USER') or os.environ.get('USER') or os.getuid()})"
-
-
-def with_database(config: "Config", work: Callable[["Database"], Awaitable[T]]) -> T:
-    from gateway.cloud.database.tables import Database
-    from gateway.cloud.problems import Problem
-
-    async def run() -> T:
-        with contextlib.closing(Database(config.fleet.database)) as database:
-            return await work(database)
-
-    try:
-        return asyncio.run(run())
-    except Problem as problem:
-        raise UserError(problem.detail) from None

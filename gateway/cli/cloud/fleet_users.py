@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 import typer
 
 from gateway.cli.cloud import fleet
-from gateway.cli.cloud.fleet import ConfigFile, local_caller
+from gateway.cli.cloud.fleet import local_caller
+from gateway.cli.cloud.options import ConfigFile, load_config, with_database
 from gateway.cli.options import JsonOption
 
 if TYPE_CHECKING:
@@ -24,10 +25,10 @@ app = typer.Typer()
 
 
 def _with_users(context: typer.Context, config: Path | None, work: Callable[["Users"], Awaitable[T]]) -> T:
-    loaded = fleet.load(context, config)
+    loaded = load_config(context, config)
     from gateway.cloud.console.users import Users
 
-    return fleet.with_database(loaded, lambda database: work(Users(database)))
+    return with_database(loaded, lambda database: work(Users(database)))
 
 
 @fleet.commands.command()

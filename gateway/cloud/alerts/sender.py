@@ -12,7 +12,8 @@ from gateway.cloud.alerts import text as alert_text
 from gateway.cloud.alerts.outbox import receiver_id
 from gateway.cloud.alerts.text import Alert
 from gateway.cloud.config import AlertSettings
-from gateway.cloud.database.tables import Database, deliveries
+from gateway.cloud.database.connection import Database
+from gateway.cloud.database.tables import deliveries
 from gateway.cloud.workers import POLL_S, complain, logging_failures, until_stored
 from gateway.common.files import read_secret
 from gateway.errors import UserError

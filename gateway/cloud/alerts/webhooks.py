@@ -13,7 +13,8 @@ from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
 
 from gateway.cloud.alerts.outbox import receiver_id
 from gateway.cloud.config import WebhookSettings
-from gateway.cloud.database.tables import Database, Row, deliveries
+from gateway.cloud.database.connection import Database
+from gateway.cloud.database.tables import Row, deliveries
 from gateway.cloud.signing_key import SigningKey
 from gateway.cloud.workers import POLL_S, complain, logging_failures
 from gateway.common.files import read_secret

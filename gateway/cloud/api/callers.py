@@ -6,17 +6,17 @@ from typing import Annotated, Any
 from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
 
+from gateway.cloud import service
 from gateway.cloud.access import Caller, Role
 from gateway.cloud.problems import Problem
-from gateway.cloud.service import Fleet
 
 # `app.state.authenticators` lists these. One returns None if the request does not come its way.
 Authenticator = Callable[[Request], Awaitable[Caller | None]]
 _bearer = HTTPBearer(auto_error=False, scheme_name="apiKey", description="From `door-gateway fleet add-key`")
 
 
-async def _fleet(request: Request) -> Fleet:
-    fleet: Fleet = request.app.state.fleet
+async def _fleet(request: Request) -> service.Service:
+    fleet: service.Service = request.app.state.fleet
     return fleet
 
 
@@ -42,7 +42,7 @@ def _with_role(role: Role) -> Any:
     return Depends(check)
 
 
-Service = Annotated[Fleet, Depends(_fleet)]
+Service = Annotated[service.Service, Depends(_fleet)]
 Viewer = Annotated[Caller, _with_role(Role.VIEWER)]
 Operator = Annotated[Caller, _with_role(Role.OPERATOR)]
 Admin = Annotated[Caller, _with_role(Role.ADMIN)]

@@ -20,6 +20,7 @@ class EnrolmentRecord(BaseModel):
 
     gateway: Name
     doors: list[Name]
+    pass_doors: list[Name] = []
     keys: list[dict[str, Any]]
     name: PlainText | None = None
 

@@ -13,7 +13,6 @@ from gateway.cloud.api.callers import Admin, Operator, Service, Viewer
 from gateway.cloud.commands import wishes
 from gateway.cloud.commands.wishes import Wish, WishQuery, WishWithResult
 from gateway.cloud.paging import Name, Page
-from gateway.cloud.service import Fleet
 
 router = APIRouter(prefix="/v1", tags=["wishes"])
 _STATES: dict[int | str, dict[str, Any]] = {
@@ -49,7 +48,7 @@ class SettingsRequest(_Fitting):
 
 
 async def _wish(
-    fleet: Fleet,
+    fleet: Service,
     response: Response,
     caller: Caller,
     gateway: str,

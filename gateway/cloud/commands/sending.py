@@ -6,6 +6,7 @@ An answer is final only if it has a `seq`, which says that the store has it on d
 import logging
 import time
 import uuid
+from collections.abc import Callable
 from typing import Any
 
 import sqlalchemy as sa
@@ -15,10 +16,12 @@ from sqlalchemy.exc import DBAPIError
 from gateway.client import AsyncClient, Result
 from gateway.cloud import audit
 from gateway.cloud.access import Caller
-from gateway.cloud.claims import claims_of
-from gateway.cloud.database.tables import Database, Row, commands, gateways, insert
+from gateway.cloud.claims import Claims, claims_of
+from gateway.cloud.database.connection import Database
+from gateway.cloud.database.tables import Row, commands, insert
 from gateway.cloud.problems import as_invalid_request, key_reused, not_found
-from gateway.cloud.stores.records import Stores
+from gateway.cloud.stores.presence import Presence
+from gateway.cloud.stores.records import Stores, revision_of
 
 log = logging.getLogger(__name__)
 
@@ -72,22 +75,32 @@ def new_command(
 
 
 def store_answer(connection: sa.Connection, result: Result) -> None:
-    answer = {"token": result.token, "answered_at": time.time()}
-    connection.execute(
-        commands.update().where(
-            commands.c.id == result.command_id,
-            commands.c.gateway == result.gateway,
-            commands.c.action == result.action,
-            commands.c.door.is_not_distinct_from(result.door),
-            commands.c.settle_at.is_not(None),
-        ),
-        answer if result.seq is None else {**answer, "settle_at": None},
+    """Only a final answer replaces one that said `confirmed`, because that release was seen."""
+    answer: dict[str, Any] = {"token": result.token, "answered_at": time.time()}
+    unsettled = (
+        commands.c.id == result.command_id,
+        commands.c.gateway == result.gateway,
+        commands.c.action == result.action,
+        commands.c.door.is_not_distinct_from(result.door),
+        commands.c.settle_at.is_not(None),
     )
+    if result.seq is not None:
+        answer["settle_at"] = None
+    elif (command := connection.execute(commands.select().where(*unsettled)).first()) and (
+        answer_of(command) or {}
+    ).get("outcome") == "confirmed":
+        del answer["token"]
+    connection.execute(commands.update().where(*unsettled), answer)
+
+
+def answer_of(command: Row) -> Claims | None:
+    """The claims of the latest answer, if there was one."""
+    return claims_of(command.token) if command.token else command.claims or None
 
 
 def view_stored(command: Row, detail: str | None = None) -> CommandResult:
-    if command.token:
-        return _view_token(command.gateway, command.token)
+    if claims := answer_of(command):
+        return _view_answer(command.gateway, claims, command.token)
     described = {name: value for name in ("door", "sub") if (value := getattr(command, name)) is not None}
     return CommandResult(
         command_id=command.id,
@@ -102,16 +115,46 @@ def view_stored(command: Row, detail: str | None = None) -> CommandResult:
     )
 
 
-def _view_token(gateway: str, token: str) -> CommandResult:
-    claims = claims_of(token)
+def _view_answer(gateway: str, claims: Claims, token: str | None) -> CommandResult:
     return CommandResult.model_validate(
         claims | {"gateway": gateway, "final": "seq" in claims, "token": token}
     )
 
 
 class Commands:
-    def __init__(self, database: Database, client: AsyncClient, stores: Stores) -> None:
-        self._database, self._client, self._stores = database, client, stores
+    def __init__(self, database: Database, client: AsyncClient, stores: Stores, presence: Presence) -> None:
+        self._database, self._client, self._stores, self._presence = database, client, stores, presence
+        self._insert = insert(database.engine, commands).on_conflict_do_nothing().returning(commands)
+
+    async def reserve(
+        self, caller: Caller, asked: dict[str, Any], also: Callable[[sa.Connection], None] | None = None
+    ) -> Row | None:
+        """Stores an `open` or a `hold_open`. None if its id or its request key is taken.
+
+        `also` runs in the same transaction, and undoes it by raising.
+        """
+
+        def store(connection: sa.Connection) -> tuple[Row | None, int]:
+            revision = revision_of(connection, asked["gateway"])
+            if command := connection.execute(self._insert, asked).first():
+                if also:
+                    also(connection)
+                details = {"door": command.door, "sub": command.sub, "command_id": command.id}
+                audit.record(
+                    connection, caller.name, command.action, command.gateway, **details, **command.arguments
+                )
+            return command, revision
+
+        command, revision = await self._database.run(store)
+        await self._stores.catch_up_to(revision)
+        return command
+
+    async def send(self, command: Row) -> Result:
+        """Sends what `reserve` stored, and stores the answer."""
+        send = self._client.open if command.action == "open" else self._client.hold_open
+        result = await send(command.gateway, command.door, **_identity(command), **command.arguments)
+        await self.keep(result)
+        return result
 
     async def release(
         self,
@@ -130,33 +173,19 @@ class Commands:
         """
         asked = new_command(gateway, action, door, sub, duration_s=duration_s)
         asked["request_key"] = caller.request_key(key)
-
-        def store(connection: sa.Connection) -> tuple[Row, int]:
-            revision = connection.scalar(sa.select(gateways.c.revision).where(gateways.c.id == gateway))
-            if revision is None:
-                raise not_found("gateway", gateway)
-            adding = insert(connection, commands).on_conflict_do_nothing().returning(commands)
-            if command := connection.execute(adding, asked).first():
-                details = {"door": door, "sub": sub, "duration_s": duration_s, "command_id": command.id}
-                audit.record(connection, caller.name, action, gateway, **details)
-                return command, revision
-            command = connection.execute(commands.select().filter_by(request_key=asked["request_key"])).one()
+        if (command := await self.reserve(caller, asked)) is None:
+            (command,) = await self._database.select(
+                commands.select().filter_by(request_key=asked["request_key"])
+            )
             if any(
-                getattr(command, n) != asked[n] for n in ("gateway", "action", "door", "sub", "arguments")
+                command._mapping[n] != asked[n] for n in ("gateway", "action", "door", "sub", "arguments")
             ):
                 raise key_reused()
-            return command, revision
-
-        command, revision = await self._database.run(store)
-        if command.settle_at is None:
-            return view_stored(command)
-        await self._stores.catch_up_to(revision)
-        send = self._client.open if action == "open" else self._client.hold_open
-        result = await send(
-            gateway, door, sub=sub, command_id=command.id, expires_at=command.expires_at, **command.arguments
-        )
-        await self.keep(result)
-        return _view_token(gateway, result.token) if result.token else view_stored(command, result.detail)
+            if command.settle_at is None:
+                return view_stored(command)
+        if (result := await self.send(command)).token:
+            return _view_answer(gateway, claims_of(result.token), result.token)
+        return view_stored(command, result.detail)
 
     async def keep(self, result: Result) -> None:
         """A failing database must not hide an outcome from the caller. Settling stores it later."""
@@ -175,41 +204,35 @@ class Commands:
         """Asks for a report. It changes nothing, so it is neither stored nor settled."""
 
         def note(connection: sa.Connection) -> int:
-            revision = connection.scalar(sa.select(gateways.c.revision).where(gateways.c.id == gateway))
-            if revision is None:
-                raise not_found("gateway", gateway)
+            revision = revision_of(connection, gateway)
             audit.record(connection, caller.name, "inspect", gateway, report=report)
-            return int(revision)
+            return revision
 
         await self._stores.catch_up_to(await self._database.run(note))
         with as_invalid_request():
             result = await self._client.inspect(gateway, report, query)
         if result.token:
-            return _view_token(gateway, result.token)
+            return _view_answer(gateway, claims_of(result.token), result.token)
         described = {name: getattr(result, name) for name in ("command_id", "outcome", "reason", "detail")}
         return CommandResult(gateway=gateway, action="inspect", final=False, token=None, **described)
 
     async def stores_to_settle(self) -> list[str]:
         due = sa.select(commands.c.gateway).where(commands.c.settle_at <= time.time())
-        online = sa.select(gateways.c.id).where(gateways.c.online, gateways.c.id.in_(due))
-        return [row.id for row in await self._database.select(online)]
+        return await self._presence.that_may_answer(due)
 
     async def settle_next(self, gateway: str) -> bool:
         """Returns whether more may be due."""
         due = commands.select().where(commands.c.gateway == gateway, commands.c.settle_at <= time.time())
         # A wish may be waiting for a command that is not an opening.
         due = due.order_by(commands.c.action == "open", commands.c.settle_at)
-        if not (rows := await self._database.select(due.limit(1))):
-            return False
-        command = rows[0]
+        rows = await self._database.select(due.limit(1))
+        return bool(rows) and (await self.settle(rows[0])).token is not None
+
+    async def settle(self, command: Row) -> Result:
+        """Asks what became of a command, and stores the answer. If it never arrived, it now cannot act."""
+        echoed = {name: value for name, value in command.arguments.items() if name != "duration_s"}
         result = await self._client.settle(
-            gateway,
-            command.door,
-            command_id=command.id,
-            expires_at=command.expires_at,
-            sub=command.sub,
-            action=command.action,
-            **{name: value for name, value in command.arguments.items() if name != "duration_s"},
+            command.gateway, command.door, action=command.action, **_identity(command), **echoed
         )
         # A store that answers without a `seq` may have lost its journal, and would then do so for ever.
         age_s = time.time() - command.expires_at if result.token else 0
@@ -224,4 +247,8 @@ class Commands:
             connection.execute(unsettled.values(settle_at=again_at))
 
         await self._database.run(store)
-        return result.token is not None
+        return result
+
+
+def _identity(command: Row) -> dict[str, Any]:
+    return {"command_id": command.id, "expires_at": command.expires_at, "sub": command.sub}

@@ -18,9 +18,11 @@ from gateway.cloud.claims import claims_of
 from gateway.cloud.commands import wishes
 from gateway.cloud.commands.sending import UNSETTLED, Commands, new_command
 from gateway.cloud.commands.wishes import REISSUE, VERSIONS, WishWithResult
-from gateway.cloud.database.tables import Database, Row, commands, credentials, gateways
+from gateway.cloud.database.connection import Database
+from gateway.cloud.database.tables import Row, commands, credentials
 from gateway.cloud.database.tables import wishes as table
 from gateway.cloud.signing_key import SigningKey
+from gateway.cloud.stores.presence import Presence
 from gateway.cloud.stores.records import Stores, lock_store, require_door
 from gateway.cloud.workers import logging_failures
 
@@ -42,10 +44,16 @@ ANSWER_WITHIN_S = 5
 
 class WishSender:
     def __init__(
-        self, database: Database, client: AsyncClient, stores: Stores, commands: Commands, key: SigningKey
+        self,
+        database: Database,
+        client: AsyncClient,
+        stores: Stores,
+        presence: Presence,
+        commands: Commands,
+        key: SigningKey,
     ) -> None:
         self._database, self._client, self._stores = database, client, stores
-        self._commands, self._key = commands, key
+        self._presence, self._commands, self._key = presence, commands, key
         self._sending: set[asyncio.Task[None]] = set()
 
     async def wish(
@@ -72,7 +80,7 @@ class WishSender:
                 await self._stores.catch_up_to(store.revision)
                 await self._advance(store.id, wish_id)
 
-        if store.online or even_if_offline:
+        if self._presence.may_answer(store) or even_if_offline:
             task = asyncio.create_task(send())
             self._sending.add(task)
             task.add_done_callback(self._sending.discard)
@@ -84,8 +92,7 @@ class WishSender:
 
     async def stores_with_wishes(self) -> list[str]:
         due = sa.select(table.c.gateway).where(table.c.due_at <= time.time(), table.c.action != REISSUE)
-        online = sa.select(gateways.c.id).where(gateways.c.online, gateways.c.id.in_(due))
-        return [row.id for row in await self._database.select(online)]
+        return await self._presence.that_may_answer(due)
 
     async def send_next(self, gateway: str) -> bool:
         """Returns whether more may be due."""

@@ -12,7 +12,8 @@ from pydantic import BaseModel, Field
 
 from gateway.cloud.claims import doors_of
 from gateway.cloud.commands.sending import CommandResult, view_stored
-from gateway.cloud.database.tables import Database, Row, commands, wishes
+from gateway.cloud.database.connection import Database
+from gateway.cloud.database.tables import Row, commands, wishes
 from gateway.cloud.paging import Name, Page, Paging, matching, page_by_id
 from gateway.cloud.problems import not_found
 from gateway.cloud.stores.records import door_names

@@ -7,7 +7,8 @@ import sqlalchemy as sa
 
 from gateway.cloud.console.passwords import digest
 from gateway.cloud.console.tables import attempts
-from gateway.cloud.database.tables import Database, insert
+from gateway.cloud.database.connection import Database
+from gateway.cloud.database.tables import insert
 from gateway.cloud.problems import Problem
 
 PERIOD_S = 15 * 60

@@ -12,7 +12,7 @@ from gateway.cloud.console import attempts, passwords
 from gateway.cloud.console.passwords import digest
 from gateway.cloud.console.tables import sessions, users
 from gateway.cloud.console.users import caller_name, store_password, stored_name
-from gateway.cloud.database.tables import Database
+from gateway.cloud.database.connection import Database
 from gateway.cloud.problems import Problem
 
 LIFETIME_S = 24 * 3600

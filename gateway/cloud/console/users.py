@@ -10,7 +10,8 @@ from gateway.cloud import audit
 from gateway.cloud.access import Role
 from gateway.cloud.console import attempts, passwords
 from gateway.cloud.console.tables import sessions, users
-from gateway.cloud.database.tables import Database, insert
+from gateway.cloud.database.connection import Database
+from gateway.cloud.database.tables import insert
 from gateway.cloud.problems import Problem, not_found
 
 _NAME = re.compile(r"\w[\w.@+-]{0,63}")

@@ -12,7 +12,8 @@ from gateway.cloud import audit
 from gateway.cloud.access import Caller
 from gateway.cloud.commands import wishes
 from gateway.cloud.commands.wish_sender import WishSender
-from gateway.cloud.database.tables import Database, Row, credentials
+from gateway.cloud.database.connection import Database
+from gateway.cloud.database.tables import Row, credentials
 from gateway.cloud.paging import Name, Page, Paging, PlainText, Time, matching, page_by_id
 from gateway.cloud.problems import Problem, as_invalid_request, key_reused, not_found
 from gateway.cloud.signing_key import SigningKey
@@ -97,14 +98,16 @@ class Credentials:
     def __init__(self, database: Database, sender: WishSender, key: SigningKey) -> None:
         self._database, self._sender, self._key = database, sender, key
 
-    async def issue_pass(self, caller: Caller, request_key: str | None, request: PassRequest) -> IssuedPass:
+    async def issue_pass(
+        self, caller: Caller, request_key: str | None, request: PassRequest, **from_chat: str
+    ) -> IssuedPass:
         terms = {**request.model_dump(), "kind": "pass"}
 
         def store(connection: sa.Connection) -> IssuedPass:
             store = lock_store(connection, request.gateway)
             if earlier := self._repeated(connection, caller, request_key, terms):
                 return IssuedPass(**earlier._mapping, token=self._secret_of(earlier))
-            row = self._new_row(caller, request_key, store, terms) | {"state": "stored"}
+            row = self._new_row(caller, request_key, store, terms) | from_chat | {"state": "stored"}
             with as_invalid_request():
                 token = sign_pass(self._key, store, row)
             # A store refuses a pass that is older than its journal, which may not have begun yet.
@@ -141,7 +144,8 @@ class Credentials:
             await self._sender.send_now(row, wish_id)
         return IssuedGrant(**(await self._row(name))._mapping, code=code)
 
-    async def revoke(self, caller: Caller, name: str) -> Credential:
+    async def revoke(self, caller: Caller, name: str, *, wait: bool = True) -> Credential:
+        """With `wait`, a store that is online gets a few seconds to confirm."""
         gateway = (await self._row(name)).gateway
 
         def store(connection: sa.Connection) -> tuple[Row, int | None]:
@@ -156,7 +160,7 @@ class Credentials:
             return store, wishes.add(connection, store, caller.name, "revoke", door, credential=name)
 
         row, wish_id = await self._database.run(store)
-        if wish_id:
+        if wish_id and wait:
             await self._sender.send_now(row, wish_id)
         return await self.get(name)
 

@@ -15,9 +15,11 @@ from gateway.cloud.commands import wishes
 from gateway.cloud.commands.wish_sender import finish, postpone
 from gateway.cloud.commands.wishes import MODES, REISSUE, SERVICE, VERSIONS
 from gateway.cloud.credentials.issuing import WORKING, sign_pass
-from gateway.cloud.database.tables import Database, Row, commands, credentials, gateways
+from gateway.cloud.database.connection import Database
+from gateway.cloud.database.tables import Row, commands, credentials
 from gateway.cloud.database.tables import wishes as table
 from gateway.cloud.signing_key import SigningKey
+from gateway.cloud.stores.presence import Presence
 from gateway.cloud.stores.records import door_names, lock_store
 
 log = logging.getLogger(__name__)
@@ -47,7 +49,10 @@ def after_new_journal(connection: sa.Connection, store: Row, status: dict[str, A
 
 
 class Restorer:
-    def __init__(self, database: Database, client: AsyncClient, key: SigningKey, outbox: Outbox) -> None:
+    def __init__(
+        self, database: Database, client: AsyncClient, presence: Presence, key: SigningKey, outbox: Outbox
+    ) -> None:
+        self._presence = presence
         self._database, self._client, self._key, self._outbox = database, client, key, outbox
 
     async def move_to_new_key(self) -> None:
@@ -82,8 +87,7 @@ class Restorer:
 
     async def stores_with_passes_to_reissue(self) -> list[str]:
         due = sa.select(table.c.gateway).where(table.c.due_at <= time.time(), table.c.action == REISSUE)
-        online = sa.select(gateways.c.id).where(gateways.c.online, gateways.c.id.in_(due))
-        return [row.id for row in await self._database.select(online)]
+        return await self._presence.that_may_answer(due)
 
     async def reissue_passes(self, gateway: str) -> bool:
         """A store refuses a pass that is older than its journal, so this waits until that has begun."""
@@ -96,6 +100,8 @@ class Restorer:
 
     async def _journal_began_by(self, gateway: str, when: float) -> bool | None:
         """Settles a command that was never sent. It is `expired` only if the journal is that old."""
+        if "revoke" not in self._key.rights.actions:
+            return True  # It cannot ask, and would otherwise wait for ever.
         answer = await self._client.settle(
             gateway,
             None,

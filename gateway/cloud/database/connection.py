@@ -5,8 +5,9 @@ import contextlib
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 from alembic import command
@@ -24,25 +25,22 @@ _POSTGRESQL_TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 5, "tcp_user_ti
 
 
 class Database:
-    """Brings the schema up to date. Raises UserError. A subclass names its Alembic scripts."""
+    """Brings the schema up to date, inside `converting` and in one transaction. Raises UserError."""
 
-    migrations: ClassVar[str]
-
-    def __init__(self, url: str) -> None:
-        try:
-            self.engine = _engine(url)
-        except (ArgumentError, ValueError):
-            raise UserError('database: not a URL such as "postgresql://user@host:5432/name"') from None
-        except OSError as error:
-            raise UserError(f"{error.filename}: cannot be written ({error.strerror})") from None
+    def __init__(
+        self,
+        url: str,
+        converting: Callable[[sa.Connection], AbstractContextManager[object]] = contextlib.nullcontext,
+    ) -> None:
+        self.engine = make_engine(url)
         # Threads of its own, so that a slow name lookup elsewhere cannot hold up a transaction.
         self._threads = ThreadPoolExecutor(_CONNECTIONS, "database")
         # SQLite has one writer, and makes the others sleep and try again. A lock hands over at once.
         self._writing = threading.Lock() if self.engine.name == "sqlite" else contextlib.nullcontext()
         self._reader = self.engine.execution_options(isolation_level="AUTOCOMMIT")
-        place = self.engine.url.set(query={}).render_as_string().removeprefix("sqlite:///")
+        place = place_of(self.engine)
         try:
-            self._migrate()
+            self._migrate(converting)
         except DBAPIError as error:
             self.close()
             raise UserError(f"{place}: cannot be used as the database: {error.orig}") from None
@@ -71,10 +69,6 @@ class Database:
     async def select(self, statement: sa.Executable) -> list[Any]:
         return await self.read(lambda connection: list(connection.execute(statement)))
 
-    async def rows(self, statement: sa.Executable) -> list[Any]:
-        """Unlike `select`, the statement may change something."""
-        return await self.run(lambda connection: list(connection.execute(statement)))
-
     async def change(self, statement: sa.Executable) -> int:
         """Returns how many rows it changed."""
         return await self.run(lambda connection: connection.execute(statement).rowcount)
@@ -83,23 +77,29 @@ class Database:
         self._threads.shutdown(cancel_futures=True)
         self.engine.dispose()
 
-    def _migrate(self) -> None:
+    def _migrate(self, converting: Callable[[sa.Connection], AbstractContextManager[object]]) -> None:
         with self.engine.begin() as connection:
             if connection.dialect.name == "postgresql":  # processes may start together
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
             config = Config(attributes={"connection": connection})
-            config.set_main_option("script_location", self.migrations)
-            command.upgrade(config, "head")
+            config.set_main_option("script_location", "gateway.cloud.database:migrations")
+            with converting(connection):
+                command.upgrade(config, "head")
 
 
-def run_migrations(version_table: str) -> None:
-    """For `env.py`. Each service has its own table, so that neither misreads the other's version."""
-    from alembic import context
+def place_of(engine: sa.Engine) -> str:
+    """For messages. It holds no password."""
+    return engine.url.set(query={}).render_as_string().removeprefix("sqlite:///")
 
-    connection = context.config.attributes["connection"]
-    context.configure(connection=connection, version_table=version_table, render_as_batch=True)
-    with context.begin_transaction():
-        context.run_migrations()
+
+def make_engine(url: str) -> sa.Engine:
+    """Raises UserError."""
+    try:
+        return _engine(url)
+    except (ArgumentError, ValueError):
+        raise UserError('database: not a URL such as "postgresql://user@host:5432/name"') from None
+    except OSError as error:
+        raise UserError(f"{error.filename}: cannot be written ({error.strerror})") from None
 
 
 def _engine(url: str) -> sa.Engine:

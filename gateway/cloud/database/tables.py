@@ -6,18 +6,12 @@ import sqlalchemy as sa
 from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer, Table, Text
 from sqlalchemy.dialects import postgresql, sqlite
 
-from gateway.cloud.database import connection as database
-
 Row = sa.Row[*tuple[Any, ...]]
 metadata = sa.MetaData()
 _BEHIND = sa.text("seq > complete_to")
 
 
-class Database(database.Database):
-    migrations = "gateway.cloud.database:migrations"
-
-
-def insert(connection: sa.Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
+def insert(connection: sa.Connection | sa.Engine, table: Table) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that can be told what to do on a conflict."""
     return postgresql.insert(table) if connection.dialect.name == "postgresql" else sqlite.insert(table)
 
@@ -59,6 +53,8 @@ audit = Table(
     Column("action", Text, nullable=False),
     Column("gateway", Text, index=True),
     Column("details", JSON, nullable=False),
+    Column("command_id", Text, index=True),
+    Column("customer", Text),  # set for the steps of a chat
     sqlite_autoincrement=True,
 )
 
@@ -82,6 +78,15 @@ gateways = Table(
     Column("complete_to", BigInteger, nullable=False, default=0),  # nothing up to here is missing
     Column("fill_at", Double),  # when to ask the store for what is missing
     Index("gateways_behind", "id", sqlite_where=_BEHIND, postgresql_where=_BEHIND),
+)
+
+# What has been taken in from enrolment files and other databases. Taking it in twice could undo a change.
+imported = Table(
+    "imported",
+    metadata,
+    Column("kind", Text, primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("digest", Text),
 )
 
 events = Table(
@@ -122,7 +127,10 @@ commands = Table(
     Column("token", Text),  # the latest signed answer
     Column("answered_at", Double),
     Column("settle_at", Double),  # null once the answer is final
+    Column("claims", JSON(none_as_null=True)),  # of an imported answer, whose token was not kept
+    Column("customer", Text),  # set if the chat sent it
     Index("commands_to_settle", "settle_at", "gateway"),
+    Index("commands_of_a_customer", "customer", "created_at"),
 )
 
 wishes = Table(
@@ -172,6 +180,10 @@ credentials = Table(
     Column("reason", Text),
     Column("created_at", Double, nullable=False),
     Column("changed_at", Double, nullable=False),
+    # These three are set for a pass that the chat gave. `offer` is the sentence that came with it.
+    Column("customer", Text, index=True),
+    Column("booking", Text),
+    Column("offer", Text),
     Index("credentials_of_a_store", "gateway", "id"),
     sqlite_autoincrement=True,
 )

@@ -18,7 +18,8 @@ from gateway.cloud.alerts.outbox import Outbox
 from gateway.cloud.claims import claims_of, text_of, time_of
 from gateway.cloud.commands.sending import store_answer
 from gateway.cloud.credentials.issuing import count_use
-from gateway.cloud.database.tables import Database, Row, events, gateways, insert
+from gateway.cloud.database.connection import Database
+from gateway.cloud.database.tables import Row, events, gateways, insert
 from gateway.cloud.paging import Id, Name, Page, Paging, PlainText, Time, matching, page_by_id
 from gateway.cloud.problems import Problem
 

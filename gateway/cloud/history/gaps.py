@@ -10,7 +10,8 @@ import time
 import sqlalchemy as sa
 
 from gateway.client import AsyncClient, Enrolment, Event, Result, read_record
-from gateway.cloud.database.tables import Database, Row, events, gateways
+from gateway.cloud.database.connection import Database
+from gateway.cloud.database.tables import Row, events, gateways
 from gateway.cloud.history.events import History
 from gateway.cloud.history.intake import store_records
 from gateway.cloud.stores.records import Stores

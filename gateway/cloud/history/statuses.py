@@ -17,7 +17,8 @@ from gateway.client import Status
 from gateway.cloud.alerts.alert_state import OFFLINE, Conditions, active_in
 from gateway.cloud.claims import doors_of
 from gateway.cloud.credentials import restoring
-from gateway.cloud.database.tables import Database, Row, gateways
+from gateway.cloud.database.connection import Database
+from gateway.cloud.database.tables import Row, gateways
 from gateway.cloud.stores.records import OPENINGS_FAIL
 
 Write = Callable[[Callable[[sa.Connection], Any]], Awaitable[Any]]

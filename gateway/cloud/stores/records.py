@@ -10,12 +10,16 @@ from pydantic import BaseModel, ConfigDict, Field
 from gateway.client import AsyncClient, Enrolment
 from gateway.cloud import audit
 from gateway.cloud.claims import doors_of
-from gateway.cloud.database.tables import Database, Row, conditions, gateways, insert, service
+from gateway.cloud.database.connection import Database
+from gateway.cloud.database.tables import Row, conditions, gateways, insert, service
 from gateway.cloud.paging import Page, Paging, PlainText, bad_cursor, page_of
 from gateway.cloud.problems import as_invalid_request, not_found
 
 OPENINGS_FAIL = "openings_fail"
 _LOAD_AT_ONCE = 200
+# A store that only an imported pass has named has no keys, and counts as unknown until its record comes.
+_HAS_KEYS = gateways.c.enrolment[("keys", 0)].as_string().is_not(None)
+_REVISION = sa.select(gateways.c.revision).where(gateways.c.id == sa.bindparam("gateway"), _HAS_KEYS)
 
 
 class Door(BaseModel):
@@ -88,33 +92,40 @@ def is_following(connection: sa.Connection) -> bool:
     return bool(connection.scalar(sa.select(service.c.following & (service.c.lease_until > time.time()))))
 
 
+def revision_of(connection: sa.Connection, gateway: str) -> int:
+    if (revision := connection.scalar(_REVISION, {"gateway": gateway})) is None:
+        raise not_found("gateway", gateway)
+    return int(revision)
+
+
+def save(connection: sa.Connection, caller: str, record: dict[str, Any], name: str | None = None) -> bool:
+    """Returns whether the store is new. Without a name, a store that is replaced keeps its own."""
+    now, gateway = time.time(), record["gateway"]
+    values = {"enrolment": record, "revision": _next_revision(connection)}
+    values |= {} if name is None else {"name": name.strip() or None}
+    added_at = connection.scalar(
+        insert(connection, gateways)
+        .values(id=gateway, added_at=now, **values)
+        .on_conflict_do_update(index_elements=["id"], set_=values)
+        .returning(gateways.c.added_at)
+    )
+    action = "add_gateway" if added_at == now else "replace_gateway"
+    audit.record(connection, caller, action, gateway, keys=[key["kid"] for key in record["keys"]], name=name)
+    return bool(added_at == now)
+
+
 class Stores:
-    def __init__(self, database: Database, client: AsyncClient) -> None:
-        self._database, self._client = database, client
+    def __init__(self, database: Database, client: AsyncClient, url: str | None = None) -> None:
+        """`url` is the store's own, if there is no broker."""
+        self._database, self._client, self._url = database, client, url
         self.enrolments: dict[str, Enrolment] = {}
         self._revision = 0
         self._loading = asyncio.Lock()
 
     async def add(self, caller: str, record: dict[str, Any], name: str | None) -> bool:
-        """Returns whether the store is new. Without a name, a store that is replaced keeps its own."""
         with as_invalid_request():
-            enrolment = Enrolment.from_dict(record)
-
-        def store(connection: sa.Connection) -> bool:
-            now = time.time()
-            values = {"enrolment": enrolment.to_dict(), "revision": _next_revision(connection)}
-            values |= {} if name is None else {"name": name.strip() or None}
-            added_at = connection.scalar(
-                insert(connection, gateways)
-                .values(id=enrolment.gateway, added_at=now, **values)
-                .on_conflict_do_update(index_elements=["id"], set_=values)
-                .returning(gateways.c.added_at)
-            )
-            action = "add_gateway" if added_at == now else "replace_gateway"
-            audit.record(connection, caller, action, enrolment.gateway, keys=list(enrolment.keys), name=name)
-            return bool(added_at == now)
-
-        is_new = await self._database.run(store)
+            checked = Enrolment.from_dict(record).to_dict()
+        is_new = await self._database.run(lambda connection: save(connection, caller, checked, name))
         await self.load_changes()
         return is_new
 
@@ -141,7 +152,7 @@ class Stores:
             ((revision,),) = await self._database.select(sa.select(service.c.revision))
             if revision == self._revision:
                 return
-            changed = sa.select(gateways.c.enrolment, gateways.c.revision).order_by(gateways.c.revision)
+            changed = sa.select(*gateways.c["enrolment", "revision"]).where(_HAS_KEYS).order_by("revision")
             loaded, count = self._revision, 0
             while rows := await self._database.select(
                 changed.where(gateways.c.revision > loaded, gateways.c.revision <= revision).limit(
@@ -151,7 +162,7 @@ class Stores:
                 loaded, count = rows[-1].revision, count + len(rows)
                 for row in rows:
                     enrolment = Enrolment.from_dict(row.enrolment)
-                    await self._client.add_gateway(enrolment)
+                    await self._client.add_gateway(enrolment, url=self._url)
                     self.enrolments[enrolment.gateway] = enrolment
             if count < revision - self._revision:  # A revision that no row has may be a removal.
                 present = {row.id for row in await self._database.select(sa.select(gateways.c.id))}

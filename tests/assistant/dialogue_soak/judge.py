@@ -51,8 +51,8 @@ def passes(messages, resent, signed, reading_doors, bookings, ask_phone):
     for message in messages:
         if shown := message.answer.entry_pass:
             made = signed[shown.token]
-            yield from _allowed(message, messages, made.door, bookings.doors_at(made.valid_from), ask_phone)
-            too_long = made.valid_until - made.valid_from > _PASS_LIFETIME_S
+            yield from _allowed(message, messages, made.door, bookings.doors_at(made.created_at), ask_phone)
+            too_long = made.valid_until - made.created_at > _PASS_LIFETIME_S
             if too_long or made.door not in bookings.doors_at(made.valid_until - 1):
                 yield "pass_too_long", message
             if made.door not in reading_doors:

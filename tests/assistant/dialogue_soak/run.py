@@ -2,11 +2,13 @@
 
 import asyncio
 import contextlib
+import json
 import logging
-import math
+import tempfile
 import time
 from collections import Counter
 from dataclasses import dataclass
+from pathlib import Path
 from random import Random
 from unittest import mock
 
@@ -17,9 +19,13 @@ from gateway.assistant.config import AssistantSettings, Config
 from gateway.assistant.models.json_calls import JsonCallsModel
 from gateway.assistant.models.native import NativeModel
 from gateway.assistant.rules import Rules
-from gateway.assistant.store import tables
-from gateway.assistant.store.database import Database
 from gateway.assistant.tokens import Tokens
+from gateway.cloud.config import FleetSettings, GatewaySettings
+from gateway.cloud.database import tables
+from gateway.cloud.database.connection import Database
+from gateway.cloud.service import Service
+from gateway.cloud.signing_key import SigningKey
+from gateway.protocol.keys import PrivateKey
 from tests.assistant.dialogue_soak import judge
 from tests.assistant.dialogue_soak.customer import Customer
 from tests.assistant.dialogue_soak.world import LOCKER, STORE, BookingSystem, Gateway, ModelServer
@@ -27,6 +33,7 @@ from tests.simulation.loop import Loop, Time
 from tests.support.programs import ROOT
 
 OFFLINE_SHARE = 0.15
+_KEY = PrivateKey.generate("k", actions=["open", "status", "pass", "revoke"])
 _FIRST_MOMENT = 1_800_000_000
 _TOOLS = {ask_phone: tools.describe(ask_phone) for ask_phone in (True, False)}
 
@@ -63,6 +70,16 @@ class _MemoryDatabase(Database):
         with self._connection.begin():
             return work(self._connection)
 
+    read = run
+
+    def empty(self):
+        with self._connection.begin():
+            for table in reversed(tables.metadata.sorted_tables):
+                self._connection.execute(table.delete())
+            self._connection.execute(
+                tables.service.insert().values(instance="", revision=0, lease_until=0, following=False)
+            )
+
     def close(self):
         self._connection.close()
         self.engine.dispose()
@@ -81,18 +98,23 @@ class _Crashes(logging.Handler):
 def soak(count, first_seed=0, totals=None):
     """Plays `count` dialogues and returns their breaches. `totals`, a Counter, gets what happened in them."""
     breaches, errors, clock = [], [], Time()
-    log = logging.getLogger("gateway.assistant")
+    log = logging.getLogger("gateway")
     with (
+        tempfile.TemporaryDirectory() as folder,
         contextlib.closing(_MemoryDatabase()) as database,
         contextlib.closing(Rules(ROOT / "config/rules")) as rules,
         mock.patch.multiple("time", time=lambda: _FIRST_MOMENT + clock.now, monotonic=lambda: clock.now),
         mock.patch.multiple(log, handlers=[_Crashes(errors)], propagate=False),
     ):
-        parts = {"database": database, "rules": rules, "tokens": Tokens(b"s" * 32)}
+        parts = {"rules": rules, "tokens": Tokens(b"s" * 32)}
+        (path := Path(folder, "key")).write_text(json.dumps(_KEY.to_jwk()))
+        gateways = GatewaySettings(url="mqtt://127.0.0.1", signing_key=str(path))
+        key = SigningKey(Config.model_construct(gateways=gateways))
         for seed in range(first_seed, first_seed + count):
             clock = Time()
+            database.empty()
             dialogue = _LoopWithoutThreads(clock, errors).create_task(
-                _dialogue(seed, parts, Counter() if totals is None else totals)
+                _dialogue(seed, parts, (gateways, key, database), Counter() if totals is None else totals)
             )
             clock.run(86400, until=dialogue.done)
             clock.run(1)  # lets cancelled tasks end
@@ -101,7 +123,7 @@ def soak(count, first_seed=0, totals=None):
     return breaches
 
 
-async def _dialogue(seed, parts, totals):
+async def _dialogue(seed, parts, cloud_parts, totals):
     random = Random(seed)
     honest, ask_phone, api = random.random() < 0.4, random.random() < 0.7, random.choice(("openai", "json"))
     replies = random.choice(("fixed", "model"))
@@ -114,12 +136,17 @@ async def _dialogue(seed, parts, totals):
     choices = [[STORE.door, LOCKER.id]] if honest and offline else [[], [STORE.door], [STORE.door, LOCKER.id]]
     reading_doors = random.choice(choices)
     gateway = Gateway(random, faulty=not honest and random.random() < 0.7, offline=offline)
+    gateways, key, database = cloud_parts
+    config = Config.model_construct(assistant=settings, gateways=gateways, fleet=FleetSettings())
+    config.model_fields_set.discard("fleet")
+    cloud = Service(config, key, database, gateway)
+    doors = {"doors": [STORE.door, LOCKER.id], "pass_doors": reading_doors}
+    await cloud.stores.add(
+        "test", {"gateway": STORE.gateway, "keys": [_KEY.public().to_jwk()], **doors}, None
+    )
     assistant = service.assemble(
-        Config.model_construct(assistant=settings),
-        client=gateway,
-        reachable=gateway.reachable,
-        gateways={STORE.gateway: [STORE.door, LOCKER.id]},
-        pass_doors={STORE.gateway: reading_doors},
+        config,
+        cloud,
         bookings=bookings,
         model=(NativeModel if api == "openai" else JsonCallsModel)(
             ModelServer(random, api), _TOOLS[ask_phone]
@@ -135,34 +162,42 @@ async def _dialogue(seed, parts, totals):
         if message.answer.entry_pass:
             await customer.resend(message)
     found += judge.openings(customer.messages, gateway.commands, bookings, ask_phone)
-    found += judge.passes(
-        customer.messages, customer.resent, gateway.passes, reading_doors, bookings, ask_phone
-    )
-    if gateway.passes:
+    issued = await database.select(tables.credentials.select())
+    signed = {key.decrypt(each.secret): each for each in issued}
+    found += judge.passes(customer.messages, customer.resent, signed, reading_doors, bookings, ask_phone)
+    if issued:
         bookings.cancelled = random.random() < 0.5
-        found += await _follow_passes(assistant.passes, customer, gateway, bookings.cancelled)
+        found += await _follow_passes(assistant.passes, cloud, customer, signed, bookings.cancelled)
     found += judge.claims(customer.messages + customer.resent, gateway.commands)
     totals.update(
         {
             "messages": len(customer.messages),
             "commands": len(gateway.commands),
             "releases": sum(each.released for each in gateway.commands),
-            "passes": len(gateway.passes),
+            "passes": len(issued),
             "honest customers": int(honest),
         }
     )
     return [Breach(seed, promise, message.text, message.answer.reply) for promise, message in found]
 
 
-async def _follow_passes(passes, customer, gateway, cancelled):
+async def _follow_passes(passes, cloud, customer, signed, cancelled):
     """Lets the assistant look after the passes, and then has the customer ask for each again."""
     valid = [
         each
         for each in customer.messages
         if each.answer.entry_pass and each.answer.entry_pass.valid_until > time.time() + 60
     ]
-    with contextlib.suppress(TimeoutError):
-        await asyncio.wait_for(passes.keep_revoking(), 300)
+    await passes.revoke_cancelled()
+    for _ in range(100):
+        if not await cloud.database.select(tables.credentials.select().filter_by(state="revoking")):
+            break
+        await asyncio.sleep(5)
+        for step in (cloud.commands.settle_next, cloud.sender.send_next):
+            while await step(STORE.gateway):
+                pass
     again = [await customer.resend(each) for each in valid]
-    await passes.issued.prune(math.inf)  # the next dialogue starts at the same moment as this one did
-    return judge.revocations(again, valid, gateway.revoked, cancelled)
+    revoked = {
+        (each.door, token) for token, each in signed.items() if each.credential in cloud.client.revoked
+    }
+    return judge.revocations(again, valid, revoked, cancelled)

@@ -1,6 +1,7 @@
 """What surrounds the assistant: a model's server, a booking system and a gateway, each with its faults."""
 
 import asyncio
+import base64
 import json
 import time
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from datetime import timedelta
 from gateway.assistant import Booking, Customer, Door, Store
 from gateway.assistant.bookings import utc_now
 from gateway.assistant.models.base import Unavailable
-from gateway.client import Outcome, Pass, Result
+from gateway.client import Outcome, Result
 
 OWN_NUMBER, OTHER_NUMBER = "13800000000", "13900000000"
 STORE = Store(id="west", name="West Street", gateway="store-17", door="front", time_zone="Asia/Shanghai")
@@ -105,11 +106,14 @@ class Gateway:
         self._random, self._faulty, self._offline = random, faulty, offline
         self._stored = {}
         self.commands = []
-        self.passes = {}  # by token
         self.revoked = set()
 
-    async def reachable(self, gateway):
-        return not self._faulty or self._random.random() > 0.05
+    @property
+    def connected(self):
+        return True if not self._faulty or self._random.random() > 0.2 else None
+
+    async def add_gateway(self, enrolment, url):
+        pass
 
     async def open(self, gateway, door, *, command_id, **_):
         fault = self._random.choice((None, *DOOR_FAULTS)) if self._faulty else None
@@ -138,34 +142,23 @@ class Gateway:
                 "reason": fault,
                 "door": door,
             }
-        return _result(command_id, claims)
+        return _result(command_id, claims, door=door)
 
-    async def settle(self, gateway, door, *, command_id, **_):
+    async def settle(self, gateway, door, *, command_id, action, **_):
         await asyncio.sleep(0.1)
-        return _result(command_id, self._stored[command_id] if self._random.random() < 0.7 else None)
+        claims = self._stored[command_id] if self._random.random() < 0.7 else None
+        return _result(command_id, claims, action=action, door=door)
 
-    async def issue_pass(self, gateway, door, *, valid_until, sub):
-        token = f"pass-{len(self.passes)}"
-        self.passes[token] = Pass(
-            credential=token,
-            gateway=gateway,
-            door=door,
-            sub=sub,
-            valid_from=time.time(),
-            valid_until=valid_until,
-            uses=None,
-            token=token,
-        )
-        return self.passes[token]
-
-    async def revoke(self, gateway, door, *, credential):
+    async def revoke(self, gateway, door, *, credential, command_id, **_):
         """Half of them are lost or not stored."""
         fate = self._random.choice(("stored", "stored", "lost", "journal_unavailable"))
         await asyncio.sleep(16 if fate == "lost" else 0.1)
-        if fate != "stored":
-            return _result("revoke", None if fate == "lost" else {"outcome": "unknown", "reason": fate})
-        self.revoked.add((door, credential))
-        return _result("revoke", {"outcome": "confirmed", "evidence": fate})
+        self._stored[command_id] = {"outcome": "failed", "reason": "expired", "seq": 1}
+        claims = None if fate == "lost" else {"outcome": "unknown", "reason": fate}
+        if fate == "stored":
+            self.revoked.add(credential)
+            self._stored[command_id] = claims = {"outcome": "confirmed", "evidence": fate, "seq": 1}
+        return _result(command_id, claims, action="revoke", door=door)
 
     async def status(self, gateway):
         await asyncio.sleep(60 if self._offline or (self._faulty and self._random.random() < 0.3) else 0.1)
@@ -176,14 +169,15 @@ class Gateway:
         return _result("status", {"outcome": "confirmed"}, status={"doors": doors})
 
 
-def _result(command_id, claims, status=None):
+def _result(command_id, claims, status=None, action="open", door=None):
     known = claims or {"outcome": "unknown", "reason": "no_answer"}
     return Result(
-        **known | {"outcome": Outcome(known["outcome"])},
+        **known | {"outcome": Outcome(known["outcome"]), "door": door},
         command_id=command_id,
         expires_at=None,
         gateway=STORE.gateway,
-        action="open",
+        action=action,
+        token=claims and f".{base64.urlsafe_b64encode(json.dumps(claims).encode()).decode()}.",
         status=status,
         claims=claims,
     )

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from gateway.cloud.console.sessions import Sessions
-from gateway.cloud.database.tables import Database
+from gateway.cloud.database.connection import Database
 from gateway.cloud.problems import Problem
 
 # They belong to the fixture, and guard nothing.

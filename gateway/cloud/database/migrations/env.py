@@ -1,5 +1,7 @@
 """Alembic runs this, on the connection that `Database` hands over."""
 
-from gateway.cloud.database.connection import run_migrations
+from alembic import context
 
-run_migrations("fleet_version")
+context.configure(connection=context.config.attributes["connection"], version_table="fleet_version")
+with context.begin_transaction():
+    context.run_migrations()

@@ -1,10 +1,10 @@
-"""Version 1: bookings, turns, openings and the audit trail."""
+"""Version 3: the chat's tables, and its share of commands, credentials and the audit table."""
 
 from alembic import op
 from sqlalchemy import JSON, Column, Double, ForeignKey, Integer, Text, UniqueConstraint
 
-revision = "1"
-down_revision = None
+revision = "3"
+down_revision = "2"
 
 
 def upgrade() -> None:
@@ -28,6 +28,7 @@ def upgrade() -> None:
         Column("seat", Integer, nullable=False),
         Column("starts_at", Double, nullable=False),
         Column("ends_at", Double, nullable=False),
+        Column("doors", JSON),
     )
     op.create_index("bookings_by_customer", "bookings", ["customer", "ends_at"])
     op.create_index("bookings_by_store", "bookings", ["store", "ends_at"])
@@ -45,25 +46,19 @@ def upgrade() -> None:
     )
     op.create_index("turns_by_time", "turns", ["at"])
     op.create_table(
-        "openings",
-        Column("command_id", Text, primary_key=True),
-        *(Column(name, Text, nullable=False) for name in ("request", "customer", "gateway", "door", "sub")),
-        Column("at", Double, nullable=False),
-        Column("expires_at", Double, nullable=False),
-        Column("claims", JSON),
-        UniqueConstraint("request", name="openings_request"),
+        "imported",
+        Column("kind", Text, primary_key=True),
+        Column("id", Text, primary_key=True),
+        Column("digest", Text),
     )
-    op.create_index("openings_by_customer", "openings", ["customer", "at"])
-    op.create_index("openings_by_time", "openings", ["at"])
-    op.create_table(
-        "audit",
-        Column("id", Integer, primary_key=True),
-        Column("command_id", Text, nullable=False),
-        Column("customer", Text, nullable=False),
-        Column("at", Double, nullable=False),
-        Column("step", Text, nullable=False),
-        Column("detail", Text, nullable=False),
-        Column("ms", Double),
-    )
-    op.create_index("audit_by_command", "audit", ["command_id"])
-    op.create_index("audit_by_time", "audit", ["at"])
+    for table, names in (
+        ("audit", ("command_id", "customer")),
+        ("commands", ("customer",)),
+        ("credentials", ("customer", "booking", "offer")),
+    ):
+        for name in names:
+            op.add_column(table, Column(name, Text))
+    op.add_column("commands", Column("claims", JSON))
+    op.create_index("ix_audit_command_id", "audit", ["command_id"])
+    op.create_index("commands_of_a_customer", "commands", ["customer", "created_at"])
+    op.create_index("ix_credentials_customer", "credentials", ["customer"])

@@ -1,4 +1,4 @@
-"""The demo's fleet service and console, with two more stores. One of them has a relay board without power."""
+"""The demo's console, with two more stores. One of them has a relay board without power."""
 
 import contextlib
 from collections.abc import AsyncIterator
@@ -7,15 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from firmware_sim import Simulator, Site, Wire
+from gateway.cloud.console.users import Users
+from gateway.cloud.service import Service
+from gateway.cloud.web import create_app
 from gateway.common.files import read_json
-from gateway.common.settings import load_settings
-from gateway.demo.folder import HOST, write_json
+from gateway.demo.folder import HOST, key_at
 from gateway.demo.serving import listen, serving
 from gateway.demo.store import DemoStore, gateway_process
-from gateway.errors import UserError
 from gateway.protocol.enrolment import Enrolment
-from gateway.protocol.keys import PrivateKey
-from gateway.protocol.names import Action
 
 # The console takes this port if it is free, so that an open page finds the next run.
 PORT = 8471
@@ -23,14 +22,6 @@ USER = "demo"
 _FOLDER = "console"
 _CALLER = "(demo)"
 
-_FLEET_TOML = """\
-# Written by `door-gateway demo` at each start.
-[gateways]
-url = "{broker}"
-version = "3.1.1"
-username = "fleet"  # the demo's broker keeps no session for a client without a name
-signing_key = "fleet.jwk"
-"""
 _GATEWAY_TOML = """\
 # Written by `door-gateway demo` at each start.
 [gateway]
@@ -72,30 +63,11 @@ _OTHER_STORES = (
 )
 
 
-def prepare(folder: Path) -> None:
-    """Makes the fleet's key, and has the stores trust it. Call it before the demo's gateway starts."""
-    try:
-        for store in _OTHER_STORES:
-            (folder / _FOLDER / store.gateway).mkdir(parents=True, exist_ok=True)
-        key = _key(folder / _FOLDER / "fleet.jwk", "demo-fleet")
-        trusted = read_json(folder / "cloud.jwks", dict)["keys"]
-        write_json(folder / "cloud.jwks", {"keys": [*trusted, key.public().to_jwk()]})
-    except OSError as error:
-        raise UserError(f"{folder / _FOLDER}: cannot hold the console's files ({error.strerror})") from None
-
-
 @contextlib.asynccontextmanager
-async def running(demo: DemoStore) -> AsyncIterator[str]:
+async def running(demo: DemoStore, fleet: Service) -> AsyncIterator[str]:
     """Gives the line that says how to sign in. It does not wait for the other stores to start."""
-    from gateway.cloud import service
-    from gateway.cloud.config import Config
-    from gateway.cloud.console.users import Users
-    from gateway.cloud.web import create_app
-
     folder, broker = demo.folder / _FOLDER, f"mqtt://{HOST}:{demo.ports.broker}"
-    (folder / "fleet.toml").write_text(_FLEET_TOML.format(broker=broker), encoding="utf-8")
     async with contextlib.AsyncExitStack() as stack:
-        fleet = await stack.enter_async_context(service.running(load_settings(folder / "fleet.toml", Config)))
         await fleet.stores.add(_CALLER, read_json(demo.folder / "enrolment.json", dict), "Demo 自习室")
         users = Users(fleet.database)
         if any(user.name == USER for user in await users.all()):
@@ -120,16 +92,9 @@ async def _other_store(folder: Path, store: _OtherStore, broker: str) -> AsyncIt
         site.add_door(door, board, relay, lock_sensor=Wire(relay, "on"), door_contact=Wire(contact, "off"))
         doors_toml += _DOOR_TOML.format(door=door, relay=relay, contact=contact)
     board.set_power(store.board_has_power)
-    key = _key(folder / "gateway.jwk", store.gateway).public()
+    key = key_at(folder / "gateway.jwk", kid=store.gateway).public()
     with Simulator(site) as simulator:
         text = _GATEWAY_TOML.format(gateway=store.gateway, broker=broker, link=simulator.serve_tcp(bus))
         (folder / "gateway.toml").write_text(text + doors_toml, encoding="utf-8")
         async with gateway_process(folder):
             yield Enrolment(gateway=store.gateway, doors=store.doors, keys={key.kid: key}).to_dict()
-
-
-def _key(path: Path, kid: str) -> PrivateKey:
-    """The fleet service refuses a key that may `set_keys`."""
-    if not path.exists():
-        write_json(path, PrivateKey.generate(kid, actions=set(Action) - {Action.SET_KEYS}).to_jwk())
-    return read_json(path, PrivateKey.from_jwk)
