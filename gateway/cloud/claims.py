@@ -11,16 +11,8 @@ Claims = dict[str, Any]
 
 def claims_of(token: str) -> Claims:
     """Only for a token from our own database: this checks nothing."""
-    return _part(token, 1)
-
-
-def header_of(token: str) -> Claims:
-    return _part(token, 0)
-
-
-def _part(token: str, number: int) -> Claims:
-    part: Claims = from_json(base64.urlsafe_b64decode(token.split(".")[number] + "=="))
-    return part
+    claims: Claims = from_json(base64.urlsafe_b64decode(token.split(".")[1] + "=="))
+    return claims
 
 
 def text_of(claims: Mapping[str, Any], name: str) -> str | None:

@@ -8,7 +8,7 @@ import contextlib
 import sqlite3
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,6 @@ from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from gateway.cloud import audit
 from gateway.cloud.access import CHAT
-from gateway.cloud.claims import claims_of, header_of
 from gateway.cloud.commands import wishes
 from gateway.cloud.config import Config
 from gateway.cloud.database import tables
@@ -46,7 +45,7 @@ def converting_in_place(connection: sa.Connection, config: Config) -> Iterator[N
         connection.exec_driver_sql(f"CREATE TABLE old_{name} AS SELECT * FROM {name}")
         connection.exec_driver_sql(f"DROP TABLE {name}")
     yield
-    _merge(connection, _read_old(connection, SigningKey(config).encrypt, "old_"))
+    _merge(connection, _read_old(connection, SigningKey(config), "old_"))
     for name in (*(f"old_{name}" for name in present), "alembic_version"):
         connection.exec_driver_sql(f"DROP TABLE {name}")
 
@@ -57,7 +56,7 @@ def import_database(connection: sa.Connection, config: Config, url: str, caller:
     try:
         with engine.begin() as source:
             if _is_old(source):
-                rows = _read_old(source, SigningKey(config).encrypt)
+                rows = _read_old(source, SigningKey(config))
             elif not sa.inspect(source).has_table(imported.name):
                 raise UserError(f"{place}: this is not an assistant's database")
             elif _instance(source) == _instance(connection):
@@ -92,7 +91,7 @@ def _instance(connection: sa.Connection) -> object:
     return connection.scalar(sa.select(tables.service.c.instance))
 
 
-def _read_old(source: sa.Connection, encrypt: Callable[[str], str], prefix: str = "") -> Rows:
+def _read_old(source: sa.Connection, key: SigningKey, prefix: str = "") -> Rows:
     def read(name: str, order: str) -> Iterable[Values]:
         if not sa.inspect(source).has_table(prefix + name):  # Version 1 has no passes.
             return ()
@@ -112,9 +111,8 @@ def _read_old(source: sa.Connection, encrypt: Callable[[str], str], prefix: str 
     for row in read("passes", "valid_until"):
         token, state, at = row.pop("token"), row.pop("state"), min(row["valid_until"], time.time())
         row |= {"kind": "pass", "request_key": CHAT.request_key(row.pop("command_id"))}
-        row |= {"key_id": header_of(token)["kid"], "sub": claims_of(token).get("sub")}
-        row |= {"state": "stored", "secret": encrypt(token)} if state == "issued" else {"state": state}
-        yield credentials, row | {"created_at": claims_of(token).get("iat", at), "changed_at": at}
+        row |= {"state": "stored", "secret": key.encrypt(token)} if state == "issued" else {"state": state}
+        yield credentials, row | {"key_id": key.id, "created_at": at, "changed_at": at}
     for row in read("audit", "id"):
         details = {"detail": row.pop("detail"), "ms": row.pop("ms")}
         yield tables.audit, row | {"caller": CHAT.name, "action": row.pop("step"), "details": details}
