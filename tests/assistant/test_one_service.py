@@ -134,7 +134,7 @@ def test_one_process_serves_both_and_a_customer_reaches_no_route_of_the_operator
             assert http.get(f"http://127.0.0.1:{chat}/v1/welcome").status_code == 200
             routes = http.get(f"http://127.0.0.1:{api}/openapi.json").json()["paths"]
             del routes["/healthz"]
-            for route, method in ((route, method) for route in routes for method in routes[route]):
+            for route, method in ((name, each) for name in routes for each in routes[name]):
                 path = re.sub(r"{\w+}", "1", route)
                 statuses = [
                     http.request(method, f"http://127.0.0.1:{port}{path}").status_code for port in (api, chat)
