@@ -2,13 +2,24 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
+from typing import Any
 
 from amqtt.broker import Broker
 
 from gateway.demo.serving import listen
 
 _SHUTDOWN_S = 2
+
+
+class _IteratedAsCopy(dict[str, Any]):
+    """amqtt awaits while it iterates, and drops a client if another subscribes or publishes meanwhile."""
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(list(super().__iter__()))
+
+    def items(self) -> Any:
+        return list(super().items())
 
 
 class DemoBroker:
@@ -58,6 +69,7 @@ async def running(port: int) -> AsyncIterator[DemoBroker]:
         }
     )
     await core.start()
+    core._subscriptions, core._retained_messages = _IteratedAsCopy(), _IteratedAsCopy()
     broker = DemoBroker(core, port)
     try:
         await broker.start()
