@@ -146,6 +146,7 @@ class AsyncClient(Commands):
         status: bool = True,
         results: bool = False,
         persistent: bool = True,
+        find_gaps: bool = True,
         on_notice: Callable[[Notice], object] | None = None,
     ) -> AsyncSubscription:
         """Events of the named gateways, or of all; their status and stored results as chosen.
@@ -153,7 +154,8 @@ class AsyncClient(Commands):
         Under a `client_id`, the broker keeps what arrives between one run and the next, unless `persistent`
         is false. Gaps are filled from the store if the key may `inspect`. `on_notice` is told of other gaps,
         of messages that did not verify, and of the connection going up and down.
-        It runs on the client's event loop, and must not block.
+        It runs on the client's event loop, and must not block. A caller that looks for gaps across its runs
+        turns `find_gaps` off, so that nothing is fetched twice.
         """
         self._require_open()
         if self._mqtt is None:
@@ -176,6 +178,7 @@ class AsyncClient(Commands):
             on_close=self._subscriptions.discard,
             inspect_pages=self.inspect_pages if asking else None,
             may_inspect=may_inspect,
+            find_gaps=find_gaps,
         )
         self._subscriptions.add(subscription)
         return subscription

@@ -1,16 +1,15 @@
-"""Fetching from a store the records that a subscription missed."""
+"""Fetching from a store the records that did not arrive."""
 
 import asyncio
 import dataclasses
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from typing import Any
 
-from gateway.client import messages
-from gateway.client.messages import Result
+from gateway.client.messages import Event, Result, read_record
 from gateway.client.notices import Gap
 from gateway.protocol.enrolment import Enrolment
-from gateway.protocol.names import Kind, Outcome, Reason, Report
+from gateway.protocol.names import Outcome, Reason, Report
 
 InspectPages = Callable[[str, str, Mapping[str, Any]], AsyncIterator[Result]]
 # After a broker's crash, every store has a gap at the same moment.
@@ -21,7 +20,7 @@ _MAX_GAPS_PER_STORE = 100
 class Backfill:
     """Fills each store's gaps in order. Use it on one event loop.
 
-    deliver(gateway, kind, token): hands over a verified record, and waits while the reader is far behind.
+    deliver(records): hands over verified records, and waits while the reader is far behind.
     report(gap): these records were not fetched, for the reason in `detail`.
     """
 
@@ -29,7 +28,7 @@ class Backfill:
         self,
         inspect_pages: InspectPages,
         enrolments: Mapping[str, Enrolment],
-        deliver: Callable[[str, Kind, bytes], Awaitable[None]],
+        deliver: Callable[[list[Event | Result]], Awaitable[None]],
         report: Callable[[Gap], None],
     ) -> None:
         self._inspect_pages, self._enrolments = inspect_pages, enrolments
@@ -42,6 +41,10 @@ class Backfill:
         gaps = self._gaps.setdefault(gap.gateway, deque())
         if len(gaps) < _MAX_GAPS_PER_STORE:
             gaps.append(gap)
+        elif (last := gaps[-1]).epoch == gap.epoch:
+            # The records between the two come a second time.
+            first_seq, last_seq = min(last.first_seq, gap.first_seq), max(last.last_seq, gap.last_seq)
+            gaps[-1] = dataclasses.replace(last, first_seq=first_seq, last_seq=last_seq)
         else:
             self._report(dataclasses.replace(gap, detail="the store has too many gaps to fetch them all"))
         self.resume(gap.gateway)
@@ -50,6 +53,10 @@ class Backfill:
         """The store seems to be online, so the gaps that wait for it can be tried again."""
         if gateway in self._gaps and gateway not in self._tasks:
             self._tasks[gateway] = asyncio.create_task(self._fill_all(gateway))
+
+    def waiting(self, gateway: str) -> Iterable[Gap]:
+        """What has been neither delivered nor given up."""
+        return self._gaps.get(gateway, ())
 
     def forget(self, gateway: str) -> None:
         self._gaps.pop(gateway, None)
@@ -94,26 +101,22 @@ class Backfill:
 
     async def _take(self, gaps: deque[Gap], tokens: list[str], lost: str) -> bool:
         """Whether the page reached the end of the first gap."""
+        gap, found, ended = gaps[0], list[Event | Result](), False
         for token in tokens:
-            gap = gaps[0]
-            if (record := _verify(token.encode(), self._enrolments[gap.gateway])) is None:
+            record = read_record(token, self._enrolments[gap.gateway])
+            if record is None or record.seq is None:
                 continue
-            kind, epoch, seq = record
-            if epoch != gap.epoch or seq > gap.last_seq:
-                return True
-            if seq >= gap.first_seq:
-                self._lose(gap, seq - 1, lost)
-                gaps[0] = dataclasses.replace(gap, first_seq=seq + 1)
-                await self._deliver(gap.gateway, kind, token.encode())
-        return gaps[0].first_seq > gaps[0].last_seq
+            if ended := record.epoch != gap.epoch or record.seq > gap.last_seq:
+                break
+            if record.seq >= gap.first_seq:
+                self._lose(gap, record.seq - 1, lost)
+                gap = dataclasses.replace(gap, first_seq=record.seq + 1)
+                found.append(record)
+        if found:
+            await self._deliver(found)
+        gaps[0] = gap
+        return ended or gap.first_seq > gap.last_seq
 
     def _lose(self, gap: Gap, last_seq: int, detail: str) -> None:
         if gap.first_seq <= last_seq:
             self._report(dataclasses.replace(gap, last_seq=last_seq, detail=detail, retrying=False))
-
-
-def _verify(token: bytes, enrolment: Enrolment) -> tuple[Kind, str | None, int] | None:
-    message = messages.read_record(token.decode(), enrolment)
-    if message is None or message.seq is None:
-        return None
-    return Kind.EVENT if isinstance(message, messages.Event) else Kind.RESULT, message.epoch, message.seq

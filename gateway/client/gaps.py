@@ -46,7 +46,8 @@ class _Span:
 
 
 class GapFinder:
-    def __init__(self) -> None:
+    def __init__(self, patience_s: float | None = None) -> None:
+        self._patience_s = PATIENCE_S if patience_s is None else patience_s
         self._spans: dict[str, dict[str | None, _Span]] = {}
         # Oldest first: when the wait began, and the highest number that it is for.
         self._waits: OrderedDict[_Journal, tuple[float, int]] = OrderedDict()
@@ -59,10 +60,19 @@ class GapFinder:
         self._watch((gateway, epoch), span, now)
 
     def announced(self, gateway: str, epoch: str | None, seq: int, now: float) -> None:
-        """A status named the latest number, which shows a loss that no later record follows."""
+        """A status named the latest number, which shows a loss that no later record follows.
+
+        Nothing before the first number that is heard of is missed. So a caller that keeps records from run
+        to run first announces where they end.
+        """
         span = self._span(gateway, epoch, seq)
         span.expect(seq)
         self._watch((gateway, epoch), span, now)
+
+    def complete_to(self, gateway: str, epoch: str | None) -> int:
+        """Up to this number, each record has arrived or was returned in a gap. The journal must be known."""
+        span = self._spans[gateway][epoch]
+        return span.missing[0][0] - 1 if span.missing else span.high
 
     def forget(self, gateway: str) -> None:
         for epoch in self._spans.pop(gateway, ()):
@@ -73,7 +83,7 @@ class GapFinder:
         gaps = []
         while self._waits:
             (gateway, epoch), (since, highest) = next(iter(self._waits.items()))
-            if now < max(since, listening_since) + PATIENCE_S:
+            if now < max(since, listening_since) + self._patience_s:
                 break
             del self._waits[gateway, epoch]
             span = self._spans[gateway][epoch]

@@ -57,6 +57,7 @@ class AsyncSubscription:
         on_close: Callable[["AsyncSubscription"], None],
         inspect_pages: InspectPages | None,
         may_inspect: bool,
+        find_gaps: bool,
     ) -> None:
         """`enrolments` is the client's own mapping, which changes. With none `named`, all are followed.
 
@@ -76,7 +77,7 @@ class AsyncSubscription:
         self._inbox, self._set_aside = Inbox(), SetAside()
         self._gaps, self._presence = GapFinder(), Presence()
         self._backfill = inspect_pages and Backfill(inspect_pages, enrolments, self._fetched, self._notify)
-        self._may_inspect = may_inspect
+        self._may_inspect, self._find_gaps = may_inspect, find_gaps
         self._taken: Arrival | None = None
         self._changed = asyncio.Event()
         self._seen: OrderedDict[tuple[str, str | None, int], None] = OrderedDict()
@@ -161,7 +162,7 @@ class AsyncSubscription:
         if self._link is None:
             wanted = {"events": True, "results": self._with_results, "status": self._with_status}
             # Finding gaps takes both: results share `seq` with events, and a status names the latest.
-            finding_gaps = self._on_notice is not None or self._may_inspect
+            finding_gaps = self._find_gaps and (self._on_notice is not None or self._may_inspect)
             leaves = {leaf: qos for leaf, qos in _QOS.items() if wanted[leaf] or finding_gaps}
             self._link = Link(
                 self._settings,
@@ -203,12 +204,13 @@ class AsyncSubscription:
         self._inbox.put(arrival)
         self._changed.set()
 
-    async def _fetched(self, gateway: str, kind: Kind, token: bytes) -> None:
+    async def _fetched(self, records: list[Event | Result]) -> None:
         while len(self._inbox) >= _MAX_FETCHED_UNREAD:  # noqa: ASYNC110
             await asyncio.sleep(_CHECK_EVERY_S)
-        leaf = "events" if kind == Kind.EVENT else "results"
-        topic = self._settings.broker.topic(gateway, leaf)
-        self._arrive(gateway, leaf, Delivery(topic, token, retained=False, acknowledge=lambda: None))
+        for record in records:
+            leaf = "events" if isinstance(record, Event) else "results"
+            topic, token = self._settings.broker.topic(record.gateway, leaf), (record.token or "").encode()
+            self._arrive(record.gateway, leaf, Delivery(topic, token, False, acknowledge=lambda: None))
 
     def _acknowledge(self) -> None:
         if self._taken:
@@ -220,12 +222,11 @@ class AsyncSubscription:
         if not link.ready:
             return None
         now = time.monotonic()
-        if "results" in link.leaves:
-            for gap in self._gaps.overdue(now, self._connected_at):
-                if self._backfill:
-                    self._backfill.fill(gap)
-                else:
-                    self._notify(dataclasses.replace(gap, detail=_NO_KEY))
+        for gap in self._gaps.overdue(now, self._connected_at) if "results" in link.leaves else ():
+            if self._backfill:
+                self._backfill.fill(gap)
+            else:
+                self._notify(dataclasses.replace(gap, detail=_NO_KEY))
         return self._presence.next_silent(now, self._connected_at)
 
     def _read(self, arrival: Arrival) -> Event | Status | Result | None:
@@ -240,7 +241,7 @@ class AsyncSubscription:
         if not arrival.retained:
             self._set_aside.acknowledge_excess()
         now = time.monotonic()
-        finding_gaps = self._link is not None and "results" in self._link.leaves
+        finding_gaps = self._find_gaps and self._link is not None and "results" in self._link.leaves
         if arrival.kind == Kind.STATUS:
             status = messages.read_status(claims, arrival.payload, arrival.retained)
             # Records from just before we began look like a gap after a retained status. If they can be
