@@ -15,6 +15,7 @@ from gateway.cloud.config import AlertSettings
 from gateway.cloud.database.connection import Database
 from gateway.cloud.database.tables import deliveries
 from gateway.cloud.workers import POLL_S, complain, logging_failures, until_stored
+from gateway.common.backoff import Backoff
 from gateway.common.files import read_secret
 from gateway.errors import UserError
 
@@ -54,7 +55,7 @@ class AlertReceiver:
         return await asyncio.get_running_loop().run_in_executor(self._thread, notify)
 
     async def deliver(self, database: Database) -> NoReturn:
-        pause_s = POLL_S
+        backoff, pause_s = Backoff(2 * POLL_S, _LONGEST_PAUSE_S), POLL_S
         waiting = deliveries.select().filter_by(receiver=self.id).order_by(deliveries.c.id)
         while True:
             with logging_failures("delivering alerts"):
@@ -62,8 +63,9 @@ class AlertReceiver:
                     rows = rows[: self._lines_that_fit() if len(rows) > _SEPARATELY else 1]
                     if not await self.send([Alert(**json.loads(row.body)) for row in rows]):
                         complain(self.id, f"{self.place}: an alert was not taken, and will be sent again")
-                        pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
+                        pause_s = backoff.failed()
                         break
+                    backoff.reset()
                     pause_s = POLL_S
                     sent = deliveries.delete().where(deliveries.c.id.in_([row.id for row in rows]))
                     await until_stored(partial(database.change, sent))

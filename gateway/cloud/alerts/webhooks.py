@@ -17,6 +17,7 @@ from gateway.cloud.database.connection import Database
 from gateway.cloud.database.tables import Row, deliveries
 from gateway.cloud.signing_key import SigningKey
 from gateway.cloud.workers import POLL_S, complain, logging_failures
+from gateway.common.backoff import Backoff
 from gateway.common.files import read_secret
 from gateway.errors import UserError
 
@@ -44,15 +45,16 @@ class WebhookReceiver:
 
     async def deliver(self, database: Database, key: SigningKey) -> NoReturn:
         """A message that is refused waits by itself. If none gets through, the whole receiver waits too."""
-        pause_s = 0.0
+        backoff = Backoff(POLL_S, _LONGEST_RECEIVER_PAUSE_S)
         async with httpx2.AsyncClient(timeout=None, trust_env=False) as http:
             while True:
                 delivered = None
                 with logging_failures("delivering webhooks"):
                     delivered = await self._deliver_due(database, key, http)
-                if delivered is not None:
-                    pause_s = 0 if delivered else min(max(2 * pause_s, POLL_S), _LONGEST_RECEIVER_PAUSE_S)
-                await asyncio.sleep(POLL_S if delivered is None else pause_s)
+                if delivered:
+                    backoff.reset()
+                else:
+                    await asyncio.sleep(POLL_S if delivered is None else backoff.failed())
 
     async def _deliver_due(self, database: Database, key: SigningKey, http: httpx2.AsyncClient) -> int | None:
         """Returns how many got through, or None if none was due."""
@@ -66,7 +68,7 @@ class WebhookReceiver:
             connection.execute(deliveries.delete().where(deliveries.c.id.in_(done)))
             for row in rows:
                 if row.id not in done:
-                    due_at = time.time() + min(2 ** min(row.attempts, 20), _LONGEST_PAUSE_S)
+                    due_at = time.time() + Backoff(1, _LONGEST_PAUSE_S).after(row.attempts + 1)
                     again = deliveries.update().filter_by(id=row.id)
                     connection.execute(again.values(attempts=row.attempts + 1, due_at=due_at))
 

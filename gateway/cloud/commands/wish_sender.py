@@ -25,6 +25,7 @@ from gateway.cloud.signing_key import SigningKey
 from gateway.cloud.stores.presence import Presence
 from gateway.cloud.stores.records import Stores, lock_store, require_door
 from gateway.cloud.workers import logging_failures
+from gateway.common.backoff import Backoff
 
 log = logging.getLogger(__name__)
 
@@ -233,7 +234,7 @@ def _needs_a_command(connection: sa.Connection, wish: Row) -> bool:
 
 def _pause_s(wish: Row) -> float:
     longest_s = 15 if wish.action in ("lockdown", "revoke") else _LONGEST_PAUSE_S
-    return min(2.0 ** min(wish.attempts - 1, 20), longest_s)
+    return Backoff(1, longest_s).after(wish.attempts)
 
 
 def _must_wait(connection: sa.Connection, wish: Row) -> bool:
