@@ -1,6 +1,5 @@
 """Making keys, and exporting their public halves."""
 
-import json
 import os
 import re
 from collections.abc import Iterable
@@ -9,10 +8,9 @@ from typing import Annotated, Any
 
 import typer
 
-from gateway.cli.new_files import create_file
 from gateway.cli.options import INSTALLED_CONFIG, ConfigOption, JsonOption
-from gateway.common.files import read_json
-from gateway.errors import UserError
+from gateway.common.files import json_text, merge_keys, read_json
+from gateway.common.new_files import create_file
 from gateway.protocol.enrolment import NAME, NAME_RULE, Enrolment
 from gateway.protocol.keys import DEFAULT_ACTIONS, Algorithm, BadKey, PrivateKey, PublicKey, key_set
 from gateway.protocol.names import Action
@@ -72,12 +70,8 @@ def public(
     _json: JsonOption = False,
 ) -> None:
     """Print the public halves as one JWK set, for trusted_keys or set-keys. The output is always JSON."""
-    jwks: dict[str, dict[str, Any]] = {}
-    for file in files:
-        for key in read_json(file, _public_halves):
-            if jwks.setdefault(key.kid, key.to_jwk()) != key.to_jwk():
-                raise UserError(f"{file}: an earlier, different key has the kid {key.kid!r}; rename one")
-    _export({"keys": list(jwks.values())}, out)
+    merged = merge_keys((file, key) for file in files for key in read_json(file, _public_halves))
+    _export({"keys": [key.to_jwk() for key in merged]}, out)
 
 
 @keys.command()
@@ -125,7 +119,7 @@ def _make(
         key = PrivateKey.generate(kid, alg, actions, doors)
     except BadKey as error:
         raise typer.BadParameter(str(error), param_hint="--kid") from None
-    _create(file, key.to_jwk(), mode=0o600)
+    create_file(file, json_text(key.to_jwk()), mode=0o600)
     return key
 
 
@@ -144,10 +138,6 @@ def _public_halves(document: object) -> list[PublicKey]:
 
 def _export(document: dict[str, Any], out: Path | None) -> None:
     if out is None:
-        typer.echo(json.dumps(document, indent=2))
+        typer.echo(json_text(document), nl=False)
     else:
-        _create(out, document, mode=0o644)
-
-
-def _create(path: Path, document: dict[str, Any], *, mode: int) -> None:
-    create_file(path, f"{json.dumps(document, indent=2)}\n".encode(), mode=mode)
+        create_file(out, json_text(document), mode=0o644)

@@ -2,11 +2,12 @@
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
 from gateway.errors import UserError
+from gateway.protocol.keys import PublicKey
 
 T = TypeVar("T")
 MAX_FILE_BYTES = 1 << 20
@@ -55,6 +56,19 @@ def read_json(path: Path, build: Callable[[Any], T]) -> T:
         raise UserError(f"{path}: not JSON (line {error.lineno}: {error.msg})") from None
     except (ValueError, RecursionError) as error:
         raise UserError(f"{path}: {error}") from None
+
+
+def merge_keys(given: Iterable[tuple[Path, PublicKey]]) -> list[PublicKey]:
+    """Keys from several files, each once."""
+    merged: dict[str, PublicKey] = {}
+    for path, key in given:
+        if merged.setdefault(key.kid, key).to_jwk() != key.to_jwk():
+            raise UserError(f"{path}: an earlier, different key has the kid {key.kid!r}; rename one")
+    return list(merged.values())
+
+
+def json_text(document: object) -> str:
+    return json.dumps(document, indent=2) + "\n"
 
 
 def write_durably(path: Path, text: str) -> None:

@@ -16,6 +16,11 @@ def columns(usual: int = PHONE_COLUMNS) -> int:
     return min(shutil.get_terminal_size((usual, 24)).columns, 100)
 
 
+def paragraph(text: str, prefix: str = "") -> str:
+    """Every line has the same indent."""
+    return wrap(text, prefix, prefix)
+
+
 def wrap(text: str, first: str = "", rest: str = "  ", width: int | None = None) -> str:
     """Paths and ids stay whole, so that they can be copied."""
     return textwrap.fill(

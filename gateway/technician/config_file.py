@@ -13,9 +13,9 @@ from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Table
 
 from gateway.common.files import read_text
+from gateway.common.new_files import NewFile, Owner, create_all
 from gateway.edge.config.site import load_site
 from gateway.errors import UserError
-from gateway.technician.init.new_files import NewFile, Owner, create_all
 
 # By table, such as ("doors", "front"): the keys to set. A table is made if it is missing.
 Changes = Mapping[tuple[str, ...], Mapping[str, Any]]

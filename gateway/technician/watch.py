@@ -58,7 +58,7 @@ async def _from_service(service: Service, frames: bool) -> AsyncGenerator[Messag
     surveyed = asyncio.Event()
 
     async def survey() -> None:
-        # A service that still runs an older release does not know this request.
+        # The watch itself reports a service that has gone.
         with contextlib.suppress(UserError):
             request = {"ask": "all_inputs"}
             async with contextlib.aclosing(service.patient(_SURVEY_PATIENCE_S).answers(request)) as answers:

@@ -16,8 +16,8 @@ from typing import Annotated, Literal
 import typer
 
 from gateway.cli.cloud.options import FLEET_MODULES, ConfigFile, load_config, require_extra, with_database
-from gateway.cli.new_files import create_file
 from gateway.cli.options import JsonOption
+from gateway.common.new_files import create_file
 from gateway.errors import UserError
 from gateway.protocol.enrolment import NAME, NAME_RULE
 from gateway.protocol.keys import PrivateKey

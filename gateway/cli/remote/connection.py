@@ -176,7 +176,13 @@ def with_connection(command: Callable[..., None]) -> Callable[..., None]:
     def call(**values: Any) -> None:
         command(first.annotation(**{name: values.pop(name) for name in shared}), **values)
 
-    parameters = [*own, *shared.values()]
+    return shown_as(call, command, [*own, *shared.values()])
+
+
+def shown_as(
+    call: Callable[..., None], command: Callable[..., None], parameters: list[inspect.Parameter]
+) -> Callable[..., None]:
+    """Typer sees in `call` these parameters, and the help of `command`."""
     call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     call.__annotations__ = {each.name: each.annotation for each in parameters}
     call.__doc__ = command.__doc__

@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from gateway.cli.options import Door
 from gateway.cli.remote.connection import CommandConnection, Connection, SigningConnection, with_connection
 from gateway.cli.remote.results import EXITS, report, send
 from gateway.cli.remote.stores import run_on_stores
@@ -22,7 +23,6 @@ from gateway.protocol.names import Action
 
 app = typer.Typer()
 
-Door = Annotated[str, typer.Argument(help="The door's id.")]
 AnyDoor = Annotated[str | None, typer.Argument(help="The door's id. Without it, every door.")]
 Anew = Annotated[bool, typer.Option("--anew", hidden=True)]  # Scripts pass it, and every run is new.
 

@@ -10,8 +10,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from gateway.cli.new_files import create_file
-from gateway.cli.options import JsonOption
+from gateway.cli.options import Door, JsonOption
 from gateway.cli.remote.connection import (
     CommandConnection,
     EnrolmentFile,
@@ -37,6 +36,7 @@ from gateway.client import (
     render_qr,
 )
 from gateway.common.files import read_json, read_text
+from gateway.common.new_files import create_file
 from gateway.common.text import printable
 from gateway.common.typed_times import parse_length, parse_moment
 from gateway.errors import UserError
@@ -59,7 +59,6 @@ def _seconds(parse: Callable[[str], float]) -> Callable[[str], int]:
 
 
 _TIME_HELP = "Such as '2027-02-06 09:00' in this computer's time zone, or 2027-02-06T09:00+08:00."
-Door = Annotated[str, typer.Argument(help="The door's id.")]
 From = Annotated[
     float | None,
     typer.Option(
@@ -179,7 +178,7 @@ def grant(
     weekly = read_json(hours, check_hours) if hours else None
     status_signer = load_signer(status_key) if status_key else None
     if keep_pin and not keep_pin.exists():
-        create_file(keep_pin, f"{make_pin()}\n".encode(), mode=0o600)
+        create_file(keep_pin, f"{make_pin()}\n", mode=0o600)
     source = code_file or keep_pin
     code = _read_code(kind, source) if source else None
 

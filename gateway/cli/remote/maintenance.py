@@ -1,4 +1,4 @@
-"""Reading stores' reports, and changing their settings, from a desk."""
+"""Reading stores' reports, and changing their settings, remotely."""
 
 import copy
 import dataclasses

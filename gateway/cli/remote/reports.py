@@ -1,4 +1,4 @@
-"""Running `doctor`, `history`, `trace` or `bundle` from a desk: the options, the pages, and many stores."""
+"""Running `doctor`, `history`, `trace` or `bundle` remotely: the options, the pages, and many stores."""
 
 import inspect
 import json
@@ -9,9 +9,8 @@ from typing import Annotated, Any, NamedTuple, NoReturn, TypeVar
 
 import typer
 
-from gateway.cli.options import INSTALLED_CONFIG
-from gateway.cli.remote.connection import SigningConnection
-from gateway.cli.remote.results import EXIT_CODES
+from gateway.cli.options import EXIT_CODES, INSTALLED_CONFIG
+from gateway.cli.remote.connection import SigningConnection, shown_as
 from gateway.cli.remote.stores import NOT_SENT, NotDone, run_on_stores
 from gateway.client import Client, Outcome, Result
 from gateway.common.text import printable, wrap
@@ -21,8 +20,8 @@ T = TypeVar("T")
 Page = Mapping[str, Any]
 Ask = Callable[[Report, Mapping[str, Any]], list[Page]]  # all pages of one store's report
 
-FROM_A_DESK = (
-    "With --url, --key and --enrolment it asks a store from a desk. It then exits with 3 if the store "
+REMOTELY = (
+    "With --url, --key and --enrolment it asks a store remotely. It then exits with 3 if the store "
     "refuses, and with 4 if it does not answer."
 )
 _NEEDED = ("url", "key", "enrolment")
@@ -43,7 +42,7 @@ class Shown(NamedTuple):
     exit_code: int = 0
 
 
-def on_site_or_from_a_desk(command: Callable[..., None]) -> Callable[..., None]:
+def on_site_or_remotely(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the options of a connection. The command's first parameter gets one, or None on site."""
     _, *own = inspect.signature(command).parameters.values()
     shared = dict(inspect.signature(SigningConnection).parameters)
@@ -54,36 +53,32 @@ def on_site_or_from_a_desk(command: Callable[..., None]) -> Callable[..., None]:
     own_names = [each.name for each in own]
 
     def call(context: typer.Context, **values: Any) -> None:
-        desk = SigningConnection(**{name: values[name] for name in shared}) if _from_a_desk(context) else None
-        command(desk, **{name: values[name] for name in own_names})
+        remote = SigningConnection(**{name: values[name] for name in shared}) if _is_remote(context) else None
+        command(remote, **{name: values[name] for name in own_names})
 
-    parameters = [*own, *(each for name, each in shared.items() if name not in own_names), context]
-    call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    call.__annotations__ = {each.name: each.annotation for each in parameters}
-    call.__doc__ = command.__doc__
-    return call
+    others = (each for name, each in shared.items() if name not in own_names)
+    return shown_as(call, command, [*own, *others, context])
 
 
-def _from_a_desk(context: typer.Context) -> bool:
+def _is_remote(context: typer.Context) -> bool:
     """A variable that was exported for other commands must not turn a gateway's own doctor elsewhere."""
     sources = {name: getattr(context.get_parameter_source(name), "name", "") for name in (*_NEEDED, "config")}
     if typed := [name for name in _NEEDED if sources[name] == "COMMANDLINE"]:
         if sources["config"] == "COMMANDLINE":
-            raise typer.BadParameter(f"--config is for use on site, and --{typed[0]} from a desk; give one")
+            raise typer.BadParameter(f"--config is for use on site, and --{typed[0]} remotely; give one")
     elif not context.params["url"] or sources["config"] != "DEFAULT" or INSTALLED_CONFIG.parent.exists():
         return False
     if missing := [f"--{name}" for name in _NEEDED if not context.params[name]]:
-        raise typer.BadParameter(f"from a desk it also needs {' and '.join(missing)}")
+        raise typer.BadParameter(f"to ask a store remotely, it also needs {' and '.join(missing)}")
     return True
 
 
-def ask_stores(desk: SigningConnection, work: Callable[[Ask, str], T]) -> dict[str, T | NoReport]:
+def ask_stores(remote: SigningConnection, work: Callable[[Ask, str], T]) -> dict[str, T | NoReport]:
     """Calls `work(ask, gateway)` for each store, side by side."""
 
     def attempt(client: Client, gateway: str) -> T | NoReport:
         def ask(report: Report, query: Mapping[str, Any]) -> list[Page]:
-            pages = [_page(result) for result in client.inspect_pages(gateway, report, query)]
-            return [page for page in pages if not page.get("pending")]
+            return [_page(result) for result in client.inspect_pages(gateway, report, query)]
 
         try:
             return work(ask, gateway)
@@ -92,7 +87,7 @@ def ask_stores(desk: SigningConnection, work: Callable[[Ask, str], T]) -> dict[s
 
     return {
         gateway: _not_done(answer) if isinstance(answer, NotDone) else answer
-        for gateway, answer in run_on_stores(desk, attempt, abort=True).items()
+        for gateway, answer in run_on_stores(remote, attempt, abort=True).items()
     }
 
 
@@ -108,7 +103,7 @@ def _page(result: Result) -> Page:
 
 
 def note_time_zone(gateway: str, page: Page, whose: str) -> None:
-    """Says in whose time zone the printed times are, if the store is in another than the desk."""
+    """Says in whose time zone the printed times are, if the store is in another than this computer."""
     if hours := (page["utc_offset_s"] - time.localtime().tm_gmtoff) / 3600:
         side = "ahead of" if hours > 0 else "behind"
         note = f"{gateway} is {abs(hours):g} h {side} this computer. Times are in {whose} time zone."
@@ -120,13 +115,13 @@ def show(shown: Shown, as_json: bool) -> NoReturn:
     raise typer.Exit(shown.exit_code)
 
 
-def show_stores(desk: SigningConnection, answers: Mapping[str, Shown | NoReport]) -> NoReturn:
+def show_stores(remote: SigningConnection, answers: Mapping[str, Shown | NoReport]) -> NoReturn:
     """One store's output is the same as on site. Many get a heading each, and a table at the end."""
-    if not desk.many:
+    if not remote.many:
         (answer,) = answers.values()
         if isinstance(answer, Shown):
-            show(answer, desk.as_json)
-    elif desk.as_json:
+            show(answer, remote.as_json)
+    elif remote.as_json:
         typer.echo(json.dumps([_document(gateway, each) for gateway, each in answers.items()]))
     else:
         for gateway, each in answers.items():

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 import typer
 
+from gateway.cli.options import EXIT_CODES
 from gateway.cli.remote.connection import CommandConnection, SigningConnection
 from gateway.cli.remote.stores import NOT_SENT, OFFLINE, NotDone, run_on_stores
 from gateway.cli.remote.text import describe_report, describe_result, summarise_result
@@ -17,7 +18,6 @@ from gateway.client import Client, Outcome, Result
 from gateway.common.text import printable, wrap
 from gateway.protocol.names import RELEASING_ACTIONS, Reason
 
-EXIT_CODES = {Outcome.CONFIRMED: 0, Outcome.FAILED: 3, Outcome.UNKNOWN: 4}
 EXITS = "Exits with 0 for confirmed, 3 for failed and 4 for unknown. With many stores, 0 means all confirmed."
 _RUN_AGAIN = "When the cause is gone, the same command finishes them."
 _OPENS_AGAIN = (

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from gateway.cli.options import INSTALLED_CONFIG, ConfigOption
-from gateway.cli.site.installer_text import (
+from gateway.cli.site.setup_options import (
     BaudOption,
     BoardSettingOption,
     DigitsOption,
@@ -17,8 +17,8 @@ from gateway.cli.site.installer_text import (
     ReaderSettingOption,
     UnitOption,
     pairs,
-    wrap,
 )
+from gateway.common.text import paragraph
 from gateway.edge.config.model import Config, load_config
 from gateway.edge.doctor.findings import RESTART
 from gateway.errors import UserError
@@ -147,6 +147,6 @@ def _add(
     keys = {key: value for key, value in keys.items() if value is not None}
     text = table(place, keys)
     backup = config_file.save(path, {place: keys, ("gateway",): gateway_keys or {}})
-    typer.echo(f"\n{text}\n{wrap(f'Added to {path}. The old file is {backup}')}\n\nNext:")
+    typer.echo(f"\n{text}\n{paragraph(f'Added to {path}. The old file is {backup}')}\n\nNext:")
     for step in [f"Restart the service: {RESTART}", *steps]:
-        typer.echo("-" + wrap(step, "  ")[1:])
+        typer.echo("-" + paragraph(step, "  ")[1:])

@@ -11,10 +11,8 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from gateway.cli.options import INSTALLED_CONFIG, ConfigOption, JsonOption
-from gateway.cli.site.installer_text import (
-    LINK_HELP,
-    wrap,
-)
+from gateway.cli.site.setup_options import LINK_HELP
+from gateway.common.text import paragraph
 from gateway.edge.config.model import load_config
 from gateway.edge.hardware.boards import driver_class
 from gateway.edge.hardware.boards.modbus_board import ModbusBoard, ModbusSettings
@@ -64,7 +62,7 @@ def scan(
         parity=parity,
         timeout_s=timeout,
         tried=lambda place: progress.update(task, advance=1, description=place),
-        say=lambda text: progress.console.print(wrap(text), markup=False, highlight=False),
+        say=lambda text: progress.console.print(paragraph(text), markup=False, highlight=False),
     )
     typer.echo("Scanning, with reads only. Ctrl-C stops.", err=True)
     interrupted = False
@@ -100,7 +98,9 @@ def set_board(
     """Give a board another unit id or baud rate. It switches no relay."""
     link, driver = _free_link(link, config), driver.strip().lower()
     if endpoint(link).kind != "serial":
-        raise UserError(wrap("A board can be set only through a serial port. Use a USB to RS-485 adapter."))
+        raise UserError(
+            paragraph("A board can be set only through a serial port. Use a USB to RS-485 adapter.")
+        )
     if new_unit is None and new_baud is None:
         raise UserError("Give --new-unit, --new-baud, or both.")
     own_settings(driver)
@@ -119,9 +119,9 @@ def set_board(
     except NothingSent as error:
         raise _link_error(link, error) from None
     except UserError as error:
-        raise UserError(wrap(str(error))) from None
-    typer.echo(wrap(f"The board now answers as unit {wanted.unit} at {wanted.baud}."))
-    typer.echo(wrap("If it is new to this store, go on with `door-gateway add board`."))
+        raise UserError(paragraph(str(error))) from None
+    typer.echo(paragraph(f"The board now answers as unit {wanted.unit} at {wanted.baud}."))
+    typer.echo(paragraph("If it is new to this store, go on with `door-gateway add board`."))
 
 
 def _progress() -> Progress:
@@ -133,12 +133,12 @@ def _progress() -> Progress:
 def _free_link(link: str, config: Path) -> str:
     link = _checked(link.strip())
     if _service_has(link, config):
-        raise UserError(wrap(f"The door-gateway service is using this link. {_STOP_IT}"))
+        raise UserError(paragraph(f"The door-gateway service is using this link. {_STOP_IT}"))
     return link
 
 
 def _link_error(link: str, error: NothingSent) -> UserError:
-    return UserError(f"{link}\n{wrap(f'{error}. {_remedy(link, str(error))}')}")
+    return UserError(f"{link}\n{paragraph(f'{error}. {_remedy(link, str(error))}')}")
 
 
 _STOP_IT = "Ask it with `door-gateway doctor`, or stop it first: sudo systemctl stop door-gateway"
@@ -150,7 +150,7 @@ def _checked(link: str) -> str:
     except ValueError:
         serial = None
     if serial is None or not link.isprintable():
-        raise UserError(wrap(f"That is not a link. Give one of these: {LINK_HELP}"))
+        raise UserError(paragraph(f"That is not a link. Give one of these: {LINK_HELP}"))
     return lasting_name(link) if serial else link
 
 
@@ -191,7 +191,7 @@ def _report(search: Scan, as_json: bool, *, complete: bool) -> None:
         return
     # All of standard output is TOML, so that it can be pasted whole.
     for name, found in tables.items():
-        typer.echo(f"\n{wrap(found.evidence, '# ')}\n{table(('boards', name), found.table)}", nl=False)
+        typer.echo(f"\n{paragraph(found.evidence, '# ')}\n{table(('boards', name), found.table)}", nl=False)
     notes = list(search.notes)
     if not search.found and not search.garbled and complete:
         notes.append(
@@ -199,4 +199,4 @@ def _report(search: Scan, as_json: bool, *, complete: bool) -> None:
             'Many LCUS USB relays never answer: for one of those, use driver = "lcus".'
         )
     for note in notes:
-        typer.echo(f"\n{wrap(note)}", err=True)
+        typer.echo(f"\n{paragraph(note)}", err=True)

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from gateway.cli.options import INSTALLED_CONFIG, ConfigOption, JsonOption
+from gateway.cli.options import EXIT_CODES, INSTALLED_CONFIG, ConfigOption, Door, JsonOption
 from gateway.common.text import wrap
 from gateway.edge.config.doors import RangedDoor
 from gateway.edge.config.model import Config, load_config
@@ -19,7 +19,6 @@ from gateway.edge.doctor.time_text import date
 from gateway.edge.reports.trace import describe_result
 from gateway.edge.system.disk import DiskThread
 from gateway.errors import UserError
-from gateway.protocol.names import Outcome
 from gateway.protocol.tokens import Claims
 from gateway.technician import config_file
 from gateway.technician.commission import DoorWalk, inputs_to_read, without_exit_pulses
@@ -29,13 +28,12 @@ from gateway.technician.walk import YES, InputEnded, Walk
 
 app = typer.Typer()
 
-EXIT_CODES = {Outcome.CONFIRMED: 0, Outcome.FAILED: 3, Outcome.UNKNOWN: 4}
 _MAX_ANSWER_BYTES = 200
 
 
 @app.command("test", epilog="Exits with 0 for confirmed, 3 for failed and 4 for unknown.")
 def pulse_door(
-    door: Annotated[str, typer.Argument(help="The door's id.")],
+    door: Door,
     config: ConfigOption = INSTALLED_CONFIG,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
     as_json: JsonOption = False,

@@ -16,15 +16,16 @@ from rich.text import Text
 from gateway.cli.options import INSTALLED_CONFIG, ConfigOption, JsonOption
 from gateway.cli.remote.connection import SigningConnection
 from gateway.cli.remote.reports import (
-    FROM_A_DESK,
+    REMOTELY,
     Ask,
     Shown,
     ask_stores,
     note_time_zone,
-    on_site_or_from_a_desk,
+    on_site_or_remotely,
     show,
     show_stores,
 )
+from gateway.common.new_files import Owner, create_file, person
 from gateway.common.text import printable, wrap
 from gateway.edge.config.model import Config, load_config
 from gateway.edge.doctor.doctor import Doctor
@@ -40,14 +41,14 @@ app = typer.Typer()
 _COLOURS = {"fault": "red", "warning": "yellow"}
 
 
-@app.command("doctor", epilog=f"Exits with 1 if it finds a fault. Warnings alone exit with 0. {FROM_A_DESK}")
-@on_site_or_from_a_desk
+@app.command("doctor", epilog=f"Exits with 1 if it finds a fault. Warnings alone exit with 0. {REMOTELY}")
+@on_site_or_remotely
 def doctor(
-    desk: SigningConnection | None, config: ConfigOption = INSTALLED_CONFIG, as_json: JsonOption = False
+    remote: SigningConnection | None, config: ConfigOption = INSTALLED_CONFIG, as_json: JsonOption = False
 ) -> None:
     """Check everything that can be checked without a pulse, and say how to fix what is wrong."""
-    if desk:
-        show_stores(desk, ask_stores(desk, _doctor_from_a_desk))
+    if remote:
+        show_stores(remote, ask_stores(remote, _remote_doctor))
     findings: list[Finding] = []
 
     async def examine() -> None:
@@ -60,7 +61,7 @@ def doctor(
     show(_shown(findings, printed=len(findings)), as_json)
 
 
-def _doctor_from_a_desk(ask: Ask, gateway: str) -> Shown:
+def _remote_doctor(ask: Ask, gateway: str) -> Shown:
     pages = ask(Report.DOCTOR, {})
     note_time_zone(gateway, pages[0], "the store's")
     return _shown(read_findings(pages))
@@ -112,10 +113,10 @@ async def _watch(config: Config, frames: bool, once: bool, as_json: bool) -> Non
             shown = state
 
 
-@app.command("bundle", epilog=FROM_A_DESK)
-@on_site_or_from_a_desk
+@app.command("bundle", epilog=REMOTELY)
+@on_site_or_remotely
 def bundle(
-    desk: SigningConnection | None,
+    remote: SigningConnection | None,
     config: ConfigOption = INSTALLED_CONFIG,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="The file to make, or a folder. By default here.")
@@ -123,28 +124,24 @@ def bundle(
     as_json: JsonOption = False,
 ) -> None:
     """Write an archive to send to support. It holds no key or password."""
-    if desk is None:
+    if remote is None:
         show(_write_bundle(asyncio.run(archive.gather(config)), output, "support"), as_json)
-    if desk.many and output and not os.path.isdir(output):  # noqa: PTH112
+    if remote.many and output and not os.path.isdir(output):  # noqa: PTH112
         raise UserError(f"{output}: with many stores, --output must be a folder that exists")
 
     def fetch(ask: Ask, gateway: str) -> Shown:
         shown = _write_bundle(archive.gather_from_reports(ask), output, f"support-{gateway}")
-        return shown._replace(text="") if desk.many else shown
+        return shown._replace(text="") if remote.many else shown
 
-    show_stores(desk, ask_stores(desk, fetch))
+    show_stores(remote, ask_stores(remote, fetch))
 
 
 def _write_bundle(files: dict[str, str], output: Path | None, name: str) -> Shown:
     if output is None or os.path.isdir(output):  # noqa: PTH112
         output = Path(output or "", f"door-gateway-{name}-{time.strftime('%Y%m%d-%H%M%S')}.tar.gz")
-    try:
-        with open(output, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-            file.write(archive.pack(files))
-            # Whoever typed sudo has to copy it off the machine.
-            with contextlib.suppress(KeyError, ValueError, OSError):
-                os.fchown(file.fileno(), int(os.environ["SUDO_UID"]), int(os.environ["SUDO_GID"]))
-    except OSError as error:
-        raise UserError(f"{output}: cannot be made ({error.strerror}); name another with --output") from None
+    create_file(output, archive.pack(files), mode=0o600)
+    if (owner := person()) != Owner():
+        with contextlib.suppress(OSError):  # A USB stick has no owners.
+            os.lchown(output, *owner)
     contents = wrap(f"It holds {', '.join(files)}, and no key or password.", rest="")
     return Shown(f"Wrote {printable(output)}\n{contents}", {"file": str(output)}, str(output))

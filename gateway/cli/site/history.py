@@ -11,14 +11,14 @@ import typer
 from gateway.cli.options import INSTALLED_CONFIG, ConfigOption, JsonOption
 from gateway.cli.remote.connection import SigningConnection
 from gateway.cli.remote.reports import (
-    FROM_A_DESK,
+    REMOTELY,
     Ask,
     NoReport,
     Shown,
     ask_stores,
     leave,
     note_time_zone,
-    on_site_or_from_a_desk,
+    on_site_or_remotely,
     show,
     show_stores,
 )
@@ -41,10 +41,10 @@ _OWN_ZONE = "this computer's"
 _TIME = 'Such as 2026-03-01, "2026-03-01 22:15", 22:15, "yesterday 10pm" or 2h.'
 
 
-@app.command("history", epilog=FROM_A_DESK)
-@on_site_or_from_a_desk
+@app.command("history", epilog=REMOTELY)
+@on_site_or_remotely
 def history(
-    desk: SigningConnection | None,
+    remote: SigningConnection | None,
     config: ConfigOption = INSTALLED_CONFIG,
     door: Annotated[str | None, typer.Option(help="Only this door.")] = None,
     sub: Annotated[str | None, typer.Option(help="Only this booking or customer, by its sub.")] = None,
@@ -80,8 +80,8 @@ def history(
             "limit": limit and min(limit, 2**53),
         }
     )
-    if desk:
-        _history_from_a_desk(desk, query, as_csv)
+    if remote:
+        _remote_history(remote, query, as_csv)
         return
     settings = load_config(config)
     _check_door(query.door, settings.doors)
@@ -99,7 +99,7 @@ def history(
         typer.echo("No journal yet: nothing has been recorded.")
 
 
-def _history_from_a_desk(desk: SigningConnection, query: HistoryQuery, as_csv: bool) -> None:
+def _remote_history(remote: SigningConnection, query: HistoryQuery, as_csv: bool) -> None:
     def fetch(ask: Ask, gateway: str) -> Shown:
         pages = ask(Report.HISTORY, query.following())
         note_time_zone(gateway, pages[0], _OWN_ZONE)
@@ -107,14 +107,14 @@ def _history_from_a_desk(desk: SigningConnection, query: HistoryQuery, as_csv: b
         _write_table(records, query.limit, text)
         return Shown(text.getvalue().rstrip("\n"), records, f"{len(records)} listed")
 
-    _check_door(query.door, dict.fromkeys(door for each in desk.enrolments.values() for door in each.doors))
-    answers = ask_stores(desk, fetch)
+    _check_door(query.door, dict.fromkeys(door for each in remote.enrolments.values() for door in each.doors))
+    answers = ask_stores(remote, fetch)
     if as_csv:
         listed = [each.document for each in answers.values() if isinstance(each, Shown)]
         if listed:
-            write_csv((each for records in listed for each in records), sys.stdout, gateways=desk.many)
+            write_csv((each for records in listed for each in records), sys.stdout, gateways=remote.many)
         leave(answers)
-    show_stores(desk, answers)
+    show_stores(remote, answers)
 
 
 def _write_table(records: Iterable[Claims], limit: int | None, out: TextIO) -> None:
@@ -131,10 +131,10 @@ def _check_door(door: str | None, doors: Collection[str]) -> None:
         typer.echo(wrap(f"No door {door!r} is configured; there are: {', '.join(doors)}"), err=True)
 
 
-@app.command("trace", epilog=f"Exits with 1 if it is not in the journal. {FROM_A_DESK}")
-@on_site_or_from_a_desk
+@app.command("trace", epilog=f"Exits with 1 if it is not in the journal. {REMOTELY}")
+@on_site_or_remotely
 def trace(
-    desk: SigningConnection | None,
+    remote: SigningConnection | None,
     name: Annotated[str, typer.Argument(metavar="ID", help="A command's id, a credential's id, or a sub.")],
     config: ConfigOption = INSTALLED_CONFIG,
     around: Annotated[str | None, typer.Option(help=f"When it was sent or used. {_TIME}")] = None,
@@ -142,7 +142,7 @@ def trace(
 ) -> None:
     """Show one command's timeline, with its timings and what happened around it."""
     name, at = _name("ID", name), _time("--around", around)
-    if desk is None:
+    if remote is None:
         show(
             _traced(timeline_of(JournalReader(load_config(config).gateway.state_dir), name, at)),
             as_json,
@@ -153,13 +153,13 @@ def trace(
         note_time_zone(gateway, page, _OWN_ZONE)
         return _traced({key: value for key, value in page.items() if key not in ("next", "utc_offset_s")})
 
-    answers = ask_stores(desk, fetch)
+    answers = ask_stores(remote, fetch)
     if any(not each.exit_code for each in answers.values()):
         # It is no fault of the other stores that they do not have it.
         for gateway, each in answers.items():
             if not isinstance(each, NoReport) and each.exit_code:
                 answers[gateway] = each._replace(text="", exit_code=0)
-    show_stores(desk, answers)
+    show_stores(remote, answers)
 
 
 def _traced(timeline: Timeline) -> Shown:

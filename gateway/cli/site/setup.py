@@ -1,5 +1,6 @@
 """`init`: writing a new store's configuration and keys."""
 
+import os
 import shlex
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +8,7 @@ from typing import Annotated
 import typer
 
 from gateway.cli.options import INSTALLED_CONFIG, ConfigOption
-from gateway.cli.site.installer_text import (
+from gateway.cli.site.setup_options import (
     BaudOption,
     BoardSettingOption,
     DigitsOption,
@@ -17,12 +18,12 @@ from gateway.cli.site.installer_text import (
     ReaderSettingOption,
     UnitOption,
     pairs,
-    wrap,
 )
 from gateway.common.files import read_secret
+from gateway.common.new_files import refuse_existing
+from gateway.common.text import paragraph
 from gateway.errors import UserError
 from gateway.technician.init import questions
-from gateway.technician.init.new_files import refuse_existing, refuse_unwritable
 from gateway.technician.init.site import CLOUD_KEY, RECOVERY_KEY, SIGNING_KEY, Answers, is_installed, set_up
 
 app = typer.Typer()
@@ -82,7 +83,8 @@ def init(
     refuse_existing(
         [config, config.parent / SIGNING_KEY, *([] if recovery_key else [handover / RECOVERY_KEY])]
     )
-    refuse_unwritable(config)
+    if not os.access(next(each for each in config.absolute().parents if os.path.lexists(each)), os.W_OK):
+        raise UserError(f"{config}: cannot be written; use sudo, or name another place with --config")
     ask = questions.Questions(asking=gateway_id is None or link is None, flags="--id and --link")
     gateway_id = ask.gateway_id(gateway_id)
     board = ask.board(
@@ -145,11 +147,11 @@ def _explain(config: Path, for_cloud: list[Path], *, local_only: bool) -> None:
     for path in for_cloud:
         lines += [f"  {path}", f"    {purposes.get(path.name, 'The enrolment record. Public.')}"]
     if any(path.name in purposes for path in for_cloud):
-        lines.append(wrap("Copy them off this machine, then delete the private keys here."))
+        lines.append(paragraph("Copy them off this machine, then delete the private keys here."))
     if local_only:
         lines += [
             "",
-            wrap(f"With no broker, only this machine can send commands: http://{questions.LOOPBACK}"),
+            paragraph(f"With no broker, only this machine can send commands: http://{questions.LOOPBACK}"),
         ]
     if is_installed(config.absolute().parent):
         start = "sudo systemctl start door-gateway"

@@ -1,6 +1,5 @@
 """From an installer's answers to the files of a gateway, checked before any of them is written."""
 
-import json
 import os
 import ssl
 import tempfile
@@ -9,7 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gateway.common.broker import Broker
-from gateway.common.files import read_json, read_text
+from gateway.common.files import json_text, merge_keys, read_json, read_text
+from gateway.common.new_files import NewFile, Owner, create_all, person
 from gateway.edge.config.model import Config, load_config
 from gateway.edge.hardware.boards import driver_class
 from gateway.edge.journal.state_files import KEYS_FILE
@@ -17,7 +17,6 @@ from gateway.errors import UserError
 from gateway.protocol.enrolment import Enrolment
 from gateway.protocol.keys import PrivateKey, PublicKey, key_set
 from gateway.protocol.names import Action
-from gateway.technician.init.new_files import NewFile, Owner, create_all
 from gateway.technician.init.template import FIRST_READER, Table, config_text
 
 SIGNING_KEY, TRUSTED_KEYS, PASSWORD = "gateway.jwk", "cloud.jwks", "mqtt-password"
@@ -64,8 +63,8 @@ def set_up(answers: Answers, config: Path, state_dir: Path | None, handover: Pat
 
     signing_key = _new_key("gateway", (Action.OPEN, Action.STATUS))
     trusted, private_keys = _cloud_keys(answers)
-    secrets = {SIGNING_KEY: _json(signing_key.to_jwk())}
-    public = {TRUSTED_KEYS: _json({"keys": [key.to_jwk() for key in trusted]})}
+    secrets = {SIGNING_KEY: json_text(signing_key.to_jwk())}
+    public = {TRUSTED_KEYS: json_text({"keys": [key.to_jwk() for key in trusted]})}
     transports = {name: dict(keys) for name, keys in answers.transports.items()}
     if answers.password is not None:
         transports["mqtt"]["password_file"] = PASSWORD
@@ -86,14 +85,17 @@ def set_up(answers: Answers, config: Path, state_dir: Path | None, handover: Pat
         keys={signing_key.kid: signing_key.public()},
         pass_doors=checked.pass_doors(),
     )
-    service, person = _service_owner(state), _person()
-    for_cloud = [NewFile(handover / f"{answers.gateway_id}.json", _json(record.to_dict()), 0o644, person)]
+    service, installer = _service_owner(state), person()
+    for_cloud = [
+        NewFile(handover / f"{answers.gateway_id}.json", json_text(record.to_dict()), 0o644, installer)
+    ]
     for_cloud += [
-        NewFile(handover / name, _json(key.to_jwk()), 0o600, person) for name, key in private_keys.items()
+        NewFile(handover / name, json_text(key.to_jwk()), 0o600, installer)
+        for name, key in private_keys.items()
     ]
     create_all(
         [
-            *([] if os.path.isdir(handover) else [NewFile(handover, None, 0o700, person)]),  # noqa: PTH112
+            *([] if os.path.isdir(handover) else [NewFile(handover, None, 0o700, installer)]),  # noqa: PTH112
             *for_cloud,
             *(NewFile(folder / name, text, 0o600, service) for name, text in secrets.items()),
             # The config comes last: the service starts only once it is there.
@@ -117,12 +119,6 @@ def _service_owner(state_dir: Path) -> Owner:
         return Owner()
     found = state_dir.stat()
     return Owner(found.st_uid, found.st_gid)
-
-
-def _person() -> Owner:
-    """Who typed sudo, and has to be able to fetch the handover with scp."""
-    uid, gid = os.environ.get("SUDO_UID", ""), os.environ.get("SUDO_GID", "")
-    return Owner(int(uid), int(gid)) if os.geteuid() == 0 and uid.isdecimal() and gid.isdecimal() else Owner()
 
 
 def _new_key(role: str, actions: Iterable[str]) -> PrivateKey:
@@ -153,11 +149,7 @@ def _cloud_keys(answers: Answers) -> tuple[list[PublicKey], dict[str, PrivateKey
     else:
         # With status, to learn the keys_version that a new set has to exceed.
         made[RECOVERY_KEY] = _new_key("recovery", (Action.SET_KEYS, Action.STATUS))
-    trusted: dict[str, PublicKey] = {}
-    for path, key in given:
-        if trusted.setdefault(key.kid, key).to_jwk() != key.to_jwk():
-            raise UserError(f"{path}: an earlier, different key has the kid {key.kid!r}; rename one")
-    return [*trusted.values(), *(key.public() for key in made.values())], made
+    return [*merge_keys(given), *(key.public() for key in made.values())], made
 
 
 def _tables(
@@ -216,7 +208,3 @@ def _check_transports(config: Config) -> None:
             raise ValueError(
                 f"{https.cert_file}: must be a certificate in PEM form, given with its own unencrypted key"
             ) from None
-
-
-def _json(document: object) -> str:
-    return json.dumps(document, indent=2) + "\n"

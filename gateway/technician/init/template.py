@@ -1,8 +1,9 @@
 """The text of a new configuration file. Its lines are short, for editing on a phone."""
 
-import json
-import re
 from collections.abc import Mapping
+from typing import Any
+
+import tomlkit
 
 from gateway.errors import UserError
 
@@ -41,11 +42,11 @@ _TAIL = """\
 
 def table(path: tuple[str, ...], keys: Table, comments: Mapping[str, str] | None = None) -> str:
     """One TOML table, without the keys that are None."""
-    lines = [f"[{'.'.join(part if re.fullmatch('[A-Za-z0-9_-]+', part) else _value(part) for part in path)}]"]
+    lines = [f"[{tomlkit.key(map(_checked, path)).as_string()}]"]
     for key, value in keys.items():
         if value is not None:
             lines += [f"# {line}" for line in (comments or {}).get(key, "").splitlines()]
-            lines.append(f"{key} = {_value(value)}")
+            lines.append(f"{key} = {tomlkit.item(_checked(value)).as_string()}")
     return "\n".join(lines) + "\n"
 
 
@@ -60,12 +61,7 @@ def config_text(tables: Mapping[tuple[str, ...], Table]) -> str:
     return "\n".join([_HEAD, *parts, _TAIL])
 
 
-def _value(value: str | float | list[str]) -> str:
-    if isinstance(value, list):
-        return f"[{', '.join(map(_value, value))}]"
-    if not isinstance(value, str):
-        return str(value).lower()
-    if not value.isprintable():
+def _checked(value: Any) -> Any:
+    if not "".join(value if isinstance(value, str | list) else "").isprintable():
         raise UserError(f"{value!r} has a character that cannot be shown; type it again")
-    # For printable text, JSON's escapes are TOML's.
-    return json.dumps(value, ensure_ascii=False)
+    return value

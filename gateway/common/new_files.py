@@ -18,7 +18,7 @@ class Owner(NamedTuple):
 
 class NewFile(NamedTuple):
     path: Path
-    text: str | None  # None for a folder
+    content: str | bytes | None  # None for a folder
     mode: int
     owner: Owner = Owner()
 
@@ -26,14 +26,20 @@ class NewFile(NamedTuple):
 def refuse_existing(paths: Iterable[Path]) -> None:
     for path in paths:
         if os.path.lexists(path):
-            raise UserError(f"{path}: already exists, and init overwrites nothing; move it away first")
+            raise UserError(f"{path}: already exists, and nothing is overwritten; move it away first")
 
 
-def refuse_unwritable(path: Path) -> None:
-    """Before any question is asked."""
-    folder = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
-    if not os.access(folder, os.W_OK):
-        raise UserError(f"{path}: cannot be written; use sudo, or name another place with --config")
+def person() -> Owner:
+    """Who typed sudo, and has to be able to fetch a file with scp."""
+    uid, gid = os.environ.get("SUDO_UID", ""), os.environ.get("SUDO_GID", "")
+    return Owner(int(uid), int(gid)) if uid.isdecimal() and gid.isdecimal() and os.geteuid() == 0 else Owner()
+
+
+def create_file(path: Path, content: str | bytes, *, mode: int) -> None:
+    """Its folder must exist, so that a misspelt one is noticed."""
+    if not os.path.isdir(path.parent):  # noqa: PTH112
+        raise UserError(f"{path}: cannot be created, because its folder is missing")
+    create_all([NewFile(path, content, mode)])
 
 
 def create_all(files: Sequence[NewFile]) -> None:
@@ -54,7 +60,7 @@ def _create(file: NewFile, undo: contextlib.ExitStack) -> None:
             parent.mkdir()
             undo.callback(parent.rmdir)
     with contextlib.ExitStack() as opened:
-        if file.text is None:
+        if file.content is None:
             file.path.mkdir(0o700)
             undo.callback(file.path.rmdir)
             descriptor = os.open(file.path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
@@ -62,9 +68,11 @@ def _create(file: NewFile, undo: contextlib.ExitStack) -> None:
         else:
             descriptor = os.open(file.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
             undo.callback(file.path.unlink)
-            stream = opened.enter_context(os.fdopen(descriptor, "w", encoding="utf-8", newline=""))
-            stream.write(file.text)
+            stream = opened.enter_context(os.fdopen(descriptor, "wb"))
+            stream.write(file.content.encode() if isinstance(file.content, str) else file.content)
             stream.flush()
+        if os.name != "posix":  # Keys and passes are also made on Windows.
+            return
         if file.owner != Owner():
             os.fchown(descriptor, *file.owner)
         os.fchmod(descriptor, file.mode)

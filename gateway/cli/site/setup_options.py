@@ -1,12 +1,9 @@
-"""What the commands that set up a store share: flags, and text for a phone."""
+"""What the commands that set up a store share: their flags."""
 
-import textwrap
 import tomllib
 from typing import Annotated
 
 import typer
-
-from gateway.common.text import PHONE_COLUMNS
 
 LINK_HELP = "A serial port, tcp://HOST:502 or rtu+tcp://HOST:4196."
 LinkOption = Annotated[str | None, typer.Option(help=LINK_HELP)]
@@ -38,14 +35,3 @@ def pairs(settings: list[str] | None, flag: str) -> dict[str, str | int | float]
             value = text
         found[key] = value if isinstance(value, str | int | float) else text
     return found
-
-
-def wrap(text: str, prefix: str = "") -> str:
-    return textwrap.fill(
-        text,
-        PHONE_COLUMNS,
-        initial_indent=prefix,
-        subsequent_indent=prefix,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
