@@ -1,7 +1,7 @@
 """ES256 in JWS form, straight from `cryptography`.
 
 joserfc's own ES256 would cost an opening 0.08 ms more, which is all the room under its target in
-docs/performance.md.
+docs/testing.md.
 """
 
 from cryptography.exceptions import InvalidSignature

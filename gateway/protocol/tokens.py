@@ -1,6 +1,6 @@
 """Compact JWS: the envelope of every message.
 
-joserfc's `jws` functions would cost an opening 0.2 ms more, and so miss its target in docs/performance.md.
+joserfc's `jws` functions would cost an opening 0.2 ms more, and so miss its target in docs/testing.md.
 """
 
 import functools
