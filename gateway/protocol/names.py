@@ -160,6 +160,7 @@ class Alarm(StrEnum):
     SETTING_IGNORED = "setting_ignored"
     GUESSING = "guessing"
     READER_OFFLINE = "reader_offline"
+    CLOCK_UNKNOWN = "clock_unknown"
     SCHEDULE_IGNORED = "schedule_ignored"
 
 

@@ -39,6 +39,7 @@ from gateway.protocol.keys import PrivateKey
 from gateway.protocol.names import Action, Kind
 from tests.simulation.loop import Loop, Time
 from tests.simulation.parts import Broker, Cable, Disk, Scanner
+from tests.support.battery_clock import BatteryClock
 from tests.support.store import GATEWAY_ID, SENSORS, toml
 
 CLOUD_KEY = PrivateKey.generate("cloud-1", actions=list(Action))
@@ -87,7 +88,8 @@ class World:
     Waveshare board `main`, and one door `front` with `sensors` and the keys in `door`.
     `site`, `bus`, `board` and `door` are the simulator's; `disk` and `broker` take faults;
     `readers` are tables without `driver` and `link`, and become a `Scanner` each;
-    `clock_error_s`, `synchronised` and `synchronised_s_ago` are the gateway's clock.
+    `clock_error_s`, `synchronised` and `synchronised_s_ago` are the gateway's clock;
+    `battery_clock` is its hardware clock.
     """
 
     def __init__(
@@ -106,6 +108,7 @@ class World:
         self.time = Time()
         self.clock_error_s, self.synchronised, self.synchronised_s_ago = 0.0, True, 0.0
         self.booted_at = 0.0
+        self.battery_clock = BatteryClock(self.true_time)
         self.site = Site(clock=lambda: self.time.now, seed=seed)
         self.disk, self.broker = Disk(), Broker(self.time)
         self.gateway = None  # while it is ready
@@ -184,6 +187,7 @@ class World:
         """The Pi loses power. It comes back without a synchronised clock, and with `clock_error_s` as set."""
         self.crash(None, relock=False)
         self._kill()
+        self.battery_clock.cut_power(off_s)
         self.synchronised, self.booted_at = False, self.now + off_s
         self._next = self.time.after(off_s + _LAUNCH_S, self.launch)
 
@@ -335,6 +339,7 @@ class World:
                 wall=lambda: START_OF_TIME + self.time.now + self.clock_error_s,
                 since_synchronised=lambda: self.synchronised_s_ago if self.synchronised else None,
                 uptime=lambda: (f"boot-{self.booted_at}", self.time.now - self.booted_at),
+                read_hardware=self.battery_clock.read,
             ),
             readers=self.readers,
             disk=self.disk,

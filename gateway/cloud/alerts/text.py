@@ -76,6 +76,11 @@ _ENGLISH = {
         "The schedule of the door{place} is ignored, because the store's own file no longer allows it.",
         "The schedule of the door{place} is no longer ignored.",
     ),
+    "clock_unknown": (
+        "The gateway does not know the time, so passes, timed codes and schedules may not work. "
+        "Check its network and its clock's battery.",
+        "The gateway knows the time again.",
+    ),
     "": ("The alarm {name}{place} is active.", "The alarm {name}{place} has ended."),
 }
 _CHINESE = {
@@ -104,6 +109,10 @@ _CHINESE = {
     "schedule_ignored": (
         "门店的配置文件不再允许门{place}的常开时段，该时段已被忽略。",
         "门{place}的常开时段不再被忽略。",
+    ),
+    "clock_unknown": (
+        "网关不知道当前时间，通行码、限时密码和常开时段可能无法使用。请检查网络和时钟电池。",
+        "网关已重新获得时间。",
     ),
     "": ("告警 {name}{place} 已触发。", "告警 {name}{place} 已解除。"),
 }

@@ -37,7 +37,7 @@ class GatewaySettings(Section):
         description="name the cloud's public JWK set (`door-gateway keys public` makes one)"
     )
     clock: Literal["auto", "trusted", "untrusted"] = "auto"
-    offline_clock: Literal["refuse", "rtc", "last_known"] = "refuse"
+    offline_clock: Literal["auto", "rtc", "refuse", "last_known"] = "auto"
     fire_input: Switch | None = None
     retention_days: float = Field(default=90, gt=0)
 

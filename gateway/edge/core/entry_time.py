@@ -1,12 +1,19 @@
-"""The time by which credentials and schedules are judged, also while the network is down."""
+"""The time by which credentials and schedules are judged, also while the network is down.
 
+After a boot without a network, the system clock is only what was last saved. It is never used then.
+"""
+
+from collections.abc import Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
 # A Pi's crystal drifts by a few seconds a day. Opening hours can bear a month of that.
-SYNCHRONISED_FOR_S = 30 * 86400
-# A battery clock and the Pi's own crystal drift apart while nothing synchronises them.
-_RTC_SLACK_S = 60
+COUNTED_FOR_S = 30 * 86400
+# A hardware clock and the Pi's own crystal drift apart while nothing synchronises them.
+RTC_SLACK_S = 60
+# A hardware clock that has lost its power can come back with any date.
+LONGEST_CUT_S = 180 * 86400
+_EARLIEST = 1_735_689_600  # 2025, before this program was written
 
 
 class Uptime(NamedTuple):
@@ -37,22 +44,68 @@ class TimeMemory(NamedTuple):
     noted: Uptime
     known_time: float | None = None  # the latest time known to have passed, when this was noted
     synchronised_s: float | None = None  # the uptime at the last synchronisation in that boot
+    rtc_s: float | None = None  # the uptime when a hardware clock was last believed in that boot
+    agreed: Mapping[str, bool] = {}  # by hardware clock: whether it was right when that was last known
+
+    def at(self, uptime: Uptime) -> "TimeMemory":
+        known = None if self.known_time is None else self.known_time + uptime.since(self.noted)
+        if uptime.boot == self.noted.boot:
+            return self._replace(noted=uptime, known_time=known)
+        return TimeMemory(uptime, known, agreed=self.agreed)
+
+    def is_recent(self, uptime_s: float | None) -> bool:
+        return uptime_s is not None and self.noted.seconds - uptime_s < COUNTED_FOR_S
+
+
+class RtcProblem(Enum):
+    MISSING = "there is no hardware clock"
+    LOST_TIME = "the hardware clock has lost the time, as with a flat battery"
+    AHEAD = "the hardware clock is far ahead"
+    DIFFERS = "the hardware clock was wrong, and has not agreed with a synchronised clock since"
+    UNPROVEN = "the hardware clock was never seen to agree with a synchronised clock"
 
 
 def judge_time(
-    memory: TimeMemory, uptime: Uptime, wall: float, since_synchronised_s: float | None, offline_clock: str
+    memory: TimeMemory, wall: float, since_synchronised_s: float | None, fresh: bool, offline_clock: str
 ) -> tuple[EntryTime | None, TimeMemory]:
-    """The time, if it is known, and what to remember."""
-    known = None if memory.known_time is None else memory.known_time + uptime.since(memory.noted)
-    synchronised_s = memory.synchronised_s if memory.noted.boot == uptime.boot else None
+    """The time, if it is known, and what to remember. `fresh` means that commands trust `wall` too."""
     if since_synchronised_s is not None:
-        synchronised_s = uptime.seconds - since_synchronised_s
+        memory = memory._replace(synchronised_s=memory.noted.seconds - since_synchronised_s)
+    known = memory.known_time
+    by_rtc = offline_clock in ("auto", "rtc") and memory.is_recent(memory.rtc_s)
+    if fresh or (memory.is_recent(memory.synchronised_s) and not by_rtc):
+        return EntryTime(wall, TimeSource.SYNCHRONISED), memory._replace(known_time=wall)
+    if known is not None and (by_rtc or offline_clock == "last_known"):
+        return EntryTime(known, TimeSource.RTC if by_rtc else TimeSource.LAST_KNOWN), memory
+    return None, memory
 
-    time = None
-    if synchronised_s is not None and uptime.seconds - synchronised_s < SYNCHRONISED_FOR_S:
-        time = EntryTime(wall, TimeSource.SYNCHRONISED)
-    elif offline_clock == "rtc" and (known is None or wall >= known - _RTC_SLACK_S):
-        time = EntryTime(max(wall, known or wall), TimeSource.RTC)
-    elif offline_clock == "last_known" and known is not None:
-        time = EntryTime(known, TimeSource.LAST_KNOWN)
-    return time, TimeMemory(uptime, time.at if time else known, synchronised_s)
+
+def judge_rtc(
+    memory: TimeMemory, readings: Mapping[str, float], fresh: bool, offline_clock: str
+) -> tuple[RtcProblem | None, TimeMemory]:
+    """Why no hardware clock can be believed, if so, and what to remember. Call after `judge_time`."""
+    known, agreed = memory.known_time, dict(memory.agreed)
+    # Otherwise the power was off for a time that nothing counted.
+    exact = memory.is_recent(memory.synchronised_s) or memory.is_recent(memory.rtc_s)
+    problem, believed = RtcProblem.MISSING, []
+    for name, reading in readings.items():
+        ahead_s = 0 if known is None else reading - known
+        if fresh:
+            agreed[name] = abs(ahead_s) <= RTC_SLACK_S
+        if ahead_s > LONGEST_CUT_S:
+            problem = RtcProblem.AHEAD
+        elif reading < _EARLIEST or ahead_s < -RTC_SLACK_S or (exact and ahead_s > RTC_SLACK_S):
+            # This lasts, because the system may now write its saved time into it, which would look right.
+            agreed[name] = False
+            lost = reading < _EARLIEST or not exact
+            problem = RtcProblem.LOST_TIME if lost else RtcProblem.DIFFERS
+        elif not agreed.get(name, offline_clock == "rtc"):
+            problem = RtcProblem.DIFFERS if name in agreed else RtcProblem.UNPROVEN
+        else:
+            believed.append(reading)
+    memory = memory._replace(agreed=agreed)
+    if not believed:
+        return problem, memory
+    # At a boot the time must not go back, or what had expired would open again.
+    known = max(believed) if exact or known is None else max(*believed, known)
+    return None, memory._replace(known_time=known, rtc_s=memory.noted.seconds)

@@ -53,6 +53,10 @@ _ALARMS: dict[str, tuple[str, str]] = {
         "a stored schedule is ignored, because the configuration no longer allows it",
         "remove the schedule, or set continuous_duty = true if the lock may stay released for hours",
     ),
+    Alarm.CLOCK_UNKNOWN: (
+        "the gateway does not know the time, so passes, timed codes and schedules may not work",
+        "see the findings for the clock",
+    ),
     Alarm.SETTING_IGNORED: (
         "a remote setting is ignored, because the configuration no longer allows it",
         "send `door-gateway configure` with settings that the file allows, or change the file",

@@ -46,6 +46,7 @@ class OfflineEntry:
         self._clock: OfflineClock | None = None
         self._credentials: Credentials | None = None
         self._schedules: Schedules | None = None
+        self._expects_time = False  # while the readers and schedules are being started
 
     @property
     def in_progress(self) -> int:
@@ -53,18 +54,22 @@ class OfflineEntry:
 
     async def start(self, readers: Mapping[str, "Reader"]) -> None:
         scheduled = self._had_schedules()
-        if readers or scheduled:
+        self._expects_time = bool(readers) or scheduled
+        if readers or scheduled or (Alarm.CLOCK_UNKNOWN, "") in self._recorder.alarms:
             await self.start_clock().keep()
         if scheduled:
             self.start_schedules().advance()
         if readers:
             await self._start_readers(readers)
+        self._expects_time = False
 
     def start_clock(self) -> "OfflineClock":
         if not self._clock:
             from gateway.edge.entry.offline_clock import OfflineClock
 
-            self._clock = OfflineClock(self._wall_clock, self._setting, self._storage)
+            self._clock = OfflineClock(
+                self._wall_clock, self._setting, self._storage, self._recorder, self._needs_time
+            )
             self._tasks.spawn(self._clock.run())
         return self._clock
 
@@ -124,6 +129,10 @@ class OfflineEntry:
             for name, reader in self.readers.items()
         }
         return {"readers": readers} if readers else {}
+
+    def _needs_time(self) -> bool:
+        schedules = self._schedules.stored.values() if self._schedules else ()
+        return self._expects_time or bool(self.readers) or any(each.hours for each in schedules)
 
     def _had_schedules(self) -> bool:
         """If someone has deleted the file, its alarms must still be cleared."""

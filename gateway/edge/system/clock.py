@@ -2,9 +2,10 @@
 
 import asyncio
 import contextlib
+import errno
 import functools
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from gateway.edge.core.freshness import Now
@@ -15,6 +16,9 @@ TRUSTED_FOR_S = 12 * 3600
 
 _TIMESYNCD_MARK = Path("/run/systemd/timesync/synchronized")
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
+# Unlike /dev/rtc, these can be read by every user, and under the unit's sandbox.
+_HARDWARE_CLOCKS = Path("/sys/class/rtc")
+_HARDWARE_TIMEOUT_S = 1.0
 
 
 def since_synchronised_s() -> float | None:
@@ -32,6 +36,27 @@ def since_synchronised_s() -> float | None:
 
     kernel_s = kernel_since_synchronised_s()
     return marked_s if kernel_s is None else kernel_s
+
+
+def hardware_clocks() -> dict[str, float]:
+    """What each hardware clock says, by its driver's name. It blocks, since the chip may be on a slow bus."""
+    readings = {}
+    for folder in sorted(_HARDWARE_CLOCKS.glob("rtc*")):
+        with contextlib.suppress(OSError):
+            name = (folder / "name").read_text().strip()
+            try:
+                # A chip can give one wild reading. It counts whole seconds, so half of one has passed.
+                readings[name] = sorted(int((folder / "since_epoch").read_text()) for _ in range(3))[1] + 0.5
+            except OSError as error:
+                if error.errno == errno.EINVAL:  # the chip itself says that it has lost the time
+                    readings[name] = 0
+    return readings
+
+
+async def _read_hardware() -> dict[str, float]:
+    with contextlib.suppress(TimeoutError):
+        return await asyncio.wait_for(asyncio.to_thread(hardware_clocks), _HARDWARE_TIMEOUT_S)
+    return {}
 
 
 def system_uptime() -> tuple[str, float]:
@@ -62,7 +87,9 @@ class Clock:
         wall: Callable[[], float] = time.time,
         since_synchronised: Callable[[], float | None] = since_synchronised_s,
         uptime: Callable[[], tuple[str, float]] = system_uptime,
+        read_hardware: Callable[[], Awaitable[dict[str, float]]] = _read_hardware,
     ) -> None:
+        self.read_hardware = read_hardware
         self.wall = wall
         self.uptime = uptime
         self.setting = setting

@@ -27,7 +27,13 @@ _PREFIX = "door_gateway_"
 _BUCKETS_S = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 _COUNT_AFTER_S = 0.05
 _DISK_TIMEOUT_S = 1.0
-_SHARED_ALARMS = (Alarm.FIRE, Alarm.JOURNAL_FAULT, Alarm.LISTEN_FAILED, Alarm.SETTING_IGNORED)
+_SHARED_ALARMS = (
+    Alarm.CLOCK_UNKNOWN,
+    Alarm.FIRE,
+    Alarm.JOURNAL_FAULT,
+    Alarm.LISTEN_FAILED,
+    Alarm.SETTING_IGNORED,
+)
 
 
 class MetricsTransport(StreamServer):

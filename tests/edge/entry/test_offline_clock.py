@@ -14,9 +14,10 @@ ALWAYS = {
 
 
 @contextlib.contextmanager
-def store(offline_clock="refuse", clock="auto"):
+def store(offline_clock="auto", clock="auto", battery="missing"):
     gateway = {"clock": clock, "offline_clock": offline_clock}
     with World(gateway=gateway, readers={"entrance": {"doors": ["front"]}}) as world:
+        world.battery_clock.state = battery
         world.start().run(2)
         yield world
 
@@ -56,17 +57,19 @@ def test_after_a_reboot_only_what_needs_no_clock_opens():
 def test_an_untrusted_clock_is_tested_before_the_journals_date():
     with store(clock="untrusted") as world:
         assert cause(world.present(world.issue_pass())) == "clock_unknown"
-    with store("rtc", clock="untrusted") as world:
+    with store("rtc", clock="untrusted", battery="good") as world:
         assert cause(world.present(world.issue_pass())) == "credentials_lost"
 
 
-def test_a_battery_clock_is_believed_unless_it_is_behind():
-    with store("rtc") as world:
+@pytest.mark.parametrize("offline_clock", ["auto", "rtc"])
+def test_a_battery_clock_is_believed_unless_it_is_behind(offline_clock):
+    with store(offline_clock, battery="good") as world:
         world.grant("g-1", PIN, hours=ALWAYS)
         short, long = world.issue_pass(lifetime=600), world.issue_pass(lifetime=DAY)
-        power_cut(world, 3600, 0)
+        power_cut(world, 13 * 3600, -13 * 3600)
         assert [cause(world.present(each)) for each in (short, long, PIN)] == ["expired", "lock", "lock"]
-        power_cut(world, 10, -3500)
+        world.battery_clock.error_s = -3500
+        power_cut(world, 10, 0)
         assert {cause(world.present(each)) for each in (short, long, PIN)} == {"clock_unknown"}
 
 
@@ -87,7 +90,7 @@ def test_the_last_known_time_runs_on_but_not_through_a_power_cut():
 
 @pytest.mark.parametrize("offline_clock", ["rtc", "last_known"])
 def test_a_synchronisation_replaces_a_remembered_time_that_was_ahead(offline_clock):
-    with store(offline_clock) as world:
+    with store(offline_clock, battery="good") as world:
         for error_s in (400 * DAY, 0):
             world.clock_error_s = error_s
             world.run(2)

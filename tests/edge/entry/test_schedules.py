@@ -151,13 +151,18 @@ def test_a_step_of_the_clock_out_of_the_hours_relocks(world):
     assert not world.door.released
 
 
-@pytest.mark.parametrize(("offline_clock", "runs"), [("refuse", False), ("last_known", False), ("rtc", True)])
-def test_after_a_reboot_it_runs_only_by_a_battery_clock(offline_clock, runs):
+@pytest.mark.parametrize("battery", ["good", "flat", "missing"])
+@pytest.mark.parametrize("offline_clock", ["auto", "rtc", "refuse", "last_known"])
+def test_after_a_reboot_it_runs_only_by_a_battery_clock(offline_clock, battery):
+    runs = battery == "good" and offline_clock in ("auto", "rtc")
     with store(clock="auto", offline_clock=offline_clock) as world:
+        world.battery_clock.state = battery
         schedule(world.start())
+        world.run(1)
         world.reboot()
-        world.run(30)
+        world.run(45)
         assert world.door.released == runs
+        assert [each["active"] for each in world.events("clock_unknown")] == ([] if runs else [True])
 
 
 def test_it_ends_with_its_key_and_revives_under_a_new_one(world):

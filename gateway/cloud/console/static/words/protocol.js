@@ -149,6 +149,7 @@ export const WORDS = {
   "alarm.listen_failed": ["HTTPS is not listening", "HTTPS 无法监听"],
   "alarm.setting_ignored": ["A setting is ignored", "有设置被忽略"],
   "alarm.schedule_ignored": ["The open hours are ignored", "常开时段被忽略"],
+  "alarm.clock_unknown": ["The time is unknown", "时间未知"],
   "alarm.guessing": ["Many wrong codes", "多次输错密码或刷无效卡"],
   "alarm.reader_offline": ["Reader offline", "读头离线"],
 
@@ -180,6 +181,10 @@ export const WORDS = {
   "advice.journal_fault": [
     "The gateway refuses to open doors. Check its SD card.",
     "网关会拒绝开门，请检查 SD 卡。",
+  ],
+  "advice.clock_unknown": [
+    "Passes, timed codes and open hours may not work. Check the network and the clock's battery.",
+    "通行码、限时密码和常开时段可能无法使用，请检查网络和时钟电池。",
   ],
   "advice.guessing": [
     "A reader refuses PINs or cards for a while. You can still open from here.",
