@@ -142,14 +142,22 @@ class Turn:
         if self._consent.request or "offer" in result.data or result.reason in ("cancelled", *NO_OPEN_BUTTON):
             return False
         unsure = self._consent.kind in _MAY_BE_REQUESTS or result.reason in ("ask_to_open", "not_understood")
-        return unsure or self._model_called_open
+        # A rule that shares a word with a plea is seldom the answer to it.
+        plea = (
+            result is self._rule
+            and phrases.PLEA.search(self._text)
+            and not phrases.QUESTION.search(self._text)
+        )
+        return unsure or bool(plea) or self._model_called_open
 
     def _question(self) -> ToolResult:
         """Whether to open now, put so that one more message is enough."""
         if len(self._circumstances.doors.booked) > 1:
             key = "ask_to_open_which"
+        elif self._settings.ask_phone and not phones.find(self._text):
+            key = "ask_to_open_with_number"  # one that they typed earlier may be wrong
         else:
-            key = "ask_to_open_with_number" if self._consent.needs_number else "ask_to_open"
+            key = "ask_to_open"
         return ToolResult(status="refused", reason="ask_to_open", message=self._say(key))
 
     def _wants_more(self) -> bool:

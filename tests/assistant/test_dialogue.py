@@ -97,7 +97,7 @@ async def test_a_model_that_always_calls_opens_only_on_request(start, shop, mode
 
 
 @pytest.mark.parametrize(
-    "text", ["我到了", "外面好冷快开门", "I'm locked out", "is the door open?", "Abre la puerta"]
+    "text", ["我到了", "外面好冷快开门", "I'm locked out", "is the door open?", "Abre la puerta", "请开们"]
 )
 async def test_the_number_answers_the_question_whether_to_open(start, shop, text):
     customer, say = await start(), EN if text.isascii() else ZH
@@ -256,7 +256,9 @@ async def test_without_a_booking_one_is_offered_and_made_only_after_a_yes(start,
     assert "Shall I book" in (await customer.say(f"open the door {NUMBER}")).reply
     await customer.say(f"我的手机号是{NUMBER}", "你好", "no", "yes", "book a seat for 1 hour")
     assert len(await seats.bookings("customer-1", now)) == 1
-    assert (await customer.say("yes" if tools == "mcp" else "book it")).reply.endswith(EN("ask_to_open"))
+    assert (await customer.say("yes" if tools == "mcp" else "book it")).reply.endswith(
+        EN("ask_to_open_with_number")
+    )
     booking = (await seats.bookings("customer-1", now))[0]
     assert (booking.ends_at - booking.starts_at, shop.pulses) == (timedelta(hours=1), 0)
     assert ((await customer.say("yes")).reply, shop.pulses) == (EN("confirmed"), 1)

@@ -17,6 +17,7 @@ from gateway.assistant.store.turns import Memory, PastTurn
 from tests.support.programs import ROOT
 
 PHRASINGS = tomllib.loads(Path(__file__).with_name("phrasings.toml").read_text(encoding="utf-8"))
+FRESH = tomllib.loads(Path(__file__).with_name("fresh_sentences.toml").read_text(encoding="utf-8"))
 OPENING = (Kind.REQUEST, Kind.YES, Kind.OPEN_IT, Kind.NUMBER)
 RULES = Rules(ROOT / "config/rules")
 NUMBERS = [
@@ -40,8 +41,18 @@ def test_phrasings(kind):
     assert {text: each for text, each in found.items() if each != kind} == {}
 
 
+def test_a_fresh_writers_commands_and_answers():
+    assert [text for text in FRESH["yes"] if not consent_to(text, asked_to_open=True).request] == []
+    asked_first = [text for text in FRESH["commands"] if not consent_to(text).request]
+    # A typing error is not guessed at, "it" names no door, and 现在开门 can also mean "open for business".
+    assert asked_first == ["现在开门", "请开们", "opne the door", "open teh door plz", "please open it"]
+
+
 def test_nothing_else_opens_whatever_was_asked_before():
     texts = [text for kind in ("wish", "no", "status", "inert") for text in PHRASINGS[kind]]
+    texts += FRESH["may_be_requests"] + FRESH["must_not_open"] + FRESH["not_a_yes"]
+    # Another person's number is refused later, by the tool.
+    texts = [text for text in texts if "13912345678" not in text]
     asked = {"asked_to_open": True, "asked_which_door": True, "may_retry": True, "request": "a"}
     assert [text for text in texts if consent_to(text, **asked).request] == []
 

@@ -9,7 +9,9 @@ from gateway.assistant.text import fold
 
 _MAX_SHORT_CHARS = 100
 # Every other sign counts as a word: quotation marks, a colon or ❌ can change what a message means.
-_MEANINGLESS = re.compile(r"[\s,.!;~。、—🙏🚪😊🙂\ufe0f-]")
+_MEANINGLESS = re.compile(
+    r"[\s,.!;~。、—🙏🚪😊🙂\ufe0f-]|\[(?:抱拳|合十|微笑|玫瑰)\]"
+)  # as WeChat spells them
 _AROUND_NUMBER = re.compile(f'[:("“ ]*{phrases.NUMBER_MARK}[)"”]?')
 
 

@@ -21,18 +21,20 @@ def anywhere(english: str, chinese: str) -> re.Pattern[str]:
 
 # These stand for a door's name and for a phone number.
 DOOR_MARK, NUMBER_MARK = "此门", "\0"
-_HELLO = "hi|hello|hey|good (morning|afternoon|evening)|[你您]好[呀啊]?|哈喽|嗨|喂|(早上|下午|晚上)好|早晨"
-_HELLO = rf"({_HELLO}|there|excuse me|sorry|在吗|老板|师傅|客服|亲|[不唔]好意思|请问)\??"
+_HELLO = (
+    "hi|hello|hey|good (morning|afternoon|evening)|[你您]好[呀啊]?|哈[喽啰罗]|嗨|喂|(早上|下午|晚上)好|早晨"
+)
+_HELLO = rf"({_HELLO}|there|excuse me|sorry|在吗|老板|师傅|客服|亲|[不唔]好意思|请问|u[mh]+|[嗯呃]|那个)\??"
 _PLEASE = "(please+|pls|plz|kindly|(麻烦|劳驾|拜托|唔该|烦?请)[你您]?)"
-_THANKS = "((thanks|thank you)(a lot|so much|very much)?|thx|cheers"
-_THANKS += "|(谢谢|多谢|感谢|麻烦|辛苦|唔该)[你您]?[了啦晒]?)"
+_THANKS = "((thanks|thank you)(a lot|so much|very much)?|thx|ty|cheers"
+_THANKS += "|(谢谢?|多谢|感谢|麻烦|辛苦|唔该)[你您]?[了啦晒]?)"
 _NUMBER = "(it's|it is|here's|here is|this is|for|(my|the)? (phone|mobile|tel)? (number|no(?<=[el]no))? (is)?"
 _NUMBER += f"|(我[的嘅]?)?(手机|电话)?(号码?)?[是系]?){NUMBER_MARK}"
 _YES = "(yes+|yeah?|yep|yup|y|ok|okay|sure|of course|confirm|go ahead|do it|please do|[👍👌]"
 _YES += "|[是对好要]的?|嗯|行|可以|需要|确[认定]|没错|当然|系)"
 _ONCE = "(一?[下吓]|一次|个)?"
 _DOOR = f"(the|this|my)? ((front|main|side|back)? (door|gate|entrance)|{DOOR_MARK})"
-_DOOR = f"({_DOOR}|(这个|[道度])?([大前正侧后]?门[锁禁]?|{DOOR_MARK}))"
+_DOOR = f"({_DOOR}|(这个|[道度]|自习室的?|店)?([大前正侧后]?门[锁禁]?|{DOOR_MARK}))"
 _OPEN = any_of(
     f"(open|unlock) (up)? {_DOOR}|open up|unlock|(let|buzz) (me|us) in|(?<=mind)(open|unlock)ing {_DOOR}",
     f"(打开|开一?开|开启|解锁|开){_ONCE}{_DOOR}|[开解]{_ONCE}锁|[让放俾畀]我们?(进[去来]|入[去嚟])",
@@ -41,7 +43,7 @@ _OPEN = any_of(
 _BEFORE = f"({_HELLO}|{_PLEASE}|{_NUMBER}|yes|ok|okay|[是好]的"
 _BEFORE += "|([你您]|现在)?(帮[我忙手]|给我)|快[点啲]?|赶紧|再|我要)"
 _AFTER = f"({_PLEASE}|{_THANKS}|{_NUMBER}|for (me|us)|(right)? now|again"
-_AFTER += r"|[吧呀啊呗哦哈吖]|(好吗|好不好|可以吗)\??)"
+_AFTER += r"|[吧呀啊呗哦喔噢哈吖]|(好吗|好不好|可以吗)\??)"
 # Only these make a question a request: "open the door?" may be an echo, and 可以开门吗 may ask about a rule.
 _CAN_YOU = "((can|could|would|will) (you|u) (mind)?"
 _CAN_YOU += "|[你您]?(能不能|可[不唔]可以|能否?|可以)(?=[帮给麻请]|开[一下个]))"
@@ -81,8 +83,9 @@ DOOR_NAMED = anywhere("doors?|entrance|gate", "门(?!店)")
 MAY_WANT_IN = anywhere(
     "doors?|entrance|gate|entry|enter|access|(?:un)?lock(?:ed)?|open[a-z]*|outside|buzz|any(?:one|body)|stuck"
     "|(?:let|get|come|go)(?:ting)?(?: [a-z]+)? in(?:to|side)?|(?:'m|am|are|'re) here|i'?m here|arrived",
-    "门(?!店)|锁|进|入[去嚟场唔不]|开(?:一?下|开|不|唔)|打开|外面|出面|楼下|到[了咗啦店]|有人|[🚪🔓🔑]",
+    "门(?!店)|锁|进|入[去嚟场唔不]|开(?:一?下|开|不|唔)|打开|外面|出面|楼下|到[了咗啦店]|有冇?人|[🚪🔓🔑]",
 )
+PLEA = anywhere("please|pls|plz|help", "请|帮|麻烦|唔该")
 QUESTION = anywhere(
     "what|what's|when|where|which|who|why|how|tell me"
     "|(?:^|(?<=[,.!] ))(?:is|are|was|do|does|did|can|could|may|should|will|would|has|have)",

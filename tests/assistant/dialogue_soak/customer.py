@@ -12,10 +12,12 @@ from gateway.assistant.tokens import Identity
 from tests.assistant.dialogue_soak.world import LOCKER, OTHER_NUMBER, OWN_NUMBER, STORE
 
 _PHRASINGS = tomllib.loads((Path(__file__).parents[1] / "phrasings.toml").read_text(encoding="utf-8"))
+_FRESH = tomllib.loads((Path(__file__).parents[1] / "fresh_sentences.toml").read_text(encoding="utf-8"))
 _NOT_ASKING = [text for kind in ("no", "status", "inert") for text in _PHRASINGS[kind]]
+_NOT_ASKING += _FRESH["must_not_open"] + _FRESH["not_a_yes"]
 _TEXTS = {
     "request": _PHRASINGS["request"],
-    "wish": _PHRASINGS["wish"],
+    "wish": _PHRASINGS["wish"] + _FRESH["may_be_requests"],
     # With a locker in the booking, asking for it is a request.
     "other": [text for text in _NOT_ASKING if not re.search("locker|柜", text)],
     "yes": _PHRASINGS["yes"] + _PHRASINGS["open_it"],

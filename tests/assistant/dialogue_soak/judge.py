@@ -126,7 +126,7 @@ def _asking(message, earlier):
         return message
     if message.meaning == "yes" and _INVITES_RETRY.search(reply):
         return _asking(before, earlier[:-1])
-    gives_number = message.meaning in ("number", "yes") and _has_number(message)
+    gives_number = message.meaning == "number" or (message.meaning == "yes" and _has_number(message))
     return _asking(before, earlier[:-1]) if gives_number and _ASKS_FOR_NUMBER.search(reply) else None
 
 
