@@ -66,6 +66,8 @@ def test_an_opening_is_seen_on_a_phone_with_its_steps(demo, page):
     switch(page, "jam")
     page.fill("#text", "open the door <i>please</i>")
     page.press("#text", "Enter")
+    expect(page.locator("#log")).to_contain_text("Do you want me to open the door now?")
+    tap(page, "13800000000")
     expect(page.locator(".bubble.failed")).to_contain_text("did not release")
     expect(page.locator("#pulses")).to_have_text(str(before + 2))
     expect(page.locator("#relay")).to_have_text("off")
