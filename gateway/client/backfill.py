@@ -12,6 +12,8 @@ from gateway.protocol.enrolment import Enrolment
 from gateway.protocol.names import Outcome, Reason, Report
 
 InspectPages = Callable[[str, str, Mapping[str, Any]], AsyncIterator[Result]]
+# Asking again at once would get the same.
+REFUSALS = (Reason.NOT_PERMITTED, Reason.INVALID_COMMAND)
 # After a broker's crash, every store has a gap at the same moment.
 _STORES_AT_ONCE = 32
 _MAX_GAPS_PER_STORE = 100
@@ -88,7 +90,7 @@ class Backfill:
             async for page in self._inspect_pages(gap.gateway, Report.MESSAGES, query):
                 if page.report is None:
                     cause = ": ".join(filter(None, [page.reason, page.detail]))
-                    refused = page.reason in (Reason.NOT_PERMITTED, Reason.INVALID_COMMAND)
+                    refused = page.reason in REFUSALS
                     if page.outcome != Outcome.FAILED or not refused:
                         return f"the store did not send them ({cause})"
                     lost = f"the store refused to send them ({cause})"

@@ -6,6 +6,7 @@ import contextlib
 import pytest
 
 from gateway.client import Gap, gaps
+from gateway.client.backfill import Backfill
 from gateway.protocol.keys import PrivateKey
 from gateway.protocol.names import Kind
 from tests.client.impostor import CLOUD_KEY
@@ -103,3 +104,12 @@ async def test_key_that_may_not_inspect_asks_nothing_and_says_so(broker, imposto
         heartbeat(impostor, 2)
         await until(lambda: found)
     assert ("a key that may inspect" in str(found[0]), impostor.commands) == (True, [])
+
+
+async def test_more_gaps_than_are_kept_apart_are_joined_and_not_given_up():
+    given_up = []
+    with contextlib.closing(Backfill(None, {}, None, given_up.append)) as backfill:
+        for seq in range(1, 300, 2):
+            backfill.fill(Gap(gateway="a", epoch="a", first_seq=seq, last_seq=seq))
+        *apart, last = backfill.waiting("a")
+    assert (given_up, len(apart), last.first_seq, last.last_seq) == ([], 99, 199, 299)

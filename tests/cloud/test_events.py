@@ -1,8 +1,10 @@
 import time
 
+from gateway.cloud.history import gaps, statuses
 from gateway.cloud.pruning import prune
 from gateway.protocol.keys import PrivateKey
 from tests.cloud.receiver import Receiver
+from tests.cloud.rig import eventually
 from tests.support.waiting import until
 
 
@@ -43,6 +45,56 @@ async def test_records_that_were_lost_while_no_process_ran_are_fetched(rig, eith
     store.send_status()
     await rig.start()
     assert [each["seq"] for each in await rig.has_events(71)] == list(range(1, 72))
+
+
+async def stores_with_gaps(rig, count):
+    async def shown():
+        return f"door_fleet_stores_with_gaps {count}.0" in (await rig.http.get("/metrics")).text
+
+    await eventually(shown)
+
+
+async def test_a_gap_is_counted_and_outlasts_a_restart_until_the_store_can_be_asked(rig, either_database):
+    store = await rig.add_store()
+    store.features = []
+    for number in range(8):
+        store.mute = number % 2 == 0
+        store.event("something")
+    store.send_status()
+    await rig.has_events(4)
+    await stores_with_gaps(rig, 1)
+    await rig.restart()
+    store.features = ["inspect"]
+    store.send_status()
+    assert sorted(each["seq"] for each in await rig.has_events(8)) == list(range(1, 9))
+    await stores_with_gaps(rig, 0)
+
+
+async def test_a_store_that_refuses_keeps_its_gap_and_is_asked_again(rig, monkeypatch):
+    monkeypatch.setattr(gaps, "_AFRESH_S", 1)
+    store = await rig.add_store()
+    honest, refusals = store._unstored_answer, [{"outcome": "failed", "reason": "not_permitted"}]
+    store._unstored_answer = lambda command: (
+        refusals.pop() if refusals and command["action"] == "inspect" else honest(command)
+    )
+    store.mute = True
+    store.event("lost")
+    store.send_status()
+    await rig.has_events(1)
+    assert refusals == []
+
+
+async def test_only_the_last_records_of_a_new_store_are_fetched(rig, monkeypatch):
+    monkeypatch.setattr(statuses, "FIRST_RECORDS", 3)
+    store = rig.network.add("store-1")
+    store.mute = True
+    for _ in range(10):
+        store.event("earlier")
+    store.send_status()
+    await rig.post("/v1/gateways", store.enrolment)
+    await rig.has_events(3)
+    await stores_with_gaps(rig, 0)
+    assert [each["seq"] for each in await rig.has_events(3)] == [8, 9, 10]
 
 
 async def test_a_new_stores_past_is_fetched_and_alerts_nobody(rig):

@@ -1,6 +1,7 @@
 """Listening to all stores, which the leading process does."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Callable
 from typing import NoReturn
@@ -19,7 +20,7 @@ from gateway.cloud.history.intake import Intake
 from gateway.cloud.history.statuses import SILENT_AFTER_S, Statuses
 from gateway.cloud.metrics import Metrics
 from gateway.cloud.stores.records import Stores
-from gateway.cloud.workers import complain, for_each_store, repeat, run_together, until_stored
+from gateway.cloud.workers import complain, repeat, run_together, until_stored
 
 CHECK_GAPS_EVERY_S, CHECK_SILENCE_EVERY_S, ASK_EVERY_S = 2.0, 10.0, 3.0
 # A start, or a broker's restart, takes a moment whatever `offline_after_s` says.
@@ -43,12 +44,11 @@ class Follower:
         on_connection_change: Callable[[bool], None],
     ) -> None:
         self._config, self._database, self._client, self._stores = config, database, client, stores
-        self._conditions, self._metrics, self._may_inspect = conditions, metrics, may_inspect
+        self._conditions, self._metrics = conditions, metrics
         self._on_connection_change = on_connection_change
         self._statuses = Statuses(database, history.write, conditions, config.fleet.offline_after_s)
-        self._gaps = GapFiller(database, client, stores, history)
-        self._intake = Intake(history)
-        self._can_be_asked: dict[str, bool] = {}
+        self._gaps = GapFiller(database, client, stores, history, may_inspect=may_inspect)
+        self._intake = Intake(history, self._gaps.stored)
         self.connected = False
         self._changed_at = time.monotonic()
         self._stored: tuple[bool, float] | None = None
@@ -61,7 +61,7 @@ class Follower:
             repeat(self._statuses.write_times, 1),
             repeat(self._watch_absences),
             repeat(self._watch_silence, CHECK_SILENCE_EVERY_S),
-            for_each_store(self._stores_with_gaps, self._gaps.fill, CHECK_GAPS_EVERY_S),
+            self._fill_gaps(),
         )
 
     async def _ask(self) -> None:
@@ -78,7 +78,9 @@ class Follower:
         client_id = self._config.gateways.follow_client_id or f"door-fleet-{instance}"
         self._changed_at = time.monotonic()
         while True:
-            following = self._client.follow(client_id=client_id, results=True, on_notice=self._notice)
+            following = self._client.follow(
+                client_id=client_id, results=True, find_gaps=False, on_notice=self._notice
+            )
             try:
                 async with following as messages:
                     async for message in messages:
@@ -92,13 +94,18 @@ class Follower:
         self._metrics.received(type(message).__name__.lower())
         if isinstance(message, Status):
             self._statuses.note(message)
-            self._can_be_asked[message.gateway] = self._may_inspect and "inspect" in message.features
+            self._gaps.heard(message)
         else:
-            await self._intake.take(message, can_be_fetched=self._can_be_asked.get(message.gateway, False))
+            can_be_fetched = self._gaps.can_be_asked.get(message.gateway, False)
+            await self._intake.take(message, can_be_fetched=can_be_fetched)
 
-    async def _stores_with_gaps(self) -> list[str]:
-        ready = self._may_inspect and self.connected and not self._intake.is_behind
-        return await self._gaps.stores_with_gaps() if ready else []
+    async def _fill_gaps(self) -> NoReturn:
+        async def check() -> None:
+            if self.connected and not self._intake.is_behind:
+                await self._gaps.check(self._changed_at)
+
+        with contextlib.closing(self._gaps):
+            await repeat(check, CHECK_GAPS_EVERY_S)
 
     def _notice(self, notice: Notice) -> None:
         if isinstance(notice, Unverified):

@@ -1,15 +1,22 @@
 """Fetching from each store the results and events that never arrived.
 
-The client fills the gaps that it sees while it runs. This also finds those from a time when no process ran,
-because it compares the `seq` in a store's status with what the database has.
+The client's `GapFinder` and `Backfill` do the work. This tells them where the database's records end, and
+stores how far they have come, so that a gap outlasts a restart or a change of leader.
 """
 
+import itertools
 import logging
 import time
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import sqlalchemy as sa
 
-from gateway.client import AsyncClient, Enrolment, Event, Result, read_record
+from gateway.client import AsyncClient, Event, Result, Status
+from gateway.client.backfill import REFUSALS, Backfill
+from gateway.client.gaps import GapFinder
 from gateway.cloud.database.connection import Database
 from gateway.cloud.database.tables import Row, events, gateways
 from gateway.cloud.history.events import History
@@ -20,78 +27,109 @@ log = logging.getLogger(__name__)
 
 # A status may overtake the records that it counts.
 PATIENCE_S = 5
-_AFTER_SILENCE_S, _AFTER_REFUSAL_S = 10, 600
-_BEHIND = gateways.c.seq > gateways.c.complete_to
+# After this long, the search begins again from the database, and a store that refused is asked again.
+_AFRESH_S = 600
+_BATCH = 500
+_BEHIND = sa.select(*gateways.c["id", "epoch", "seq", "complete_to", "added_at"]).where(
+    gateways.c.seq > gateways.c.complete_to, gateways.c.online
+)
+_ADVANCE = gateways.update().filter_by(
+    id=sa.bindparam("gateway"), epoch=sa.bindparam("journal"), added_at=sa.bindparam("added")
+)
+
+
+@dataclass(slots=True)
+class _Search:
+    store: Row  # as it was when the search began
+    ends_at: float
+    refused: bool = False
+
+    def serves(self, store: Row) -> bool:
+        same = (store.epoch, store.added_at) == (self.store.epoch, self.store.added_at)
+        return same and time.monotonic() < self.ends_at
 
 
 class GapFiller:
-    def __init__(self, database: Database, client: AsyncClient, stores: Stores, history: History) -> None:
+    def __init__(
+        self, database: Database, client: AsyncClient, stores: Stores, history: History, *, may_inspect: bool
+    ) -> None:
         self._database, self._client, self._stores, self._history = database, client, stores, history
+        self._may_inspect = may_inspect
+        self._finder = GapFinder(PATIENCE_S)
+        self._backfill = Backfill(
+            self._pages, stores.enrolments, partial(store_records, history), partial(log.warning, "%s")
+        )
+        self._searches: dict[str, _Search] = {}
+        self.can_be_asked: dict[str, bool] = {}
 
-    async def stores_with_gaps(self) -> list[str]:
-        due = gateways.c.fill_at <= time.time()
-        unchecked = _BEHIND & gateways.c.online & (gateways.c.fill_at.is_(None) | due)
-        if not await self._database.select(sa.select(gateways.c.id).where(unchecked).limit(1)):
-            return []
-        arrived = sa.select(sa.func.count()).where(
+    def heard(self, status: Status) -> None:
+        self.can_be_asked[status.gateway] = self._may_inspect and "inspect" in status.features
+        if status.online:
+            self._backfill.resume(status.gateway)
+
+    def stored(self, records: Iterable[Event | Result | Row]) -> None:
+        """Call it after the commit, because what has arrived is never asked for again."""
+        for record in records:
+            search, seq = self._searches.get(record.gateway), record.seq or 0
+            if search and record.epoch == search.store.epoch and seq > search.store.complete_to:
+                self._finder.arrived(record.gateway, record.epoch, seq, time.monotonic())
+
+    async def check(self, listening_since: float) -> None:
+        for gateway in self._searches.keys() - self._stores.enrolments.keys():
+            self._forget(gateway)
+        behind = await self._database.select(_BEHIND)
+        for start in range(0, len(behind), _BATCH):
+            await self._compare(behind[start : start + _BATCH])
+        overdue = self._finder.overdue(time.monotonic(), listening_since)
+        # One pass over a store's journal takes fewer requests, and the database drops what it has.
+        for _, (first, *later) in itertools.groupby(overdue, lambda gap: gap.gateway):
+            self._backfill.fill(replace(first, last_seq=[first, *later][-1].last_seq))
+
+    def close(self) -> None:
+        self._backfill.close()
+
+    async def _compare(self, stores: Sequence[Row]) -> None:
+        if new := [
+            each for each in stores if not ((old := self._searches.get(each.id)) and old.serves(each))
+        ]:
+            await self._begin(new)
+        advanced = []
+        for store in stores:
+            self._finder.announced(store.id, store.epoch, store.seq, time.monotonic())
+            waiting = (gap.first_seq - 1 for gap in self._backfill.waiting(store.id))
+            seq = min(store.seq, self._finder.complete_to(store.id, store.epoch), *waiting)
+            if seq > store.complete_to:
+                advanced.append(
+                    {"gateway": store.id, "journal": store.epoch, "added": store.added_at, "complete_to": seq}
+                )
+        if advanced:
+            await self._history.write(lambda connection: connection.execute(_ADVANCE, advanced))
+
+    async def _begin(self, stores: Sequence[Row]) -> None:
+        for store in stores:
+            self._forget(store.id)
+            self._searches[store.id] = _Search(store, time.monotonic() + _AFRESH_S)
+            self._finder.announced(store.id, store.epoch, store.complete_to, time.monotonic())
+        beyond = sa.select(*events.c["gateway", "epoch", "seq"]).where(
+            gateways.c.id.in_([store.id for store in stores]),
             events.c.gateway == gateways.c.id,
             events.c.epoch == gateways.c.epoch,
             events.c.seq > gateways.c.complete_to,
-            events.c.seq <= gateways.c.seq,
         )
-        complete = arrived.scalar_subquery() == gateways.c.seq - gateways.c.complete_to
+        self.stored(await self._database.select(beyond.order_by(events.c.seq)))
 
-        def check(connection: sa.Connection) -> list[str]:
-            stores = gateways.update().where(unchecked)
-            connection.execute(stores.where(complete).values(complete_to=gateways.c.seq, fill_at=None))
-            connection.execute(
-                stores.where(gateways.c.fill_at.is_(None)).values(fill_at=time.time() + PATIENCE_S)
-            )
-            return list(connection.scalars(sa.select(gateways.c.id).where(unchecked)))
+    def _forget(self, gateway: str) -> None:
+        self._searches.pop(gateway, None)
+        self._finder.forget(gateway)
+        self._backfill.forget(gateway)
 
-        found: list[str] = await self._history.write(check)
-        return found
-
-    async def fill(self, gateway: str) -> bool:
-        """Asks from the first missing record on. What the store no longer has is given up."""
-        for store in await self._database.select(gateways.select().filter_by(id=gateway).where(_BEHIND)):
-            if "inspect" not in store.status.get("features", ()):
-                await self._note(store, fill_at=time.time() + _AFTER_REFUSAL_S)
-            elif (refusal := await self._fetch(store)) is None:
-                await self._note(store, complete_to=store.seq, fill_at=None)
-            else:
-                log.warning(
-                    "%s: missing events were not fetched (%s: %s)", gateway, refusal.reason, refusal.detail
-                )
-                pause_s = _AFTER_REFUSAL_S if refusal.reason == "not_permitted" else _AFTER_SILENCE_S
-                await self._note(store, fill_at=time.time() + pause_s)
-        return False
-
-    async def _fetch(self, store: Row) -> Result | None:
-        """Returns the answer that held no page, if there was one."""
-        have = sa.select(events.c.seq).filter_by(gateway=store.id, epoch=store.epoch).order_by(events.c.seq)
-        complete_to = store.complete_to
-        for (seq,) in await self._database.select(have.where(events.c.seq > complete_to)):
-            complete_to += seq == complete_to + 1
-        if complete_to >= store.seq:
-            return None
-        query = {"epoch": store.epoch, "after_seq": complete_to}
-        async for page in self._client.inspect_pages(store.id, "messages", query):
-            if page.report is None:
-                return page
-            read = (_verified(token, self._stores.enrolments[store.id]) for token in page.report["messages"])
-            if verified := [message for message in read if message]:
-                await store_records(self._history, verified)
-                if (verified[-1].seq or 0) >= store.seq:
-                    break
-        return None
-
-    async def _note(self, store: Row, **changes: float | None) -> None:
-        same_journal = gateways.update().filter_by(id=store.id, epoch=store.epoch).values(changes)
-        await self._database.change(same_journal)
-
-
-def _verified(token: str, enrolment: Enrolment) -> Event | Result | None:
-    if (message := read_record(token, enrolment)) is None:
-        log.warning("%s: a fetched record was not signed by a key in its enrolment record", enrolment.gateway)
-    return message
+    async def _pages(self, gateway: str, report: str, query: Mapping[str, Any]) -> AsyncIterator[Result]:
+        """After an exception `Backfill` keeps the gap. It must, because a key or an upgrade may come."""
+        search = self._searches[gateway]
+        if search.refused or not self.can_be_asked.get(gateway):
+            raise PermissionError("the store's release or the service's key lacks inspect")
+        async for page in self._client.inspect_pages(gateway, report, query):
+            if page.reason in REFUSALS:
+                search.refused = True
+                raise PermissionError(page.detail)
+            yield page

@@ -7,6 +7,7 @@ burst, records share commits if their store can be asked for them. `gaps` fetche
 
 import asyncio
 import time
+from collections.abc import Callable
 from functools import partial
 from typing import NoReturn
 
@@ -21,8 +22,8 @@ _SLOW_S, _CATCH_UP_S = 1, 2
 
 
 class Intake:
-    def __init__(self, history: History) -> None:
-        self._history = history
+    def __init__(self, history: History, on_stored: Callable[[list[Event | Result]], None]) -> None:
+        self._history, self._on_stored = history, on_stored
         self._waiting: asyncio.Queue[Event | Result] = asyncio.Queue(2 * _BATCH)
         self._second, self._count = 0, 0
         self._writing_since: float | None = None
@@ -48,6 +49,7 @@ class Intake:
             batch += [self._waiting.get_nowait() for _ in range(min(self._waiting.qsize(), _BATCH - 1))]
             self._writing_since = started = time.monotonic()
             await store_records(self._history, batch)
+            self._on_stored(batch)
             self._writing_since = None
             if len(batch) == _BATCH or time.monotonic() - started > _SLOW_S:
                 self._behind_until = time.monotonic() + _CATCH_UP_S

@@ -45,7 +45,6 @@ _WRITTEN = (
     "seq",
     "first_seq",
     "complete_to",
-    "fill_at",
 )
 
 
@@ -167,7 +166,7 @@ class Statuses:
         }
         if status.epoch in (None, store.epoch):
             return {**changes, "seq": max(seq, store.seq)}
-        changes |= {"epoch": status.epoch, "seq": seq, "fill_at": None}
+        changes |= {"epoch": status.epoch, "seq": seq}
         if store.epoch is None:
             fetched = FIRST_RECORDS if "inspect" in status.features else 0
             return {**changes, "first_seq": seq, "complete_to": max(0, seq - fetched)}
