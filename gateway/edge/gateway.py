@@ -88,7 +88,7 @@ class Gateway:
             for name, driver in drivers.items()
         }
         self.doors = doors = {
-            name: Door(name, door, self.boards, self._lockdown, recorder, tasks)
+            name: Door(name, door, config.witness(name), self.boards, self._lockdown, recorder, tasks)
             for name, door in config.doors.items()
         }
         if fire := config.fire_input():

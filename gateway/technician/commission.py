@@ -8,7 +8,7 @@ from gateway.edge.core.samples import Sensor
 from gateway.edge.doctor.service_socket import Service, pulse
 from gateway.edge.reports import history
 from gateway.errors import UserError
-from gateway.protocol.names import Outcome
+from gateway.protocol.names import Reason
 from gateway.technician.inputs import Pin
 from gateway.technician.sensor_walk import FIRE, SensorWalk, pin_names
 from gateway.technician.walk import SENT, SETTLE_S, InputEnded
@@ -106,7 +106,7 @@ class DoorWalk(SensorWalk):
         lock = self._identify(Sensor.LOCK, self._inputs.moves, "moved with the pulse")
         if lock is None:
             seen = await self._agrees("No sensor showed it. Did the lock release, and then relock?")
-            if seen and result["outcome"] != Outcome.FAILED:
+            if seen and result.get("reason") != Reason.LOCK_DID_NOT_RELEASE:
                 self._note("PASS", "pulse", f"{told}; you saw it work")
             elif seen:
                 self._note("FAIL", "pulse", f"{told}, though you saw it work; check the lock sensor's wire")

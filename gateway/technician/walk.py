@@ -5,7 +5,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from typing import Literal, NamedTuple
 
+from gateway.edge.config.doors import DoorContact, LockSensor
 from gateway.edge.config.model import Config
+from gateway.edge.core.samples import Sensor
+from gateway.edge.doctor.check_doors import FIT_A_WITNESS, NO_WITNESS
 from gateway.edge.doctor.service_socket import Source
 from gateway.errors import UserError
 from gateway.protocol.names import Reason
@@ -50,6 +53,18 @@ class Walk(ABC):
     @abstractmethod
     def changes(self) -> Changes:
         """What it found, as settings."""
+
+    def note_witness(self) -> None:
+        """By the sensors that it found, whether or not they are saved. A failed check may have hidden one."""
+        found = self.changes().get(("doors", self._door), {})
+        sensors = {
+            sensor.value: model.model_validate(found[sensor])
+            for sensor, model in ((Sensor.LOCK, LockSensor), (Sensor.CONTACT, DoorContact))
+            if sensor in found
+        }
+        doors = {self._door: self._settings.model_copy(update=sensors)}
+        if self.passed and not self._config.model_copy(update={"doors": doors}).witness(self._door):
+            self._note("SKIP", "witness", f"{NO_WITNESS}; {FIT_A_WITNESS}")
 
     async def _settle(self, seconds: float | None = None) -> None:
         await asyncio.sleep(SETTLE_S if seconds is None else seconds)

@@ -54,7 +54,7 @@ async def test_result_that_comes_after_the_expiry_is_still_returned(store):
     store.door.jam()
     async with AsyncClient(store.urls["https"], lifetime_s=1.5, **store.options) as client:
         result = await client.open("store-17", "front", duration_s=2)
-    assert (result.outcome, result.reason) == ("failed", "lock_did_not_release")
+    assert (result.outcome, result.reason) == ("unknown", "lock_did_not_release")
     assert time.time() > result.expires_at
 
 

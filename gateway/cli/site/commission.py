@@ -139,6 +139,7 @@ async def _walk(path: Path, config: Config, door: str, numbers: dict[str, list[i
             is_locker = config.wiring().driver_class(config.doors[door].board).latches
             walk = (LockerWalk if is_locker else DoorWalk)(config, door, source, prompt)
             await walk.run(numbers)
+            walk.note_witness()
             _show(walk, config, door)
     return walk
 

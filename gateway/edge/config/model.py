@@ -12,6 +12,7 @@ from gateway.edge.config.doors import DoorRange, DoorSettings, Latch, RangedDoor
 from gateway.edge.config.readers import ReaderTable, reader_mistakes
 from gateway.edge.config.transports import HttpsSettings, MetricsSettings, MqttSettings, transport_mistakes
 from gateway.edge.config.wiring import Input, Wiring, wiring_mistakes
+from gateway.edge.core.samples import Sensor
 from gateway.edge.hardware.boards import DRIVERS, driver_class
 from gateway.edge.hardware.readers import READERS, reader_class
 from gateway.errors import UserError
@@ -70,6 +71,20 @@ class Config(Section):
     def fire_input(self) -> Input | None:
         fire = self.gateway.fire_input
         return fire.wired(next(iter(self.boards))) if fire else None
+
+    def witness(self, door: str) -> Sensor | None:
+        """The sensor that rests on a closed circuit, which a cut wire cannot imitate."""
+        inputs = self.doors[door].inputs()
+        lock, contact = inputs.get(Sensor.LOCK), inputs.get(Sensor.CONTACT)
+        for sensor, wired in ((Sensor.LOCK, lock), (Sensor.CONTACT, contact)):
+            if wired:
+                board = self.boards[wired.board]
+                if driver_class(board.driver).cut_wire_level(board) == wired.true_level:
+                    return sensor
+        # Whatever a cut wire reads on their board, one of two that rest on opposite levels is closed.
+        if lock and contact and lock.board == contact.board and lock.true_level != contact.true_level:
+            return Sensor.CONTACT
+        return None
 
     def pass_doors(self) -> tuple[str, ...]:
         """The doors at which a reader takes passes."""

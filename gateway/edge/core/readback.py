@@ -1,7 +1,8 @@
 """Judging one release from readback.
 
 Success needs one good read. Failure needs an acknowledged write, and then reads so close together
-that a pulse could not have hidden between them. Whatever is neither is unknown.
+that a pulse could not have hidden between them. A cut wire looks like a lock that did not move, so that
+failure also needs a witness: a sensor that rests on a closed circuit. Whatever is neither is unknown.
 """
 
 from dataclasses import dataclass, field
@@ -17,6 +18,10 @@ _ANSWER_WITHIN_S = 2.75
 _LEAST_PATIENCE_S = 0.25
 
 ALREADY_RELEASED = "the lock already read released, so no reading could show this release"
+_STAYED_LOCKED = "the lock sensor read locked throughout the pulse"
+_NO_WITNESS = (
+    f"{_STAYED_LOCKED}, but a cut wire reads the same, and no sensor proves that the door stayed shut"
+)
 
 
 @dataclass(slots=True)
@@ -42,6 +47,7 @@ class ReadbackCheck:
     pulse_s: float
     reads_relay: bool
     sensors: frozenset[Sensor]
+    witness: Sensor | None
     # The state before the write. The lock counts as locked if a release still running moved it.
     lock_was_locked: bool
     lock_was_released: bool
@@ -53,6 +59,7 @@ class ReadbackCheck:
     ends_at: float = field(init=False)
     _relay: _Reads = field(init=False)
     _lock: _Reads = field(init=False)
+    _contact: _Reads = field(init=False)
     _acknowledged: bool = False
     _cut_short: bool = False
     _off_at: float | None = None
@@ -61,7 +68,7 @@ class ReadbackCheck:
 
     def __post_init__(self) -> None:
         self.ends_at = self.sent_at + self.pulse_s
-        self._relay, self._lock = _Reads(self.sent_at), _Reads(self.sent_at)
+        self._relay, self._lock, self._contact = (_Reads(self.sent_at) for _ in range(3))
 
     @property
     def gives_up_at(self) -> float:
@@ -103,11 +110,11 @@ class ReadbackCheck:
             self._lock_moved |= value and self.lock_was_locked
             self.lock_was_locked |= not value
             self.lock_was_released |= value
-        elif not value:
-            self.contact_was_closed = True
-        elif self.contact_was_closed:
-            self.contact_was_closed = False
-            self._door_opened |= sample.asked_at <= self.ends_at and self._relay.latest is not False
+        else:
+            self._contact.add(value, sample, self.ends_at, self.pulse_s / 2)
+            if value and self.contact_was_closed:
+                self._door_opened |= sample.asked_at <= self.ends_at and self._relay.latest is not False
+            self.contact_was_closed = not value
 
     def verdict(self, now: float) -> Verdict | None:
         """None while more readback could still decide."""
@@ -133,9 +140,19 @@ class ReadbackCheck:
                     Reason.RELAY_DID_NOT_SWITCH, "the board answered, but its relay never came on"
                 )
             if over and has_lock and self._lock.unbroken and not self._lock.ever_true:
-                detail = "the lock sensor read locked throughout the pulse"
-                return Verdict.failed(Reason.LOCK_DID_NOT_RELEASE, detail)
+                return self._stayed_locked(self._off_at, out_of_time)
         return Verdict.unknown(Reason.READBACK_LOST, self._why_unknown())
+
+    def _stayed_locked(self, off_at: float, out_of_time: bool) -> Verdict | None:
+        contact = self._contact
+        stayed_shut = self.witness is Sensor.CONTACT and contact.unbroken and not contact.ever_true
+        if self.witness is Sensor.LOCK or (
+            stayed_shut and contact.last_asked_at >= max(off_at, self.ends_at)
+        ):
+            return Verdict.failed(Reason.LOCK_DID_NOT_RELEASE, _STAYED_LOCKED)
+        if stayed_shut and not out_of_time:
+            return None  # the contact is on another board, and its last read is still to come
+        return Verdict.unknown(Reason.LOCK_DID_NOT_RELEASE, _NO_WITNESS)
 
     def _evidence(self, out_of_time: bool) -> Evidence | None:
         if self._lock_moved:

@@ -4,12 +4,15 @@ import itertools
 from collections.abc import Iterator
 
 from gateway.edge.config.doors import DoorSettings, Latch
+from gateway.edge.config.model import Config
 from gateway.edge.core.samples import Sensor
 from gateway.edge.doctor.findings import About, Finding
 from gateway.edge.transports.technician_api import Message
 from gateway.protocol.names import READER_ALARMS, Alarm, Mode
 
 CHATTER_CHANGES = 5
+NO_WITNESS = "no sensor rests on a closed circuit, so a jam looks like a cut wire, and its outcome is unknown"
+FIT_A_WITNESS = "fit a door contact that is closed while the door is shut"
 # For each sensor: its finding, what it reads, and what is usual.
 _ACTIVE = {
     Sensor.LOCK: ("lock_released", "released at rest", "the lock is locked"),
@@ -88,6 +91,18 @@ def check_door(name: str, settings: DoorSettings, looks: list[Message]) -> list[
             about.note("no_sensors", "has no sensors; `door-gateway commission` finds any that are wired")
         ]
     return [about.ok("being released" if door["releasing"] or door["leaving"] else "at rest")]
+
+
+def check_witnesses(config: Config, board: str) -> Iterator[Finding]:
+    """One finding for a board, which may have many lockers. A door without sensors has its own."""
+    doors = [
+        name
+        for name, door in config.doors.items()
+        if door.board == board and door.inputs() and not config.witness(name)
+    ]
+    if doors:
+        subject = f"door {doors[0]}" + (f" and {len(doors) - 1} more" if doors[1:] else "")
+        yield About(subject).note("no_witness", f"no witness: {NO_WITNESS}", FIT_A_WITNESS)
 
 
 def check_alarms(look: Message) -> Iterator[Finding]:

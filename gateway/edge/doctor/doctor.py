@@ -13,7 +13,7 @@ from gateway.edge.doctor.account import service_account
 from gateway.edge.doctor.board_reader import Boards
 from gateway.edge.doctor.check_boards import BoardCheck
 from gateway.edge.doctor.check_broker import BROKER, STEP_S, check_login, check_reach, judge_probe
-from gateway.edge.doctor.check_doors import changes, check_alarms, check_door
+from gateway.edge.doctor.check_doors import changes, check_alarms, check_door, check_witnesses
 from gateway.edge.doctor.check_files import check_certificates, check_clock, check_disk, check_keys
 from gateway.edge.doctor.check_journal import check_journal
 from gateway.edge.doctor.check_readers import check_readers
@@ -198,6 +198,8 @@ def _moves_or_errs(looks: list[Message]) -> bool:
 
 
 def _doors(config: Config, looks: list[Message]) -> Iterator[Finding]:
+    for board in config.boards:
+        yield from check_witnesses(config, board)
     if looks:
         for name, settings in config.doors.items():
             if name in looks[0]["doors"]:

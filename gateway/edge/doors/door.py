@@ -50,6 +50,7 @@ class Door:
         self,
         name: str,
         settings: DoorSettings,
+        witness: Sensor | None,
         boards: Mapping[str, Board],
         lockdown: Lockdown,
         recorder: Recorder,
@@ -57,6 +58,7 @@ class Door:
     ) -> None:
         self.name = name
         self.settings = settings
+        self._witness = witness
         self.board = boards[settings.board]
         self.read_within_s: float | None = None
         self._lockdown, self._recorder, self._tasks = lockdown, recorder, tasks
@@ -216,6 +218,7 @@ class Door:
                 pulse_s=pulse_s,
                 reads_relay=self.relay.reads_back,
                 sensors=self._inputs.sensors,
+                witness=self._witness,
                 lock_was_locked=locked,
                 lock_was_released=lock.raw is True,
                 contact_was_closed=closed,

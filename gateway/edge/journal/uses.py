@@ -13,7 +13,7 @@ from gateway.protocol.names import MAX_CLOCK_SKEW_S, Outcome, Reason
 from gateway.protocol.tokens import Claims
 
 EVERY_DOOR = ""
-# A cut sensor makes every opening look failed, and must not make a credential last for ever.
+# Sensors that are shorted make every opening look failed, and must not make a credential last for ever.
 MAX_GIVEN_BACK = 3
 KEPT_FOR_S = 731 * 86400
 

@@ -26,7 +26,8 @@ ADVICE = {
     Reason.RELAY_DID_NOT_SWITCH: "Run `door-gateway doctor`, then try another relay.",
     Reason.LOCK_DID_NOT_RELEASE: (
         "The lock may be jammed, have no power, or be wired to another relay. Check that nothing presses on "
-        "the door, the lock's power and wires, and the relay number in the configuration."
+        "the door, the lock's power and wires, and the relay number in the configuration. If the outcome is "
+        "unknown, the lock sensor's wire may be cut instead."
     ),
     Reason.NO_READBACK: "It may have released. A lock sensor would tell.",
     Reason.READBACK_LOST: "It may have released. Check the board's power and bus wires.",

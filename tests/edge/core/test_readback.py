@@ -14,6 +14,7 @@ def new_check(sensors, **changes):
         "sent_at": 0,
         "pulse_s": 1,
         "reads_relay": True,
+        "witness": Sensor.LOCK,
         "lock_was_locked": True,
         "lock_was_released": False,
         "contact_was_closed": True,
@@ -46,6 +47,8 @@ def judged(relay=None, lock=None, door=None, button=None, acknowledged=True, cut
 
 
 RELEASED_BEFORE = {"lock_was_locked": False, "lock_was_released": True}
+JAMMED = {"relay": PULSE, "lock": "0"}
+BY_CONTACT = {**JAMMED, "witness": Sensor.CONTACT}
 CASES = {
     "the lock moves": ({"relay": PULSE, "lock": "01"}, "confirmed lock"),
     "one good read is enough": ({"relay": "?", "lock": "??1?", "acknowledged": False}, "confirmed lock"),
@@ -61,6 +64,15 @@ CASES = {
     "the door opens by its handle": ({"relay": "0", "door": "01"}, "failed relay_did_not_switch"),
     "the lock is jammed": ({"relay": PULSE, "lock": "0"}, "failed lock_did_not_release"),
     "jammed, with no relay readback": ({"lock": "0"}, "failed lock_did_not_release"),
+    "a cut wire reads the same": ({**JAMMED, "witness": None}, "unknown lock_did_not_release"),
+    "the contact saw the door stay shut": ({**BY_CONTACT, "door": "0"}, "failed lock_did_not_release"),
+    "the contact's last read is late": ({**BY_CONTACT, "door": "00000?0"}, "failed lock_did_not_release"),
+    "the contact had a gap": ({**BY_CONTACT, "door": "0??0"}, "unknown lock_did_not_release"),
+    "the contact fell silent": ({**BY_CONTACT, "door": "00?"}, "unknown lock_did_not_release"),
+    "the door stood open": (
+        {**BY_CONTACT, "door": "1", "contact_was_closed": False},
+        "unknown lock_did_not_release",
+    ),
     "nothing can be read": ({}, "unknown no_readback"),
     "nobody pushes the door": ({"door": "0"}, "unknown no_readback"),
     "the door was open already": ({"door": "1", "contact_was_closed": False}, "unknown no_readback"),

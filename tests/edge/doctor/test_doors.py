@@ -30,6 +30,12 @@ def test_a_cut_wire_is_not_hidden_by_advice_to_reverse_its_polarity(make_store):
     assert "_when" not in text
 
 
+@pytest.mark.parametrize("contact", [False, True])
+def test_a_door_without_a_witness_is_named(make_store, contact):
+    store = make_store(sensors=["lock_sensor", *["door_contact"] * contact])
+    assert ("no_witness" in found(store, "note")) != contact
+
+
 def test_two_openings_that_a_jammed_lock_failed_are_named_until_one_works(make_store):
     store = make_store(door={"lock_travel_s": 0.2}).start()
     store.door.jam()

@@ -5,8 +5,13 @@ import pytest
 from tests.simulation.world import World
 
 
-def bank(count=3, boards=1, **keys):
-    board = {"driver": "locker8a", "link": "/dev/bus", "open_when": "00"}
+def bank(count=3, boards=1, open_when="00", **keys):
+    board = {
+        "driver": "locker8a",
+        "link": "/dev/bus",
+        "open_when": open_when,
+        "sim": {"open_when": open_when},
+    }
     return World(
         {f"b{unit}": {**board, "unit": unit} for unit in range(1, boards + 1)},
         {
@@ -44,6 +49,15 @@ def test_a_jammed_latch_is_never_confirmed(echo):
         world.start().run(6)
         world.door.jam("locked")
         assert world.command(door="1-1")["reason"] == "lock_did_not_release"
+
+
+@pytest.mark.parametrize(("open_when", "outcome"), [("00", "failed"), ("11", "unknown")])
+def test_a_jam_is_proved_only_by_a_latch_that_is_shut_on_a_closed_circuit(open_when, outcome):
+    with bank(open_when=open_when) as world:
+        world.start().run(6)
+        world.door.jam("locked")
+        result = world.command(door="1-1")
+        assert (result["outcome"], result["reason"]) == (outcome, "lock_did_not_release")
 
 
 @pytest.mark.parametrize(("held_open_s", "expected"), [(30, [True, False]), (False, [])])

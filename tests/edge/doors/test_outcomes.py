@@ -1,7 +1,10 @@
 """Each row of the outcome table, and the timing promises around it."""
 
+from pathlib import Path
+
 import pytest
 
+from gateway.edge.config.model import Config
 from tests.simulation.world import World
 
 LOCK, CONTACT, ALL = ("lock_sensor",), ("door_contact",), ("lock_sensor", "door_contact", "exit_button")
@@ -58,7 +61,14 @@ def lose_reads_mid_pulse(world):
         (ALL, [kill_relay], "failed/relay_did_not_switch"),
         (CONTACT, [kill_relay, push_soon], "failed/relay_did_not_switch"),
         (ALL, [jam], "failed/lock_did_not_release"),
-        (ALL, [cut_lock, leave_soon], "failed/lock_did_not_release"),
+        (LOCK, [jam], "unknown/lock_did_not_release"),
+        (LOCK, [cut_lock], "unknown/lock_did_not_release"),
+        (ALL, [cut_lock, leave_soon], "unknown/lock_did_not_release"),
+        (
+            ALL,
+            [cut_lock, lambda w: w.door.cut_wire("door_contact"), lambda w: w.run(1)],
+            "unknown/lock_did_not_release",
+        ),
         (ALL, [jam, lose_reads_mid_pulse], "unknown/readback_lost"),
         (ALL, [lambda w: w.board.inject("lost_request", 1, only="writes")], "unknown/readback_lost"),
         (ALL, [lambda w: w.board.go_silent_after_next_pulse()], "unknown/readback_lost"),
@@ -79,6 +89,26 @@ def test_the_outcome_is_what_readback_showed(driver, sensors, faults, expected):
         assert world.send(token) == result
         assert len(switch_ons(world.board)) <= ("unreachable" not in expected)
         assert not world.board.relay(1)
+
+
+@pytest.mark.parametrize(
+    ("board_keys", "released_when", "open_when", "witness"),
+    [
+        ({}, "off", None, "lock_sensor"),
+        ({}, "on", "off", "door_contact"),
+        ({}, "on", "on", None),
+        ({"driver": "gpio", "link": "pinctrl-bcm2711", "relay_on_when": "high"}, "off", None, None),
+        ({"driver": "gpio", "link": "pinctrl-bcm2711", "relay_on_when": "high"}, "on", None, "lock_sensor"),
+        ({"driver": "numato"}, "off", None, None),
+        ({"driver": "numato"}, "on", "off", "door_contact"),
+    ],
+)
+def test_a_witness_is_a_sensor_that_a_cut_wire_would_change(board_keys, released_when, open_when, witness):
+    door = {"board": "main", "relay": 1, "lock_sensor": {"input": 2, "released_when": released_when}}
+    door["door_contact"] = open_when and {"input": 3, "open_when": open_when}
+    files = dict.fromkeys(("id", "state_dir", "signing_key", "trusted_keys"), "unused")
+    tables = {"gateway": files, "boards": board(**board_keys), "doors": {"front": door}}
+    assert Config.model_validate(tables, context={"folder": Path()}).witness("front") == witness
 
 
 def test_without_readback_only_the_door_can_confirm():
@@ -224,7 +254,7 @@ def test_a_door_that_opened_between_slow_polls_confirms_nothing():
         world.run(0.5)
         jam(world)
         world.door.force()
-        assert why(world.command()) == "failed/lock_did_not_release"
+        assert why(world.command()) == "unknown/lock_did_not_release"
 
 
 def test_a_lock_that_moves_after_a_short_pulse_is_not_called_jammed():

@@ -13,7 +13,12 @@ from tests.simulation.world import CLOUD_KEY, World
 from tests.support.store import SENSORS
 
 PIN, DAY = "20481357", 86400
-FRONT = {"board": "main", "relay": 1, "pulse_s": 1, "lock_sensor": SENSORS["lock_sensor"]}
+FRONT = {
+    "board": "main",
+    "relay": 1,
+    "pulse_s": 1,
+    **{s: SENSORS[s] for s in ("lock_sensor", "door_contact")},
+}
 DOORS = {"front": FRONT, "side": {"board": "main", "relay": 2}, "back": {"board": "main", "relay": 3}}
 READERS = {"entrance": {"doors": ["front", "side"], "digits": "pin"}}
 
@@ -117,6 +122,19 @@ def test_a_use_is_given_back_three_times_after_a_write_and_always_before_one(wor
     world.run(5)
     world.door.jam()
     assert [cause(world.present(token)) for _ in range(5)] == [*["lock_did_not_release"] * 4, "used_up"]
+
+
+def test_a_cut_lock_sensor_without_a_witness_spends_the_use():
+    with World(sensors=["lock_sensor"], readers={"entrance": {"doors": ["front"]}}) as world:
+        world.start().door.cut_wire("lock_sensor")
+        token = world.issue_pass(uses=1)
+        first, second = world.present(token), world.present(token)
+        assert (first["outcome"], cause(first), cause(second)) == (
+            "unknown",
+            "lock_did_not_release",
+            "used_up",
+        )
+        assert world.door.releases == 1
 
 
 @pytest.mark.parametrize("fault", ["error", "full", "lying"])

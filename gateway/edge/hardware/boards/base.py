@@ -56,6 +56,11 @@ class Driver(ABC):
             link.warm_up_s = max(link.warm_up_s, settings.warm_up_s)
 
     @classmethod
+    def cut_wire_level(cls, settings: BoardSettings) -> bool | None:
+        """What an input reads with its wire cut. None where that depends on the installer's resistors."""
+        return False
+
+    @classmethod
     def check(cls, settings: BoardSettings) -> None:
         """Raise ValueError("key: what to do") for settings that this family cannot work with."""
         endpoint(settings.link)

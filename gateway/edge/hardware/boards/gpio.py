@@ -147,6 +147,11 @@ class Gpio(Driver):
         self._lines.outputs, self._lines.inputs = self.relays, self.inputs
 
     @classmethod
+    def cut_wire_level(cls, settings: BoardSettings) -> bool | None:
+        assert isinstance(settings, GpioSettings)
+        return {"pull_up": True, "pull_down": False}.get(settings.bias)
+
+    @classmethod
     def check(cls, settings: BoardSettings) -> None:
         if not settings.link or "/" in settings.link or settings.link.startswith("gpiochip"):
             raise ValueError(f"link: must be the GPIO chip's label: {_LABELS}")

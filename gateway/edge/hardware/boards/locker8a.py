@@ -76,6 +76,11 @@ class Locker8a(Driver):
         self._echo_known = False
 
     @classmethod
+    def cut_wire_level(cls, settings: BoardSettings) -> bool | None:
+        assert isinstance(settings, LockerSettings)
+        return settings.open_when == "00"
+
+    @classmethod
     def check(cls, settings: BoardSettings) -> None:
         if endpoint(settings.link).kind == "tcp":
             raise ValueError(

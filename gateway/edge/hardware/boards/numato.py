@@ -34,6 +34,10 @@ class Numato(UsbBoard):
         super().__init__(settings, link, relays, inputs)
         self._late: defaultdict[str, LateReplies] = defaultdict(lambda: LateReplies(settings.timeout_s))
 
+    @classmethod
+    def cut_wire_level(cls, settings: BoardSettings) -> bool | None:
+        return None
+
     async def switch_on(self, relay: int, seconds: float) -> bool:
         return await self._write("relay on", relay)
 
