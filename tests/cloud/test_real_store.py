@@ -52,3 +52,16 @@ async def test_every_action_works_and_a_new_pi_gets_its_credentials_back(rig, sh
         report = (await rig.post(f"{STORE}/inspect", {"report": "credentials"})).json()["report"]
         assert pin["credential"] in json.dumps(report)
         assert [each["credential"] for each in reissued(rig)] == [a_pass["credential"]]
+
+
+async def test_over_https_every_record_is_fetched_as_a_gap(rig):
+    await rig.stop()
+    with Store(rig.folder / "store") as store:
+        (store.folder / "cloud.jwks").write_text(json.dumps({"keys": [rig.key.public().to_jwk()]}))
+        (rig.folder / "store.json").write_text(json.dumps(store.enrolment.to_dict()))
+        await asyncio.to_thread(store.start)
+        rig.gateways = {"url": f"http://127.0.0.1:{store.port}", "enrolments": ["store.json"]}
+        await rig.start()
+        await eventually(lambda: rig.items("/v1/events", name="started"))
+        await rig.open(GATEWAY_ID)
+        await eventually(lambda: rig.items("/v1/events", name="open"))
