@@ -16,8 +16,8 @@ from gateway.client.request import ECHOED, Request, identify, within
 from gateway.protocol.codes import check_code, encrypt_code, make_pin
 from gateway.protocol.hours import Hours
 from gateway.protocol.keys import key_list, key_set
-from gateway.protocol.names import KEY_DOORS, Action, Outcome, Reason
-from gateway.protocol.passes import read_time, read_uses
+from gateway.protocol.names import Action, Feature, Outcome, Reason
+from gateway.protocol.passes import read_id, read_time, read_uses
 from gateway.protocol.tokens import Claims
 
 # The waits after each `rate_limited` for one page. Together they outlast a limit that counts by the minute.
@@ -97,7 +97,7 @@ class Commands(ABC):
         if all(key.doors is None for key in parsed.values()):
             return await self._exchange(request)
         # A store that ignores `doors` would let a locker's key open every door.
-        return await self._send_needing(KEY_DOORS, request, identity, status_signer)
+        return await self._send_needing(Feature.KEY_DOORS, request, identity, status_signer)
 
     async def grant(
         self,
@@ -111,6 +111,7 @@ class Commands(ABC):
         valid_until: float | None = None,
         uses: int | None = None,
         hours: Mapping[str, Any] | None = None,
+        replaces: str | None = None,
         status_signer: Signer | None = None,
         **identity: Unpack[Identity],
     ) -> Result:
@@ -118,6 +119,8 @@ class Commands(ABC):
 
         Without a `code` a PIN is made, and without a `credential` the command's id is used. The gateway is
         first asked for its status, under `status_signer` if given, because the code is encrypted for it.
+        The credential that it `replaces` ends at this door in the same commit, and its code is kept unless
+        a `code` is given.
         """
         named = self._request(gateway, Action.STATUS, identity)
         extra = {
@@ -127,6 +130,12 @@ class Commands(ABC):
         }
         request = dataclasses.replace(named, action=Action.GRANT, door=door, extra=extra)
         digits = None if code is None else check_code(kind, code)
+        feature: str = Action.GRANT
+        if replaces is not None:
+            # A store that ignores the claim would keep both grants.
+            feature, extra["replaces"] = Feature.REPLACE_GRANT, read_id({"replaces": replaces}, "replaces")
+            if digits is None:
+                return await self._send_needing(feature, request, identity, status_signer)
         if digits is None and request.expires_at > time.time():
             if kind != "pin":
                 raise ValueError('kind must be "pin", or "card" with the card\'s number as code')
@@ -140,7 +149,7 @@ class Commands(ABC):
         def encrypted(status: Claims) -> Claims:
             return {"code": encrypt_code(digits, status.get("enc_key", {}))}
 
-        result = await self._send_needing(Action.GRANT, request, identity, status_signer, encrypted)
+        result = await self._send_needing(feature, request, identity, status_signer, encrypted)
         return dataclasses.replace(result, code=digits)
 
     async def revoke(

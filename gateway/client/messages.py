@@ -20,6 +20,7 @@ class Result:
     """What became of a command. `claims` and `token` are None when no signed answer came.
 
     code: for a grant, the digits that were sent. No gateway ever repeats them.
+    matched: for a confirmed revoke, whether the store held a grant of that id. An older store does not say.
     alarms: the door's, for an opening or a hold. With any, even a confirmed door may have stayed shut.
     """
 
@@ -34,6 +35,7 @@ class Result:
     door: str | None = None
     sub: str | None = None
     credential: str | None = None
+    matched: bool | None = None
     schedule_version: int | None = None
     config_version: int | None = None
     alarms: tuple[str, ...] = ()
@@ -109,6 +111,7 @@ def read_result(claims: Claims, data: bytes, expires_at: float | None = None) ->
         door=_typed(claims, "door", str),
         sub=_typed(claims, "sub", str),
         credential=_typed(claims, "credential", str),
+        matched=_typed(claims, "matched", bool),
         schedule_version=_typed(claims, "schedule_version", int),
         config_version=_typed(claims, "config_version", int),
         alarms=tuple(_typed(claims, "alarms", list) or ()),

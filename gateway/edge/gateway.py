@@ -38,7 +38,7 @@ from gateway.edge.system.disk import Disk
 from gateway.edge.system.storage import Storage
 from gateway.edge.system.tasks import Tasks
 from gateway.protocol.keys import PrivateKey
-from gateway.protocol.names import KEY_DOORS, READER_ALARMS, Action, Alarm, EventName
+from gateway.protocol.names import READER_ALARMS, Action, Alarm, EventName, Feature
 from gateway.protocol.tokens import Claims
 
 if TYPE_CHECKING:
@@ -116,7 +116,7 @@ class Gateway:
         self.dispatcher = Dispatcher(
             settings.id, actions, doors, trusted, self.results, rejected, clock, tasks
         )
-        self._features = sorted({KEY_DOORS, *actions, *map(str, Action)} - _BASIC_ACTIONS)
+        self._features = sorted({*actions, *map(str, Action), *map(str, Feature)} - _BASIC_ACTIONS)
         self._drivers, self._readers = drivers, readers or {}
         self._health = JournalHealth(storage, recorder, clock)
         self._recovered_at_error = -1

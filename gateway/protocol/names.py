@@ -41,8 +41,14 @@ class Action(StrEnum):
 
 
 RELEASING_ACTIONS = frozenset({Action.OPEN, Action.HOLD_OPEN})
-# In a status's `features`, beside the actions: the store obeys a key's `doors`.
-KEY_DOORS = "key_doors"
+
+
+class Feature(StrEnum):
+    """In a status's `features`, beside the actions."""
+
+    KEY_DOORS = "key_doors"  # it obeys a key's `doors`
+    SHARED_CODES = "shared_codes"
+    REPLACE_GRANT = "replace_grant"
 
 
 class Via(StrEnum):
@@ -162,6 +168,7 @@ class Alarm(StrEnum):
     READER_OFFLINE = "reader_offline"
     CLOCK_UNKNOWN = "clock_unknown"
     SCHEDULE_IGNORED = "schedule_ignored"
+    CODE_KEY_LOST = "code_key_lost"
 
 
 READER_ALARMS = frozenset({Alarm.GUESSING, Alarm.READER_OFFLINE})

@@ -49,6 +49,15 @@ def test_picture_of_a_pass_opens_the_door(shop):
     assert "WARNING" not in done.stderr
 
 
+def test_a_grant_is_replaced_with_its_pin_and_a_misspelt_revocation_is_named(shop):
+    shop.run("grant", "front", "--credential", "week-1", "--keep-pin", "week.txt")
+    assert shop.run("grant", "front", "--credential", "week-2", "--replaces", "week-1").returncode == 0
+    assert "NO PIN OR CARD HAS THIS ID" in shop.run("revoke", "weak-2").stdout
+    event = present(shop, (shop.folder / "week.txt").read_text().strip())
+    assert (event["outcome"], event["credential"]) == ("confirmed", "week-2")
+    assert "NO PIN" not in shop.run("revoke", "week-2").stdout
+
+
 def test_svg_and_terminal_codes_hold_the_token():
     token = "eyJ-_." * 60
     lines = re.sub(r"\x1b.*?m", "", render_qr(token, "terminal").decode()).splitlines()

@@ -72,6 +72,10 @@ def test_a_grant_needs_its_feature_and_an_opening_asks_nothing_first():
         with pytest.raises(ValueError, match="lacks grant; upgrade this store"):
             client.grant("store-17", "front")
         assert sent == []
+    with gateway_that_answers_status_with({"status": {"features": ["grant"]}}) as (client, sent):
+        with pytest.raises(ValueError, match="lacks replace_grant; upgrade this store"):
+            client.grant("store-17", "front", code="20481357", replaces="old")
+        assert sent == []
     with gateway_that_answers_status_with(None) as (client, sent):
         assert client.open("store-17", "front").outcome == "confirmed"
 

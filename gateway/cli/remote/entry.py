@@ -159,19 +159,24 @@ def grant(
     hours: Annotated[
         Path | None, typer.Option(help="A JSON file of the weekly hours in which it works.")
     ] = None,
+    replaces: Annotated[
+        str | None,
+        typer.Option(help="A grant's id, which ends in the same step. Without a code, its code is kept."),
+    ] = None,
     status_key: StatusKeyOption = None,
 ) -> None:
     """Store a PIN or a card at a gateway. Without a code, this makes a PIN and prints it."""
     if code_file and keep_pin:
         raise typer.BadParameter("give only one of --code-file and --keep-pin")
-    if kind == "card" and not code_file:
+    if kind == "card" and not (code_file or replaces):
         raise typer.BadParameter("a card needs --code-file, which holds its number; - asks for it")
-    if connection.many and not (credential and (code_file or keep_pin)):
+    repeatable = code_file or keep_pin or replaces
+    if connection.many and not (credential and repeatable):
         raise typer.BadParameter(
             "many stores need --credential, and --keep-pin or --code-file, "
             "so that a later run sends the same grant"
         )
-    if connection.command_id and (connection.exp or 0) > time.time() and not (code_file or keep_pin):
+    if connection.command_id and (connection.exp or 0) > time.time() and not repeatable:
         raise typer.BadParameter("before its expiry, it needs --keep-pin or --code-file", param_hint="--id")
     if until is not None and until <= time.time() and connection.command_id is None:
         raise typer.BadParameter(f"the grant would end in the past, at {local_time(until)}")
@@ -193,6 +198,7 @@ def grant(
             valid_until=until,
             uses=uses,
             hours=weekly,
+            replaces=replaces,
             status_signer=status_signer,
             **connection.identity,
         )

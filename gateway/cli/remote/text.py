@@ -57,6 +57,8 @@ def summarise_result(result: Result) -> str:
 
 
 def _doubt(result: Result) -> str:
+    if result.matched is False:
+        return "; NO PIN OR CARD HAS THIS ID, so only a pass of that id was ended. Check its spelling"
     if not result.alarms:
         return ""
     shut = ", so the door may have stayed shut" if result.outcome == Outcome.CONFIRMED else ""

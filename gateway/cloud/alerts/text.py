@@ -68,6 +68,11 @@ _ENGLISH = {
         "The gateway cannot listen for HTTPS. Commands through the broker still work.",
         "The gateway listens for HTTPS again.",
     ),
+    "code_key_lost": (
+        "PINs and cards may not open, because the store has lost its file code-key. Put it back, or send "
+        "them again.",
+        "The store can check all its PINs and cards again.",
+    ),
     "setting_ignored": (
         "A remote setting is ignored, because the store's own file no longer allows it.",
         "No remote setting is ignored any more.",
@@ -105,6 +110,10 @@ _CHINESE = {
     "fire": ("火警已触发。", "火警已解除。"),
     "journal_fault": ("网关无法写入磁盘，因此拒绝开门。请检查 SD 卡。", "网关已能正常写入磁盘。"),
     "listen_failed": ("网关无法监听 HTTPS。通过 MQTT 发送的指令仍然有效。", "网关已恢复监听 HTTPS。"),
+    "code_key_lost": (
+        "门店的 code-key 文件已丢失，密码和卡可能无法开门。请放回该文件，或重新下发。",
+        "门店已能重新验证所有密码和卡。",
+    ),
     "setting_ignored": ("门店的配置文件不再允许某项远程设置，该设置已被忽略。", "已没有被忽略的远程设置。"),
     "schedule_ignored": (
         "门店的配置文件不再允许门{place}的常开时段，该时段已被忽略。",

@@ -61,6 +61,7 @@ class CommandJob:
         self.accepted = False  # whether the id is now this command's
         self.repeated = False  # whether a token of this id was judged a moment ago
         self.forgotten = False  # whether the journal cannot say if the id was used
+        self.findings: dict[str, Any] = {}  # further claims of its result
         self.retained = retained
         self._results, self._storage, self._clock = results, results.storage, clock
         self._loop = asyncio.get_running_loop()
@@ -112,7 +113,7 @@ class CommandJob:
         return None if found is None else await self._answer_from(found)
 
     async def finish(self, verdict: Verdict) -> Answer:
-        return self._stored(await self._results.store(self.entry, self.result(verdict)))
+        return self._stored(await self._results.store(self.entry, self.result(verdict, **self.findings)))
 
     def answer(self, verdict: Verdict, **more: Any) -> Answer:
         """An answer that is not stored."""

@@ -60,6 +60,10 @@ _ALARMS: dict[str, tuple[str, str]] = {
         "the gateway does not know the time, so passes, timed codes and schedules may not work",
         "see the findings for the clock",
     ),
+    Alarm.CODE_KEY_LOST: (
+        "PINs and cards cannot be checked, because the file code-key in state_dir was lost",
+        "put that file back, or send the grants again; nothing was erased",
+    ),
     Alarm.SETTING_IGNORED: (
         "a remote setting is ignored, because the configuration no longer allows it",
         "send `door-gateway configure` with settings that the file allows, or change the file",

@@ -12,6 +12,7 @@ from gateway.edge.core.trust import TrustedKeys
 from gateway.edge.core.verdict import Verdict
 from gateway.edge.doors.door import Door
 from gateway.edge.entry.offline_clock import OfflineClock
+from gateway.edge.events.recorder import Recorder
 from gateway.edge.events.signer import MessageSigner
 from gateway.edge.journal.grants import Grants
 from gateway.edge.journal.journal import JournalError
@@ -19,14 +20,16 @@ from gateway.edge.journal.uses import Uses
 from gateway.edge.system.storage import Storage
 from gateway.protocol.codes import Undecryptable, check_code, decrypt_code
 from gateway.protocol.commands import InvalidClaims
-from gateway.protocol.names import EventName, Outcome, Reason, Via
+from gateway.protocol.names import Alarm, EventName, Outcome, Reason, Via
 from gateway.protocol.passes import read_pass, verify_pass
 from gateway.protocol.tokens import Claims, TokenRejected
 
 log = logging.getLogger(__name__)
 
 _PRUNE_EVERY_S = 3600
+_CHECK_KEY_EVERY_S = 10
 _RETRY_S = 1.0
+_ENDED = (Reason.EXPIRED, Reason.REVOKED, Reason.USED_UP)
 _INTERRUPTED = Verdict.unknown(
     Reason.INTERRUPTED, "the gateway stopped after counting this use, and before its outcome"
 )
@@ -51,6 +54,7 @@ class Credentials:
         clock: OfflineClock,
         signer: MessageSigner,
         storage: Storage,
+        recorder: Recorder,
     ) -> None:
         self.doors = doors
         self.running: dict[str, Credential] = {}  # by the id of the use, until its event is stored
@@ -58,28 +62,40 @@ class Credentials:
         self.recovered = asyncio.Event()  # every use that the last process left open has its event
         self._uses, self._grants = Uses(storage.journal), Grants(storage.journal)
         self._trusted, self._clock, self._signer, self._storage = trusted, clock, signer, storage
+        self._recorder = recorder
+        # A use is committed straight after its match. This keeps a replacement from coming between the two.
+        self._matching = asyncio.Lock()
+        self._check_key_at = 0.0
 
-    async def grant(self, grant: Credential, code: str) -> Verdict | None:
+    async def grant(self, grant: Credential, code: str | None, replaces: str | None) -> Verdict | None:
+        """A use of the replaced grant that has begun still opens, so that its holder meets no gap."""
         try:
-            digits = check_code(grant.via, decrypt_code(code, self._signer.enc_key))
+            digits = None if code is None else check_code(grant.via, decrypt_code(code, self._signer.enc_key))
         except Undecryptable as error:
             return Verdict.failed(Reason.UNDECRYPTABLE, str(error))
         except ValueError as error:
             return Verdict.failed(Reason.INVALID_COMMAND, str(error))
         time = self._clock.now()
-        return await self._storage.call(self._grants.add, grant, digits, self._trusted.keys, time and time.at)
+        async with self._matching:
+            refusal = await self._storage.call(
+                self._grants.add, grant, digits, replaces, self._trusted.keys, time and time.at
+            )
+        if (Alarm.CODE_KEY_LOST, "") in self._recorder.alarms:
+            self._check_key_at = 0.0
+        return refusal
 
-    async def revoke(self, credential: str, door: str | None) -> None:
-        """Once this returns, no pulse for the credential can reach a board."""
+    async def revoke(self, credential: str, door: str | None) -> bool:
+        """Once this returns, no pulse for the credential can reach a board. Returns whether it is a grant."""
         # The disk works in order. So a use is either stopped here, or committed after the revocation.
         doors = set()
         for use, each in self.running.items():
             if each.id == credential and door in (None, each.door):
                 self.revoked.add(use)
                 doors.add(each.door)
-        await self._storage.call(self._grants.revoke, credential, door, self._clock.date())
+        matched = await self._storage.call(self._grants.revoke, credential, door, self._clock.date())
         for name in sorted(doors):
             await self.doors[name].wait_until_ended()
+        return matched
 
     def refusal(self, credential: Credential) -> Verdict | None:
         """Why its key or the time forbids it at this moment."""
@@ -97,12 +113,14 @@ class Credentials:
 
     async def match_digits(self, via: Via, digits: str, doors: Sequence[str]) -> Match:
         """Several grants can have one code. The first of the reader's doors that has a valid one opens."""
-        found = await self._storage.call(self._grants.find, via, digits)
+        async with self._matching:
+            found = await self._storage.call(self._grants.find, via, digits)
         here = [Match(grant, spent or self.refusal(grant)) for grant, spent in found if grant.door in doors]
         if valid := [match.credential for match in here if match.credential and not match.refusal]:
             return Match(min(valid, key=lambda grant: doors.index(grant.door)), None)
         if here:
-            return here[0]
+            # A grant that is still to come says more than one that has ended.
+            return min(here, key=lambda match: bool(match.refusal and match.refusal.reason in _ENDED))
         return Match(found[0].grant, _WRONG_DOOR) if found else Match(None, _UNKNOWN)
 
     async def take(self, use: str, claims: Claims) -> Verdict | None:
@@ -125,7 +143,7 @@ class Credentials:
             await asyncio.sleep(_RETRY_S)
 
     async def run(self) -> None:
-        """Report what the last process left unfinished, and forget what is two years old."""
+        """Report unfinished uses, watch the codes' key, and forget what is two years old."""
         storage, loop = self._storage, asyncio.get_running_loop()
         noted_epoch, prune_at = None, 0.0
         while True:
@@ -133,6 +151,10 @@ class Credentials:
                 if not self.recovered.is_set():
                     await self._recover()
                     self.recovered.set()
+                if loop.time() >= self._check_key_at:
+                    self._check_key_at, time = loop.time() + _CHECK_KEY_EVERY_S, self._clock.now()
+                    problem = await storage.call(self._grants.code_key.problem, time.at if time else 0)
+                    self._recorder.alarm(Alarm.CODE_KEY_LOST, bool(problem), detail=problem)
                 if storage.journal.span.lost and noted_epoch != (epoch := storage.journal.epoch):
                     await storage.call(self._uses.note_loss)
                     noted_epoch = epoch

@@ -59,6 +59,8 @@ class OfflineEntry:
             await self.start_clock().keep()
         if scheduled:
             self.start_schedules().advance()
+        if (Alarm.CODE_KEY_LOST, "") in self._recorder.alarms:
+            self.start_credentials()
         if readers:
             await self._start_readers(readers)
         self._expects_time = False
@@ -78,7 +80,9 @@ class OfflineEntry:
             from gateway.edge.entry.credentials import Credentials
 
             clock = self.start_clock()
-            self._credentials = Credentials(self._doors, self._trusted, clock, self._signer, self._storage)
+            self._credentials = Credentials(
+                self._doors, self._trusted, clock, self._signer, self._storage, self._recorder
+            )
             self._tasks.spawn(self._credentials.run())
         return self._credentials
 

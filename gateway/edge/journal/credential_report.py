@@ -11,10 +11,12 @@ _TABLES = ("grants", "revocations", "uses")
 _GRANT_COLUMNS = ("kind", "sub", "valid_from", "valid_until", "uses", "hours", "key_id")
 _PAGE_OF = """SELECT * FROM (SELECT credential, door FROM {}
                              WHERE (credential, door) > (?, ?) ORDER BY 1, 2 LIMIT ?)"""
+_LOST = "EXISTS (SELECT 1 FROM lost_codes WHERE credential = page.credential AND door = page.door)"
 _QUERY = f"""
     SELECT page.credential, page.door, coalesce(used, 0),
            EXISTS (SELECT 1 FROM revocations WHERE credential = page.credential AND door IN (page.door, ?)),
-           {", ".join(f"grants.{column}" for column in _GRANT_COLUMNS)}
+           {", ".join(f"grants.{column}" for column in _GRANT_COLUMNS)},
+           CASE WHEN kind IS NOT NULL AND (code_hash IS NULL OR {{lost}}) THEN TRUE END
     FROM ({" UNION ".join(map(_PAGE_OF.format, _TABLES))}) AS page
     LEFT JOIN grants USING (credential, door) LEFT JOIN uses USING (credential, door)
     ORDER BY 1, 2 LIMIT ?"""
@@ -31,7 +33,9 @@ def credential_page(
     if not (reader := JournalReader(state_dir)).exists() or not reader.has_table("grants"):
         return [], None
     credential, _, door = (after or "").partition(" ")
-    rows = reader.rows(_QUERY, EVERY_DOOR, *(credential, door, limit + 1) * len(_TABLES), limit + 1)
+    # A journal gains the table only when this release first starts.
+    query = _QUERY.format(lost=_LOST if reader.has_table("lost_codes") else "FALSE")
+    rows = reader.rows(query, EVERY_DOOR, *(credential, door, limit + 1) * len(_TABLES), limit + 1)
     items = [_item(*row) for row in rows]
     return items[:limit], position(items[limit - 1]) if len(items) > limit else None
 
@@ -42,7 +46,9 @@ def position(item: dict[str, Any]) -> str:
 
 
 def _item(credential: str, door: str, used: int, revoked: int, *terms: Any) -> dict[str, Any]:
-    grant = {name: value for name, value in zip(_GRANT_COLUMNS, terms, strict=True) if value is not None}
+    grant = {name: value for name, value in zip(_GRANT_COLUMNS, terms[:-1], strict=True) if value is not None}
+    if terms[-1]:
+        grant["code_lost"] = True
     if "hours" in grant:
         grant["hours"] = json.loads(grant["hours"])
     return {"credential": credential, "door": door or None, "used": used, "revoked": bool(revoked), **grant}

@@ -76,6 +76,10 @@ ADDED_TABLES = """
     );
     CREATE INDEX IF NOT EXISTS grants_by_code ON grants (code_hash);
     CREATE INDEX IF NOT EXISTS grants_by_end ON grants (ends_at);
+    -- Grants whose hash was made with another key than the one in code-key. key_check tells which.
+    CREATE TABLE IF NOT EXISTS lost_codes (
+        credential TEXT, door TEXT, key_check TEXT NOT NULL, PRIMARY KEY (credential, door)
+    ) WITHOUT ROWID;
     -- An empty door means every door. dated_at is NULL until there is a synchronised clock.
     CREATE TABLE IF NOT EXISTS revocations (
         credential TEXT, door TEXT, dated_at REAL, PRIMARY KEY (credential, door)

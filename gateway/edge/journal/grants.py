@@ -1,11 +1,8 @@
 """Grants and revocations in the journal. These block, and raise JournalError."""
 
 import dataclasses
-import hmac
 import json
-import logging
 import math
-import secrets
 import sqlite3
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -13,23 +10,28 @@ from typing import Any, NamedTuple
 from gateway.edge.core.credentials import REVOKED, Credential
 from gateway.edge.core.trust import Signer
 from gateway.edge.core.verdict import Verdict
+from gateway.edge.journal.code_key import CodeKey
 from gateway.edge.journal.journal import Journal
-from gateway.edge.journal.state_files import CODE_KEY_FILE
 from gateway.edge.journal.uses import EVERY_DOOR, is_revoked, spent_refusal
 from gateway.protocol.hours import Hours
 from gateway.protocol.keys import PublicKey
 from gateway.protocol.names import Reason, Via
 
-log = logging.getLogger(__name__)
-
 MAX_LIVE_GRANTS = 100_000
-_CODE_KEY_CHARS = 64
 
 _COLUMNS = "credential, door, kind, sub, valid_from, valid_until, uses, hours, key_id, key_x"
 _EXISTS = Verdict.failed(
     Reason.CREDENTIAL_EXISTS, "this door has another grant with this id; a grant never changes"
 )
-_IN_USE = Verdict.failed(Reason.CODE_IN_USE, "another live grant for this door has this code")
+_IN_USE = Verdict.failed(
+    Reason.CODE_IN_USE, "another grant for this door has this code for some of this time"
+)
+_NO_CODE_TO_KEEP = Verdict.failed(
+    Reason.UNKNOWN_CREDENTIAL, "this door has no readable grant of that id and kind to replace; send the code"
+)
+_REPLACED_IS_REVOKED = Verdict.failed(
+    Reason.REVOKED, "the grant to replace was revoked, and its code with it"
+)
 
 
 class Found(NamedTuple):
@@ -37,82 +39,107 @@ class Found(NamedTuple):
     refusal: Verdict | None  # if it is already known to be revoked, used up or unreadable
 
 
+class _Stored(NamedTuple):
+    grant: Credential
+    code_hash: bytes | None  # None if its key is lost
+    ends_at: float
+
+
 class Grants:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
-        self._key: bytes | None = None
+        self.code_key = CodeKey(journal)
 
     def find(self, via: Via, digits: str) -> list[Found]:
         """The grants with this code, for any door, newest first."""
+        code_hash = self.code_key.hash(via, digits)
         with self._journal.connection() as db:
             query = f"SELECT {_COLUMNS} FROM grants WHERE code_hash = ? ORDER BY rowid DESC"
-            found = [_read(row) for row in db.execute(query, (self._hash(db, via, digits),))]
+            found = [_read(row) for row in db.execute(query, (code_hash,))]
             if len(found) == 1:
                 return found  # there is nothing to choose, and the commit of its use checks the rest
             return [Found(grant, spent_refusal(db, grant) or refusal) for grant, refusal in found]
 
     def add(
-        self, grant: Credential, digits: str, trusted: Mapping[str, PublicKey], now: float | None
+        self,
+        grant: Credential,
+        digits: str | None,
+        replaces: str | None,
+        trusted: Mapping[str, PublicKey],
+        now: float | None,
     ) -> Verdict | None:
-        """Returns the refusal, if any. While the time is unknown, no grant counts as expired."""
-        with self._journal.connection() as db:
-            code_hash = self._hash(db, grant.via, digits)
+        """Returns the refusal, if any. While the time is unknown, no grant counts as expired.
+
+        Without digits, it keeps the code of the grant that it replaces.
+        """
+        code_hash = None if digits is None else self.code_key.hash(grant.via, digits, storing=True)
         with self._journal.transaction() as db:
             if is_revoked(db, grant):
                 return REVOKED
-            query = f"SELECT code_hash, ends_at, {_COLUMNS} FROM grants WHERE credential = ? AND door = ?"
-            if row := db.execute(query, (grant.id, grant.door)).fetchone():
-                stored_hash, ends_at, stored = row[0], row[1], _read(row[2:]).grant
-                same_terms = dataclasses.replace(stored, signer=grant.signer) == grant
-                if not same_terms or stored_hash not in (code_hash, None):
+            stored, old = (_stored(db, each, grant.door) for each in (grant.id, replaces))
+            if code_hash is None:
+                if old and not stored and is_revoked(db, old.grant):
+                    return _REPLACED_IS_REVOKED
+                if not old or not old.code_hash or old.grant.via is not grant.via:
+                    return _NO_CODE_TO_KEEP
+                code_hash = old.code_hash
+            if stored:
+                same_terms = dataclasses.replace(stored.grant, signer=grant.signer) == grant
+                if not same_terms or stored.code_hash not in (code_hash, None):
                     return _EXISTS
-                if stored == grant and stored_hash:
-                    return None
+                ends_at = stored.ends_at
             elif spent_refusal(db, grant):
                 ends_at = 0
             else:
                 ends_at = math.inf if grant.valid_until is None else grant.valid_until
-            if ends_at > (now or 0) and _code_in_use(db, grant, code_hash, trusted, now or 0):
-                return _IN_USE
-            if not row and _is_full(db, now or 0):
-                detail = f"the gateway holds {MAX_LIVE_GRANTS:,} live grants; revoke some, or use passes"
-                return Verdict.failed(Reason.CREDENTIALS_FULL, detail)
-            db.execute(
-                f"REPLACE INTO grants ({_COLUMNS}, code_hash, ends_at) VALUES ({', '.join('?' * 12)})",
-                (*_row(grant), code_hash, ends_at),
-            )
+            if stored != (grant, code_hash, ends_at):
+                if ends_at > (now or 0) and _code_in_use(db, grant, code_hash, replaces, trusted, now or 0):
+                    return _IN_USE
+                if not stored and not (old and old.ends_at > (now or 0)) and _is_full(db, now or 0):
+                    detail = f"the gateway holds {MAX_LIVE_GRANTS:,} live grants; revoke some, or use passes"
+                    return Verdict.failed(Reason.CREDENTIALS_FULL, detail)
+                db.execute(
+                    f"REPLACE INTO grants ({_COLUMNS}, code_hash, ends_at) VALUES ({', '.join('?' * 12)})",
+                    (*_row(grant), code_hash, ends_at),
+                )
+                db.execute("DELETE FROM lost_codes WHERE credential = ? AND door = ?", (grant.id, grant.door))
+            if replaces:
+                _revoke(db, replaces, grant.door, None)
         return None
 
-    def revoke(self, credential: str, door: str | None, dated_at: float | None) -> None:
+    def revoke(self, credential: str, door: str | None, dated_at: float | None) -> bool:
+        """Returns whether there is such a grant, live or not."""
         with self._journal.transaction() as db:
-            db.execute(
-                "REPLACE INTO revocations VALUES (?, ?, ?)", (credential, door or EVERY_DOOR, dated_at)
-            )
-            query = "UPDATE grants SET ends_at = 0 WHERE credential = ? AND door = coalesce(?, door)"
-            db.execute(query, (credential, door))
+            return _revoke(db, credential, door, dated_at)
 
-    def _hash(self, db: sqlite3.Connection, via: Via, digits: str) -> bytes:
-        self._key = self._key or self._load_key(db)
-        return hmac.digest(self._key, f"{via} {digits}".encode(), "sha256")[:16]
 
-    def _load_key(self, db: sqlite3.Connection) -> bytes:
-        state_dir = self._journal.state_dir
-        key, path = CODE_KEY_FILE.read(state_dir) or "", state_dir / CODE_KEY_FILE.name
-        if len(key) != _CODE_KEY_CHARS:
-            if count := db.execute("UPDATE grants SET code_hash = NULL").rowcount:
-                log.error("%s is lost or damaged; send the %d grants again", path, count)
-            CODE_KEY_FILE.write(state_dir, key := secrets.token_hex(_CODE_KEY_CHARS // 2))
-            path.chmod(0o600)
-        return key.encode("latin-1")
+def _revoke(db: sqlite3.Connection, credential: str, door: str | None, dated_at: float | None) -> bool:
+    db.execute("REPLACE INTO revocations VALUES (?, ?, ?)", (credential, door or EVERY_DOOR, dated_at))
+    query = "UPDATE grants SET ends_at = 0 WHERE credential = ? AND door = coalesce(?, door)"
+    return db.execute(query, (credential, door)).rowcount > 0
+
+
+def _stored(db: sqlite3.Connection, credential: str | None, door: str) -> _Stored | None:
+    query = f"""SELECT CASE WHEN key_check IS NULL THEN code_hash END, ends_at, {_COLUMNS}
+                FROM grants LEFT JOIN lost_codes USING (credential, door) WHERE credential = ? AND door = ?"""
+    row = db.execute(query, (credential, door)).fetchone()
+    return _Stored(_read(row[2:]).grant, row[0], row[1]) if row else None
 
 
 def _code_in_use(
-    db: sqlite3.Connection, grant: Credential, code_hash: bytes, trusted: Mapping[str, PublicKey], now: float
+    db: sqlite3.Connection,
+    grant: Credential,
+    code_hash: bytes,
+    replaces: str | None,
+    trusted: Mapping[str, PublicKey],
+    now: float,
 ) -> bool:
     query = f"""SELECT {_COLUMNS} FROM grants INDEXED BY grants_by_code
-                WHERE code_hash = ? AND door = ? AND credential != ? AND ends_at > ?"""
-    rows = db.execute(query, (code_hash, grant.door, grant.id, now)).fetchall()
-    return any(not _read(row).grant.key_refusal(trusted) for row in rows)
+                WHERE code_hash = ? AND door = ? AND credential NOT IN (?, ?)
+                  AND ends_at > ? AND coalesce(valid_from < ?, TRUE)"""
+    starts_at = max(now, grant.valid_from or 0)
+    rows = db.execute(query, (code_hash, grant.door, grant.id, replaces or "", starts_at, grant.valid_until))
+    return any(not _read(row).grant.key_refusal(trusted) for row in rows.fetchall())
 
 
 def _is_full(db: sqlite3.Connection, now: float) -> bool:

@@ -33,6 +33,7 @@ _SHARED_ALARMS = (
     Alarm.JOURNAL_FAULT,
     Alarm.LISTEN_FAILED,
     Alarm.SETTING_IGNORED,
+    Alarm.CODE_KEY_LOST,
 )
 
 

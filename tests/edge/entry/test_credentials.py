@@ -5,7 +5,6 @@ from joserfc.jwk import ECKey
 
 from gateway.edge.journal import grants
 from gateway.edge.journal.credential_report import credential_page
-from gateway.edge.journal.state_files import CODE_KEY_FILE
 from gateway.protocol.codes import encrypt_code
 from gateway.protocol.keys import PrivateKey
 from gateway.protocol.names import Action
@@ -285,15 +284,6 @@ def test_a_lost_journal_refuses_older_passes_but_not_those_issued_since(world):
     world.run(70)
     causes = [cause(world.present(each)) for each in (old, PIN, reissued)]
     assert causes == ["credentials_lost", "unknown_credential", "lock"]
-
-
-def test_grants_that_lost_the_key_of_their_hashes_can_be_sent_again(world):
-    world.grant("g-1", PIN)
-    (world.state_dir / CODE_KEY_FILE.name).unlink()
-    restart(world)
-    assert cause(world.present(PIN)) == "unknown_credential"
-    assert cause(world.grant("g-1", PIN)) == "stored"
-    assert cause(world.present(PIN)) == "lock"
 
 
 def test_revocations_and_counts_are_kept_for_two_years(world):

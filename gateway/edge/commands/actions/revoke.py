@@ -1,7 +1,5 @@
 """`revoke`: end a grant or a pass for good."""
 
-from functools import partial
-
 from gateway.edge.commands.job import Answer, CommandJob
 from gateway.edge.entry.offline_entry import OfflineEntry
 from gateway.protocol.commands import Command
@@ -14,4 +12,7 @@ def read_claims(command: Command) -> str:
 
 
 async def handle(entry: OfflineEntry, job: CommandJob, credential: str) -> Answer:
-    return await job.commit_and_apply(partial(entry.start_credentials().revoke, credential, job.command.door))
+    async def revoke() -> None:
+        job.findings["matched"] = await entry.start_credentials().revoke(credential, job.command.door)
+
+    return await job.commit_and_apply(revoke)

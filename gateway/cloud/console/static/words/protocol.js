@@ -149,6 +149,7 @@ export const WORDS = {
   "alarm.listen_failed": ["HTTPS is not listening", "HTTPS 无法监听"],
   "alarm.setting_ignored": ["A setting is ignored", "有设置被忽略"],
   "alarm.schedule_ignored": ["The open hours are ignored", "常开时段被忽略"],
+  "alarm.code_key_lost": ["PINs and cards cannot be checked", "密码和卡无法验证"],
   "alarm.clock_unknown": ["The time is unknown", "时间未知"],
   "alarm.guessing": ["Many wrong codes", "多次输错密码或刷无效卡"],
   "alarm.reader_offline": ["Reader offline", "读头离线"],
