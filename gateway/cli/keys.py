@@ -11,6 +11,7 @@ import typer
 from gateway.cli.options import INSTALLED_CONFIG, ConfigOption, JsonOption
 from gateway.common.files import json_text, merge_keys, read_json
 from gateway.common.new_files import create_file
+from gateway.errors import UserError
 from gateway.protocol.enrolment import NAME, NAME_RULE, Enrolment
 from gateway.protocol.keys import DEFAULT_ACTIONS, Algorithm, BadKey, PrivateKey, PublicKey, key_set
 from gateway.protocol.names import Action
@@ -72,6 +73,26 @@ def public(
     """Print the public halves as one JWK set, for trusted_keys or set-keys. The output is always JSON."""
     merged = merge_keys((file, key) for file in files for key in read_json(file, _public_halves))
     _export({"keys": [key.to_jwk() for key in merged]}, out)
+
+
+@keys.command("sign-set")
+def sign_set(
+    file: Annotated[Path, typer.Argument(help="A JWK set of every key to trust from now on.")],
+    keys_version: Annotated[int, typer.Option(min=1, help="Above the version that status shows.")],
+    key: Annotated[Path, typer.Option(help="The private recovery key.")],
+) -> None:
+    """Print a signed set of keys, for deliver-keys. It does not expire, and this needs no connection."""
+    from gateway.client.keys import sign_key_set
+
+    signer, wanted = read_json(key, PrivateKey.from_jwk), read_json(file, key_set)
+    try:
+        token = sign_key_set(signer, [each.to_jwk() for each in wanted.values()], keys_version=keys_version)
+    except ValueError as error:
+        raise UserError(str(error)) from None
+    typer.echo(token)
+    # The stores' own files decide, and may say otherwise.
+    if refusal := signer.public().refusal(Action.SET_KEYS, None):
+        typer.echo(f"WARNING: stores will probably refuse it: {refusal}.", err=True)
 
 
 @keys.command()

@@ -3,7 +3,7 @@
 from gateway.client.asynchronous import AsyncClient
 from gateway.client.blocking import Client, Subscription
 from gateway.client.commands import check_hours
-from gateway.client.keys import Signer, load_enrolment, load_signer
+from gateway.client.keys import Signer, load_enrolment, load_signer, sign_key_set
 from gateway.client.messages import Event, Result, Status, read_record
 from gateway.client.notices import ConnectionChange, Gap, Notice, Unverified
 from gateway.client.passes import Pass, issue_pass, render_qr
@@ -36,4 +36,5 @@ __all__ = [
     "make_pin",
     "read_record",
     "render_qr",
+    "sign_key_set",
 ]

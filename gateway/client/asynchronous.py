@@ -31,8 +31,8 @@ class AsyncClient(Commands):
     """Sends signed commands to gateways, and returns what they signed in answer.
 
     `url` is a broker's, or the HTTPS URL of the only gateway, or HTTPS URLs by gateway id. Without a
-    `signer` it can only follow. A mistaken argument raises ValueError and sends nothing; trouble
-    on the network raises nothing, and gives the outcome `unknown`.
+    `signer` it can only follow, and deliver key sets. A mistaken argument raises ValueError and
+    sends nothing; trouble on the network raises nothing, and gives the outcome `unknown`.
     """
 
     def __init__(
@@ -187,7 +187,8 @@ class AsyncClient(Commands):
         self, request: Request, *, settle_only: bool = False, signer: Signer | None = None
     ) -> Result:
         self._require_open()
-        exchange = Exchange(request, self._enrolment(request.gateway), signer or self._require_signer())
+        enrolment = self._enrolment(request.gateway)
+        exchange = Exchange(request, enrolment, None if request.key_set else signer or self._require_signer())
         self._channel.start()
         self._exchanges.add(exchange)
         try:

@@ -79,6 +79,7 @@ class Client:
     lockdown = _blocking(AsyncClient.lockdown)
     resume = _blocking(AsyncClient.resume)
     set_keys = _blocking(AsyncClient.set_keys)
+    deliver_key_set = _blocking(AsyncClient.deliver_key_set)
     settle = _blocking(AsyncClient.settle)
     issue_pass = _blocking(AsyncClient.issue_pass)
     grant = _blocking(AsyncClient.grant)

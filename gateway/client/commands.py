@@ -10,12 +10,12 @@ from typing import Any, Literal, TypedDict, Unpack
 
 from gateway.client import features
 from gateway.client.exchange import NO_ANSWER
-from gateway.client.keys import Signer
+from gateway.client.keys import Signer, key_claims
 from gateway.client.messages import Result
-from gateway.client.request import ECHOED, Request, identify, within
+from gateway.client.request import ECHOED, Request, identify
 from gateway.protocol.codes import check_code, encrypt_code, make_pin
 from gateway.protocol.hours import Hours
-from gateway.protocol.keys import key_list, key_set
+from gateway.protocol.key_sets import read_key_set
 from gateway.protocol.names import Action, Feature, Outcome, Reason
 from gateway.protocol.passes import read_id, read_time, read_uses
 from gateway.protocol.tokens import Claims
@@ -88,16 +88,25 @@ class Commands(ABC):
 
         For a key with `doors`, the gateway is first asked for its status, under `status_signer` if given.
         """
-        if not isinstance(keys_version, int) or not within(keys_version, 1, 2**53):
-            raise ValueError("the keys' version must be a whole number above the gateway's current one")
-        # Parsed first, so that a private key given by mistake never leaves this process.
-        parsed = key_set(keys) if isinstance(keys, Mapping) else key_list(list(keys))
-        extra = {"keys": [key.to_jwk() for key in parsed.values()], "keys_version": keys_version}
+        extra = key_claims(keys, keys_version)
         request = self._request(gateway, Action.SET_KEYS, identity, extra=extra)
-        if all(key.doors is None for key in parsed.values()):
+        if all("doors" not in key for key in extra["keys"]):
             return await self._exchange(request)
         # A store that ignores `doors` would let a locker's key open every door.
         return await self._send_needing(Feature.KEY_DOORS, request, identity, status_signer)
+
+    async def deliver_key_set(self, gateway: str, token: str) -> Result:
+        """Hand over a token from `sign_key_set`. This needs no signer, and can be repeated at any time."""
+        _, expires_at = identify(None, None, time.time(), self._lifetime_s)
+        request = Request(
+            gateway=gateway,
+            command_id=read_key_set(token).id,
+            expires_at=expires_at,
+            action=Action.SET_KEYS,
+            key_set=token.strip(),
+        )
+        result = features.with_key_set_advice(await self._exchange(request))
+        return dataclasses.replace(result, expires_at=None)
 
     async def grant(
         self,

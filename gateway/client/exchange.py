@@ -45,7 +45,7 @@ class Channel(Protocol):
 
 
 class Exchange:
-    def __init__(self, request: Request, enrolment: Enrolment, signer: Signer) -> None:
+    def __init__(self, request: Request, enrolment: Enrolment, signer: Signer | None) -> None:
         self.request = request
         self.enrolment = enrolment
         self.trouble: str | None = None
@@ -76,7 +76,8 @@ class Exchange:
                 sender.cancel()
         if sender.done():
             sender.result()
-        hint = f"is the gateway online, and does it trust the key {self._signer.kid!r}?"
+        key = f"the key {self._signer.kid!r}" if self._signer else "the key that signed the set"
+        hint = f"is the gateway online, and does it trust {key}?"
         self.give_up(NO_ANSWER, self._rejected or self.trouble or f"nothing came back; {hint}")
         return self._result.result()
 
@@ -107,16 +108,19 @@ class Exchange:
     async def _keep_sending(self, send: Callable[[str], None], settle_only: bool) -> None:
         expires_at = self.request.expires_at
         signed: dict[tuple[bool, str | None], str] = {}
+        if self.request.key_set:
+            signed[False, None] = self.request.key_set
         while True:
             self._wake.clear()
             now = self._now()
             settling = settle_only or now >= expires_at
-            if settling and signed and self.request.read_only:
+            if settling and signed and self.request.unstored:
                 await asyncio.wait([self._result])
                 return
             nonce = self._nonces[-1] if self._nonces and not settling else None
             try:
                 if (settling, nonce) not in signed:
+                    assert self._signer is not None
                     claims = self.request.claims(expires_at if settling else now, nonce)
                     self.trouble = "the signer did not return in time"
                     signed[settling, nonce] = await sign_command(self._signer, claims)

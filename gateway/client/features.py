@@ -7,8 +7,9 @@ names a feature, and is sent only after a fresh status lists it.
 
 import dataclasses
 
+from gateway.client.exchange import NO_ANSWER
 from gateway.client.messages import Result, read_features
-from gateway.protocol.names import Reason
+from gateway.protocol.names import Feature, Reason, Refusal
 from gateway.protocol.tokens import Claims
 
 _UPGRADE = "upgrade this store"
@@ -24,4 +25,12 @@ def require(feature: str, gateway: str, status: Claims) -> None:
 def with_advice(result: Result) -> Result:
     if result.reason == Reason.INVALID_COMMAND and (result.detail or "").startswith(_UNKNOWN_ACTION):
         return dataclasses.replace(result, detail=f"{_UPGRADE}, which lacks an action: {result.detail}")
+    return result
+
+
+def with_key_set_advice(result: Result) -> Result:
+    """Its sender may have no key with which to ask first. An older store refuses it, over MQTT in silence."""
+    if result.reason in (NO_ANSWER, Refusal.MALFORMED):
+        advice = f"If its status lacks {Feature.KEY_SETS}, {_UPGRADE}"
+        return dataclasses.replace(result, detail=f"{result.detail}. {advice}".replace("?.", "?"))
     return result

@@ -1,14 +1,17 @@
 """The cloud's signing key, and the records by which it knows gateways."""
 
 import asyncio
+import time
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from gateway.common.files import read_json
 from gateway.protocol import tokens
 from gateway.protocol.enrolment import Enrolment
-from gateway.protocol.keys import PrivateKey
-from gateway.protocol.names import MAX_TOKEN_BYTES, Kind
+from gateway.protocol.key_sets import read_key_set
+from gateway.protocol.keys import PrivateKey, key_list, key_set
+from gateway.protocol.names import MAX_TOKEN_BYTES, MAX_VERSION, Kind
 
 _SIGNATURE_BYTES = 64
 
@@ -54,6 +57,25 @@ def sign(signer: Signer, kind: Kind, claims: tokens.Claims) -> str:
     token = tokens.assemble(signed, signature)
     if len(token) > MAX_TOKEN_BYTES:
         raise ValueError(f"the token takes {len(token)} bytes, and may take {MAX_TOKEN_BYTES}")
+    return token
+
+
+def key_claims(keys: Mapping[str, Any] | Iterable[Mapping[str, Any]], keys_version: int) -> tokens.Claims:
+    if type(keys_version) is not int or not 1 <= keys_version < 2 * MAX_VERSION:
+        raise ValueError(
+            "the keys' version must be a whole number above the gateway's current one, and below 2^53"
+        )
+    # Parsed first, so that a private key given by mistake never leaves this process.
+    parsed = key_set(keys) if isinstance(keys, Mapping) else key_list(list(keys))
+    return {"keys": [key.to_jwk() for key in parsed.values()], "keys_version": keys_version}
+
+
+def sign_key_set(
+    signer: Signer, keys: Mapping[str, Any] | Iterable[Mapping[str, Any]], *, keys_version: int
+) -> str:
+    """A token that replaces the keys of any store that lets the signer `set_keys`. Raises ValueError."""
+    token = sign(signer, Kind.KEYS, {"iat": int(time.time()), **key_claims(keys, keys_version)})
+    read_key_set(token)  # A set that every store would refuse must not wait in a safe.
     return token
 
 

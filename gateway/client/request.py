@@ -45,6 +45,7 @@ class Request:
     sub: str | None = None
     duration_s: float | None = None
     extra: Claims = field(default_factory=dict)
+    key_set: str | None = None  # a token that is sent as it is, in place of a signed command
 
     def __post_init__(self) -> None:
         if not isinstance(self.command_id, str) or not COMMAND_ID.fullmatch(self.command_id):
@@ -72,9 +73,9 @@ class Request:
         return {name: self.extra.get(name)} if name else {}
 
     @property
-    def read_only(self) -> bool:
-        """It changes nothing and is not stored, so it is never settled."""
-        return self.action in READ_ONLY_ACTIONS
+    def unstored(self) -> bool:
+        """The gateway keeps no result for it, so it is never settled."""
+        return self.action in READ_ONLY_ACTIONS or self.key_set is not None
 
     @property
     def judging_s(self) -> float:

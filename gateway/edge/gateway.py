@@ -182,6 +182,7 @@ class Gateway:
             doors[name] = {
                 **door.status(),
                 **self.entry.door_status(name),
+                **({"continuous_duty": True} if door.settings.continuous_duty else {}),
                 "alarms": sorted(map(str, alarms)),
             }
         return {
@@ -192,6 +193,7 @@ class Gateway:
             "clock_trusted": self.clock.trusted,
             "key_ids": list(self._trusted.keys),
             "keys_version": self._trusted.version,
+            "keys_hash": self._trusted.hash,
             "config_version": self.settings.stored.version,
             "config_hash": self.settings.hash,
             "epoch": self.journal.epoch,

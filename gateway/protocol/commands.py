@@ -32,6 +32,7 @@ class Command:
     nonce: str | None = None
     key: PublicKey | None = None  # a local test has none
     flaw: str | None = None
+    is_key_set: bool = False  # which never expires, and whose id is not stored
     claims: Claims = field(default_factory=dict, compare=False, repr=False)  # each action reads its own
 
     @property

@@ -1,6 +1,8 @@
 """Keys as JWKs: making them, and refusing the ones that would not work or not be safe."""
 
 import fnmatch
+import hashlib
+import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -51,6 +53,11 @@ class PublicKey(_Key):
         if self.doors is not None:
             jwk["doors"] = list(self.doors)
         return jwk
+
+    @property
+    def thumbprint(self) -> str:
+        """RFC 7638. It stands for the key's material, whatever its name."""
+        return self._key.thumbprint()
 
     def rights(self) -> dict[str, list[str]]:
         return _rights(sorted(self.actions), self.doors)
@@ -136,6 +143,15 @@ def key_set(document: object) -> dict[str, PublicKey]:
     """The keys of a JWK set. A lone JWK counts as a set of one."""
     document = _as_object(document)
     return key_list([document] if "kty" in document else document.get("keys"))
+
+
+def set_hash(keys: Mapping[str, PublicKey]) -> str:
+    """Equal for sets with the same names, material and rights, in any order."""
+    listed = [
+        [kid, key.thumbprint, sorted(key.actions), None if key.doors is None else sorted(key.doors)]
+        for kid, key in sorted(keys.items())
+    ]
+    return hashlib.sha256(json.dumps(listed, separators=(",", ":")).encode()).hexdigest()[:32]
 
 
 def _as_object(value: object) -> Mapping[str, Any]:

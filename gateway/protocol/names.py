@@ -10,6 +10,8 @@ MAX_HOLD_S = 12 * 3600
 MIN_PULSE_S = 0.1
 # A result repeats `action`, `door` and `sub`, and must itself fit in a token.
 MAX_TEXT_BYTES = 1024
+# Above this, a version may rise only by one, so that there is always room for a later version.
+MAX_VERSION = 2**52
 
 COMMAND_ID = re.compile(r"[A-Za-z0-9._:-]{1,128}")
 TOPIC_PREFIX = "doors"
@@ -23,6 +25,7 @@ class Kind(StrEnum):
     EVENT = "door-event+jwt"
     STATUS = "door-status+jwt"
     PASS = "door-pass+jwt"
+    KEYS = "door-keys+jwt"
 
 
 class Action(StrEnum):
@@ -49,6 +52,7 @@ class Feature(StrEnum):
     KEY_DOORS = "key_doors"  # it obeys a key's `doors`
     SHARED_CODES = "shared_codes"
     REPLACE_GRANT = "replace_grant"
+    KEY_SETS = "key_sets"
 
 
 class Via(StrEnum):

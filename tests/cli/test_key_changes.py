@@ -9,6 +9,7 @@ def keys(**rights):
 def test_each_key_shows_what_it_gains_and_loses():
     before = {"a": {"actions": ["open", "lockdown"]}, "b": {"actions": ["resume"], "doors": ["front"]}}
     after = keys(a={"doors": ["locker-*"]}, c={"actions": ["set_keys"]})
+    before["a"]["thumbprint"] = after["a"].thumbprint
     assert describe_changes(after, {"key_ids": ["a", "b"], "keys": before}) == [
         "  a: gains status; LOSES lockdown; had every door, and will have only locker-*",
         "  c: is new, and may sign set_keys, at every door",
@@ -36,8 +37,16 @@ def test_rotation_warns_of_the_passes_grants_and_schedules_that_it_ends():
         same=before["same"],
     )
     lines = describe_changes(after, {"key_ids": list(before), "keys": before})
-    assert [line.partition(" will stop")[0] for line in lines if "will stop" in line] == [
+    assert [line.partition(" will stop")[0] for line in lines if line.startswith("WARNING: all")] == [
         "WARNING: all passes that gone signed",
         "WARNING: all PINs and cards that weaker signed",
         "WARNING: all schedules that narrower signed for doors other than front",
     ]
+
+
+def test_new_material_under_an_old_name_is_a_new_key_and_ends_what_the_old_one_signed():
+    old, new = (keys(desk={"actions": ["grant"]}) for _ in range(2))
+    held = {"actions": ["grant"], "thumbprint": old["desk"].thumbprint}
+    first, warning = describe_changes(new, {"keys": {"desk": held}})
+    assert ("NEW KEY" in first, "all PINs and cards that desk signed will stop" in warning) == (True, True)
+    assert "upgrade this store" in describe_changes(new, {"keys": {"desk": {"actions": ["grant"]}}})[-1]

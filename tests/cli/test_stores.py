@@ -79,3 +79,22 @@ def test_rotation_that_removes_its_own_key_is_finished_by_the_same_command(shops
     code, second = shops.results(*words)
     assert (code, [each["evidence"] for each in second.values()]) == (0, ["status", "stored"])
     (shops.folder / "cloud.jwk").write_text(json.dumps(successor.to_jwk()))
+
+
+def test_a_signed_set_needs_no_key_and_other_material_at_its_version_is_never_done(shops):
+    keys = [PrivateKey.generate("next", actions=list(Action)) for _ in range(2)]
+    for name, key in zip(("one", "other"), keys, strict=True):
+        (shops.folder / f"{name}.jwks").write_text(json.dumps(key.public().to_jwk()))
+    token = shops.run("keys", "sign-set", "one.jwks", "--keys-version", "7", "--key", "cloud.jwk").stdout
+    (shops.folder / "set.jwt").write_text(token)
+    (shops.folder / "cloud.jwk").unlink()
+    for evidence in ("stored", "status"):
+        code, results = shops.results("deliver-keys", "set.jwt")
+        assert (code, [each["evidence"] for each in results.values()]) == (0, [evidence] * 2)
+    (shops.folder / "cloud.jwk").write_text(json.dumps(keys[0].to_jwk()))
+    assert shops.results("set-keys", "other.jwks", "--keys-version", "7")[0] == 3
+
+
+def test_a_long_hold_warns_unless_the_door_has_continuous_duty(shops):
+    said = [shops.run("hold-open", door, "--duration", "43200").stderr for door in ("front", "back")]
+    assert ["burn out" in each for each in said] == [False, True]

@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from gateway.client import AsyncClient, Event, gaps
+from gateway.client import AsyncClient, Event, gaps, sign_key_set
 from gateway.client.link import Link
 from gateway.protocol import tokens
 from gateway.protocol.keys import PrivateKey
@@ -107,3 +107,11 @@ async def test_result_that_the_broker_lost_is_fetched_from_the_store(store, monk
         await client.resume("store-17")
         fetched = await anext(each async for each in messages if each.claims.get("action") == "lockdown")
     assert (fetched.command_id, fetched.seq) == (lost.command_id, lost.seq)
+
+
+async def test_a_key_set_is_delivered_by_a_client_without_a_signer(store):
+    signer = store.options["signer"]
+    for version, url in enumerate(store.urls.values(), 1):
+        token = sign_key_set(signer, [signer.public().to_jwk()], keys_version=version)
+        async with AsyncClient(url, **store.options | {"signer": None}) as client:
+            assert (await client.deliver_key_set("store-17", token)).evidence == "stored"

@@ -119,8 +119,9 @@ def _record_files(path: Path) -> list[Path]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SigningConnection(Connection):
-    key: KeyOption
+class SendingConnection(Connection):
+    """Enough for a token that is signed already."""
+
     lifetime: Annotated[float, _option("lifetime", "Seconds until the command expires.")] = DEFAULT_LIFETIME_S
     settle_timeout: Annotated[
         float, _option("settle-timeout", "Seconds to go on asking for the result after that.")
@@ -133,8 +134,8 @@ class SigningConnection(Connection):
     )
 
     @functools.cached_property
-    def signer(self) -> Signer:
-        return load_signer(self.key)
+    def signer(self) -> Signer | None:
+        return None
 
     def connect_signing(self) -> contextlib.AbstractContextManager[Client]:
         return self.connect(
@@ -143,6 +144,15 @@ class SigningConnection(Connection):
             lifetime_s=self.lifetime,
             settle_timeout_s=self.settle_timeout,
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class SigningConnection(SendingConnection):
+    key: KeyOption
+
+    @functools.cached_property
+    def signer(self) -> Signer:
+        return load_signer(self.key)
 
 
 @dataclass(frozen=True, kw_only=True)

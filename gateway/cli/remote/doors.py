@@ -4,6 +4,7 @@ import itertools
 import json
 import logging
 import signal
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -22,6 +23,9 @@ from gateway.protocol.keys import PrivateKey
 from gateway.protocol.names import Action
 
 app = typer.Typer()
+
+_SAFE_HOLD_S = 60  # Many strikes are rated for about a minute at a time.
+_STATUS_S = 2
 
 AnyDoor = Annotated[str | None, typer.Argument(help="The door's id. Without it, every door.")]
 Anew = Annotated[bool, typer.Option("--anew", hidden=True)]  # Scripts pass it, and every run is new.
@@ -52,10 +56,32 @@ def hold_open(
     connection: CommandConnection,
     door: Door,
     duration: Annotated[float, typer.Option(help="Seconds, up to 43200 (12 hours).")],
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="Do not check the lock before a long hold.")
+    ] = False,
     anew: Anew = False,
 ) -> None:
     """Keep a door's lock released for a while."""
+    # A script's own expiry could pass while we wait for the status.
+    if duration > _SAFE_HOLD_S and not yes and connection.exp is None:
+        _warn_of_heat(connection, door)
     send(connection, Action.HOLD_OPEN, door, duration_s=duration)
+
+
+def _warn_of_heat(connection: CommandConnection, door: str) -> None:
+    def is_rated(client: Client, gateway: str) -> bool:
+        status = client.status(gateway, timeout_s=_STATUS_S).status or {}
+        return status.get("doors", {}).get(door, {}).get("continuous_duty") is True
+
+    rated = run_on_stores(connection, is_rated, {}, abort=True)
+    if others := [gateway for gateway, answer in rated.items() if answer is not True]:
+        where = others[0] + (f" and {len(others) - 1} more" if others[1:] else "")
+        warning = (
+            f"{door} at {where} is not known to have continuous_duty. A long hold can burn out its lock."
+        )
+        typer.echo(printable(f"WARNING: {warning}"), err=True)
+        if not connection.as_json and sys.stdin.isatty() and sys.stderr.isatty():
+            typer.confirm("Hold it open?", abort=True, err=True)
 
 
 @app.command("lockdown", epilog=EXITS)

@@ -32,9 +32,14 @@ def describe_changes(keys: Mapping[str, PublicKey], status: Mapping[str, Any] | 
     after = {kid: _rights(key.actions, key.doors) for kid, key in keys.items()}
     present = (status or {}).get("keys") or {}
     before = {kid: _rights(each["actions"], each.get("doors")) for kid, each in present.items()}
+    # Only a store of an earlier release gives no thumbprint.
+    held = {kid: present[kid].get("thumbprint") for kid in keys if kid in present}
+    renewed = {kid for kid, thumbprint in held.items() if thumbprint not in (None, keys[kid].thumbprint)}
     lines = []
     for kid, rights in after.items():
-        if kid in before:
+        if kid in renewed:
+            lines.append(f"  {kid}: is a NEW KEY under an old name, and may sign {rights}")
+        elif kid in before:
             lines.append(f"  {kid}: {_difference(before[kid], rights)}")
         else:
             state = "is new, and " if before else ""
@@ -46,7 +51,12 @@ def describe_changes(keys: Mapping[str, PublicKey], status: Mapping[str, Any] | 
     everywhere = _signable(each for each in before.values() if each.doors is None) if before else _ESSENTIAL
     if narrowed := everywhere - lost - _signable(each for each in after.values() if each.doors is None):
         lines.append(f"WARNING: only keys that are limited to some doors may sign {_listed(narrowed)}.")
-    return lines + _ended_credentials(before, after)
+    if None in held.values():
+        lines.append(
+            "WARNING: this store tells only its keys' names; upgrade this store. If a name now has a new "
+            "key, all that the old key signed will stop working."
+        )
+    return lines + _ended_credentials(before, {kid: after[kid] for kid in after.keys() - renewed})
 
 
 def _ended_credentials(before: Mapping[str, _Rights], after: Mapping[str, _Rights]) -> list[str]:

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import typer
 
 from gateway.cli.options import EXIT_CODES
-from gateway.cli.remote.connection import CommandConnection, SigningConnection
+from gateway.cli.remote.connection import CommandConnection, SendingConnection
 from gateway.cli.remote.stores import NOT_SENT, OFFLINE, NotDone, run_on_stores
 from gateway.cli.remote.text import describe_report, describe_result, summarise_result
 from gateway.client import Client, Outcome, Result
@@ -50,7 +50,7 @@ def not_asked(answer: Result, needed: str) -> NotDone:
 
 
 def report(
-    connection: SigningConnection,
+    connection: SendingConnection,
     answers: Mapping[str, Result | NotDone],
     action: str,
     door: str | None = None,

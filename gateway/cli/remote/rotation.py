@@ -9,16 +9,22 @@ from typing import Annotated, Any
 
 import typer
 
-from gateway.cli.remote.connection import CommandConnection, StatusKeyOption, with_connection
+from gateway.cli.remote.connection import (
+    CommandConnection,
+    SendingConnection,
+    StatusKeyOption,
+    with_connection,
+)
 from gateway.cli.remote.key_changes import describe_changes
 from gateway.cli.remote.results import EXITS, report
 from gateway.cli.remote.stores import NotDone, read_statuses, run_on_stores
-from gateway.client import Client, Outcome, Result, Status, load_signer
-from gateway.common.files import read_json
+from gateway.client import Client, Outcome, Result, Status, features, load_signer
+from gateway.common.files import read_json, read_text
 from gateway.common.text import printable
 from gateway.errors import UserError
-from gateway.protocol.keys import PublicKey, key_set
-from gateway.protocol.names import Action, Evidence, Reason
+from gateway.protocol.key_sets import read_key_set
+from gateway.protocol.keys import PublicKey, key_set, set_hash
+from gateway.protocol.names import Action, Evidence, Feature, Reason
 
 app = typer.Typer()
 
@@ -65,6 +71,31 @@ def set_keys(
     report(connection, run_on_stores(connection, send, {} if passed_over else None), Action.SET_KEYS)
 
 
+@app.command("deliver-keys", epilog=EXITS)
+@with_connection
+def deliver_keys(
+    connection: SendingConnection,
+    file: Annotated[Path, typer.Argument(help="Holds the token from `keys sign-set`.")],
+) -> None:
+    """Hand a signed set of keys to gateways. This needs no key, and can be repeated."""
+    token = read_text(file)
+    try:
+        _, version, keys = read_key_set(token)
+    except ValueError as error:
+        raise UserError(f"{file}: {error}") from None
+    statuses = read_statuses(connection)
+
+    def deliver(client: Client, gateway: str) -> Result:
+        if (kept := statuses.get(gateway)) and kept.online:
+            # A store that is done may no longer trust the set's signer.
+            if _has(kept.claims, keys, version):
+                return _done(kept, version)
+            features.require(Feature.KEY_SETS, gateway, kept.claims)
+        return client.deliver_key_set(gateway, token)
+
+    report(connection, run_on_stores(connection, deliver, {}), Action.SET_KEYS)
+
+
 def _present_keys(
     connection: CommandConnection, keys: Mapping[str, PublicKey], version: int
 ) -> dict[str, Result | NotDone]:
@@ -89,17 +120,14 @@ def _present_keys(
 
 
 def _has(status: Mapping[str, Any], keys: Mapping[str, PublicKey], version: int) -> bool:
-    rights = {kid: key.rights() for kid, key in keys.items()}
-    same_names = set(status.get("key_ids", ())) == set(keys)
-    # The status that the broker keeps names the keys, but not what they may sign.
-    return status.get("keys_version") == version and same_names and status.get("keys", rights) == rights
+    return status.get("keys_version") == version and status.get("keys_hash") == set_hash(keys)
 
 
 def _done(proof: Result | Status, version: int) -> Result:
     return Result(
         outcome=Outcome.CONFIRMED,
         evidence=Evidence.STATUS.value,
-        detail=f"it already has version {version}, with keys of these names",
+        detail=f"it already has version {version}, with these keys",
         command_id="",
         expires_at=None,
         gateway=proof.gateway,

@@ -13,7 +13,7 @@ from typing import TypeVar
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress
 
-from gateway.cli.remote.connection import SigningConnection
+from gateway.cli.remote.connection import SendingConnection
 from gateway.client import AsyncClient, Client, ConnectionChange, Notice, Status
 from gateway.client.exchange import NO_ANSWER
 from gateway.errors import UserError
@@ -40,7 +40,7 @@ class NotDone:
 
 
 def run_on_stores(
-    connection: SigningConnection,
+    connection: SendingConnection,
     work: Callable[[Client, str], T],
     statuses: Mapping[str, Status] | None = None,
     *,
@@ -88,7 +88,7 @@ def run_on_stores(
     return answers
 
 
-def read_statuses(connection: SigningConnection) -> dict[str, Status]:
+def read_statuses(connection: SendingConnection) -> dict[str, Status]:
     """The statuses that the broker has kept. Any or all may be missing."""
     found: dict[str, Status] = {}
     if connection.url.strip().lower().startswith("http"):
@@ -103,7 +103,7 @@ def read_statuses(connection: SigningConnection) -> dict[str, Status]:
     return found
 
 
-async def _collect(connection: SigningConnection, found: dict[str, Status]) -> None:
+async def _collect(connection: SendingConnection, found: dict[str, Status]) -> None:
     loop = asyncio.get_running_loop()
 
     def wait_for(seconds: float) -> None:

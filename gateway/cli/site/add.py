@@ -85,7 +85,8 @@ def lockers(
     """Add a range of doors, one for each lock."""
     settings = load_config(config)
     name = _new_name(name, settings.door_ranges, "range")
-    keys = {"board": _choose_board(settings, board), "relays": relays, "id": f"{name}-{{n}}"}
+    keys: dict[str, Any] = {"board": _choose_board(settings, board), "relays": relays, "id": f"{name}-{{n}}"}
+    keys["held_open_s"] = False  # An empty locker often stands open.
     _add(config, ("door_ranges", name), keys, ["Prove each with `door-gateway commission`.", _ENROL])
 
 

@@ -22,9 +22,10 @@ from gateway.cli.site.setup_options import (
 from gateway.common.files import read_secret
 from gateway.common.new_files import refuse_existing
 from gateway.common.text import paragraph
+from gateway.edge.doctor.check_handover import CLOUD_KEY, RECOVERY_KEY, is_installed
 from gateway.errors import UserError
 from gateway.technician.init import questions
-from gateway.technician.init.site import CLOUD_KEY, RECOVERY_KEY, SIGNING_KEY, Answers, is_installed, set_up
+from gateway.technician.init.site import SIGNING_KEY, Answers, set_up
 
 app = typer.Typer()
 

@@ -78,7 +78,7 @@ _ENGLISH = {
         "No remote setting is ignored any more.",
     ),
     "schedule_ignored": (
-        "The schedule of the door{place} is ignored, because the store's own file no longer allows it.",
+        "The schedule of the door{place} is ignored, because it was lost or is no longer allowed.",
         "The schedule of the door{place} is no longer ignored.",
     ),
     "clock_unknown": (
@@ -116,7 +116,7 @@ _CHINESE = {
     ),
     "setting_ignored": ("门店的配置文件不再允许某项远程设置，该设置已被忽略。", "已没有被忽略的远程设置。"),
     "schedule_ignored": (
-        "门店的配置文件不再允许门{place}的常开时段，该时段已被忽略。",
+        "门{place}的常开时段已丢失或不再被允许，因此被忽略。",
         "门{place}的常开时段不再被忽略。",
     ),
     "clock_unknown": (

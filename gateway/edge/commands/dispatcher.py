@@ -18,7 +18,8 @@ from gateway.edge.core.verdict import Verdict
 from gateway.edge.journal.journal import Entry, JournalError
 from gateway.edge.system.clock import Clock
 from gateway.edge.system.tasks import Tasks
-from gateway.protocol.commands import Command, InvalidClaims, verify_command
+from gateway.protocol.commands import Command, InvalidClaims
+from gateway.protocol.key_sets import verify_command_or_key_set
 from gateway.protocol.names import Action, Reason
 from gateway.protocol.tokens import TokenRejected
 
@@ -58,7 +59,7 @@ class Dispatcher:
         """Raises TokenRejected. Never cancel the task: a command must finish even if its sender leaves."""
         received_at = self._loop.time()
         try:
-            command = verify_command(data, self._gateway_id, self._trusted.keys)
+            command = verify_command_or_key_set(data, self._gateway_id, self._trusted.keys)
         except TokenRejected as rejection:
             self.rejected.note(rejection)
             raise
@@ -112,8 +113,9 @@ class Dispatcher:
             self.in_progress -= 1
 
     async def _run(self, job: CommandJob, row: ActionRow[Any] | None) -> Answer:
-        stored = row is None or row.stored
-        if not stored and await self._id_is_taken(job, _READ_ONLY_LOOK_UP_S):
+        is_key_set = job.command.is_key_set
+        stored = (row is None or row.stored) and not is_key_set
+        if not stored and not is_key_set and await self._id_is_taken(job, _READ_ONLY_LOOK_UP_S):
             return job.answer(CONFLICT)
         if stored and (unstored := self._results.waiting.get(job.command.id)):
             await self._results.store_late(unstored[0])
@@ -137,7 +139,9 @@ class Dispatcher:
         command, clock = job.command, self._clock
         now = clock.now()
         job.admitted_at = now.monotonic
-        if job.entry.via == LOCAL:
+        if command.is_key_set:
+            job.deadline = None
+        elif job.entry.via == LOCAL:
             job.deadline = Deadline(now.monotonic + _LOCAL_TEST_LIFETIME_S, None)
         elif isinstance(fresh := judge_freshness(command, now, self._nonces), Verdict):
             return fresh

@@ -22,7 +22,7 @@ MAX_STATUS_BYTES = 256 * 1024  # Clients drop a larger token.
 # Base64 adds a third. The rest is for the other claims, and for the result that may carry the status.
 _MAX_LISTED_BYTES = 190_000
 _DOOR_STATE_BYTES = 120
-_SCHEDULE_VERSION_BYTES = 40
+_CONTINUOUS_DUTY_BYTES = 60  # the flag, and a schedule's version
 _READER_STATE_BYTES = 60
 
 
@@ -85,7 +85,7 @@ def _check_status_size(path: Path, config: Config, trusted: TrustedKeys) -> None
             "divide them between gateways"
         )
     door_bytes = sum(len(name) + _DOOR_STATE_BYTES for name in config.doors)
-    door_bytes += sum(_SCHEDULE_VERSION_BYTES for door in config.doors.values() if door.continuous_duty)
+    door_bytes += sum(_CONTINUOUS_DUTY_BYTES for door in config.doors.values() if door.continuous_duty)
     door_bytes += sum(len(name) + _READER_STATE_BYTES for name in config.readers)
     key_bytes = len(to_json(list(trusted.keys)))
     if door_bytes + key_bytes > _MAX_LISTED_BYTES:

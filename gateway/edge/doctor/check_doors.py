@@ -53,8 +53,8 @@ _ALARMS: dict[str, tuple[str, str]] = {
         "check its cable, its power and its link; `door-gateway watch` shows the cause",
     ),
     Alarm.SCHEDULE_IGNORED: (
-        "a stored schedule is ignored, because the configuration no longer allows it",
-        "remove the schedule, or set continuous_duty = true if the lock may stay released for hours",
+        "a stored schedule was lost, or the configuration or the keys no longer allow it",
+        "set or remove each schedule again. A schedule needs continuous_duty = true",
     ),
     Alarm.CLOCK_UNKNOWN: (
         "the gateway does not know the time, so passes, timed codes and schedules may not work",

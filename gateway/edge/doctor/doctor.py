@@ -15,6 +15,7 @@ from gateway.edge.doctor.check_boards import BoardCheck
 from gateway.edge.doctor.check_broker import BROKER, STEP_S, check_login, check_reach, judge_probe
 from gateway.edge.doctor.check_doors import changes, check_alarms, check_door, check_witnesses
 from gateway.edge.doctor.check_files import check_certificates, check_clock, check_disk, check_keys
+from gateway.edge.doctor.check_handover import check_handover
 from gateway.edge.doctor.check_journal import check_journal
 from gateway.edge.doctor.check_readers import check_readers
 from gateway.edge.doctor.findings import RESTART, About, Finding, healthy
@@ -73,6 +74,7 @@ class Doctor:
         for findings in (
             found,
             check_keys(self._path, config, account),
+            check_handover(self._path),
             check_clock(config.gateway.clock),
             check_disk(config.gateway.state_dir, account),
             check_journal(config, running=not down, quick=self._remote),

@@ -7,6 +7,7 @@ from gateway.edge.config.doors import DoorSettings
 from gateway.edge.config.model import Config
 from gateway.edge.config.remote import REMOTE_KEYS, door_values, judge
 from gateway.edge.core.verdict import Verdict
+from gateway.edge.core.versions import version_refusal
 from gateway.edge.doors.door import Door
 from gateway.edge.doors.rules import rules_for
 from gateway.edge.events.recorder import Recorder
@@ -47,9 +48,8 @@ class Settings:
                 return None
             if mistakes:
                 return Verdict.failed(Reason.INVALID_COMMAND, summary(mistakes))
-            if wanted.version <= self.stored.version:
-                detail = f"config_version must be above the current {self.stored.version}"
-                return Verdict.failed(Reason.STALE_VERSION, detail)
+            if refusal := version_refusal("config_version", wanted.version, self.stored.version):
+                return refusal
             await self._storage.save(SETTINGS_FILE, wanted)
             self._apply(wanted, in_force, [])
         self._recorder.event(

@@ -121,7 +121,7 @@ class OfflineEntry:
 
     def door_status(self, door: str) -> Claims:
         stored = self._schedules.stored.get(door) if self._schedules else None
-        return {"schedule_version": stored.version} if stored else {}
+        return {"schedule_version": stored.version} if stored and stored.version else {}
 
     def status(self) -> Claims:
         active = self._recorder.alarms

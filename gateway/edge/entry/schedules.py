@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import Mapping
 
-from gateway.edge.core.trust import TrustedKeys
+from gateway.edge.core.trust import Signer, TrustedKeys
 from gateway.edge.core.verdict import Verdict
+from gateway.edge.core.versions import version_refusal
 from gateway.edge.doors.door import Door
 from gateway.edge.entry.offline_clock import OfflineClock
 from gateway.edge.entry.scheduled_door import ScheduledDoor
@@ -17,6 +18,8 @@ from gateway.protocol.hours import Hours
 from gateway.protocol.names import Action, Alarm, Reason
 
 _TICK_S = 0.25
+# Stands for the schedule that a door may have had in a damaged file, until one is set or removed.
+_LOST = StoredSchedule(0, None, Signer("", ""))
 _TOO_LARGE = Verdict.failed(Reason.INVALID_COMMAND, "all schedules together may have 1 MiB; shorten some")
 
 
@@ -39,6 +42,7 @@ class Schedules:
             self.stored = SCHEDULES_FILE.load(storage.journal.state_dir) or {}
         except UserError as error:
             self._problem = str(error)
+            self.stored = {name: _LOST for name, door in doors.items() if not _unfit(door)}
         if gone := sorted(self.stored.keys() - self._doors.keys()):
             self._problem = (
                 f"door {gone[0]!r} has a schedule, but no longer exists; any set_schedule drops it"
@@ -53,9 +57,11 @@ class Schedules:
         async with self._storage.changing:
             current = self.stored.get(name)
             same = current and (current.version, current.hours) == (wanted.version, wanted.hours)
-            if not same and wanted.version <= (version := current.version if current else 0):
-                detail = f"schedule_version must be above the current {version}"
-                return Verdict.failed(Reason.STALE_VERSION, detail)
+            version = current.version if current else 0
+            if (not same or not version) and (
+                refusal := version_refusal("schedule_version", wanted.version, version)
+            ):
+                return refusal
             stored = {other: each for other, each in self.stored.items() if other in self._doors}
             stored[name] = wanted
             try:
@@ -83,7 +89,10 @@ class Schedules:
     def _judge(self) -> None:
         """Give each door the hours that the configuration and the trusted keys allow."""
         self._judged_with = self._trusted.keys
-        self._recorder.alarm(Alarm.SCHEDULE_IGNORED, bool(self._problem), detail=self._problem)
+        problem = self._problem
+        if not problem and (lost := [name for name, each in self.stored.items() if each == _LOST]):
+            problem = f"door {lost[0]!r} may have lost its schedule in a damaged file; set it, or remove it"
+        self._recorder.alarm(Alarm.SCHEDULE_IGNORED, bool(problem), detail=problem)
         for name, door in self._doors.items():
             why = None
             if stored := self.stored.get(name):

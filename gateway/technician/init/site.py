@@ -11,6 +11,7 @@ from gateway.common.broker import Broker
 from gateway.common.files import json_text, merge_keys, read_json, read_text
 from gateway.common.new_files import NewFile, Owner, create_all, person
 from gateway.edge.config.model import Config, load_config
+from gateway.edge.doctor.check_handover import CLOUD_KEY, HANDOVER_NOTE, RECOVERY_KEY, is_installed
 from gateway.edge.hardware.boards import driver_class
 from gateway.edge.journal.state_files import KEYS_FILE
 from gateway.errors import UserError
@@ -20,8 +21,7 @@ from gateway.protocol.names import Action
 from gateway.technician.init.template import FIRST_READER, Table, config_text
 
 SIGNING_KEY, TRUSTED_KEYS, PASSWORD = "gateway.jwk", "cloud.jwks", "mqtt-password"
-CLOUD_KEY, RECOVERY_KEY = "cloud.jwk", "recovery.jwk"
-_INSTALLED_FOLDER, _INSTALLED_STATE = ("etc", "door-gateway"), "var/lib/door-gateway"
+_INSTALLED_STATE = "var/lib/door-gateway"
 _DRAFT = "draft.toml"
 # Copies, since the service cannot see home folders.
 _COPIES = {
@@ -77,6 +77,8 @@ def set_up(answers: Answers, config: Path, state_dir: Path | None, handover: Pat
         raise UserError(f"{config}: that name is needed for another file; use gateway.toml")
     text = config_text(_tables(answers, state_name, transports))
     checked = _check(answers, secrets | public | {_DRAFT: text})
+    if private_keys and is_installed(folder) and not os.path.lexists(folder / HANDOVER_NOTE):
+        public[HANDOVER_NOTE] = f"{handover.absolute()}\n"
     public[config.name] = text
 
     record = Enrolment(
@@ -103,10 +105,6 @@ def set_up(answers: Answers, config: Path, state_dir: Path | None, handover: Pat
         ]
     )
     return [file.path for file in for_cloud]
-
-
-def is_installed(folder: Path) -> bool:
-    return folder.parts[-2:] == _INSTALLED_FOLDER
 
 
 def _default_state_dir(folder: Path) -> str:
@@ -158,6 +156,7 @@ def _tables(
     # A locker board times its own pulse.
     pulse_s = None if driver_class(str(answers.board["driver"])).latches else answers.pulse_s
     lockers = {"board": "main", "relays": answers.lockers, "id": "locker-{n}", "pulse_s": pulse_s}
+    lockers["held_open_s"] = False  # An empty locker often stands open.
     return {
         ("gateway",): {
             "id": answers.gateway_id,

@@ -30,10 +30,6 @@ _SENSORS = """\
 # door_contact = { input = 2, open_when = "off" }
 # exit_button = { input = 3, pressed_when = "on" }
 """
-_HELD_OPEN = """\
-# For no alarm when one is left open:
-# held_open_s = false
-"""
 _TAIL = """\
 # For Prometheus, on 127.0.0.1:9464:
 # [metrics]
@@ -53,9 +49,7 @@ def table(path: tuple[str, ...], keys: Table, comments: Mapping[str, str] | None
 def config_text(tables: Mapping[tuple[str, ...], Table]) -> str:
     # A locker has no pulse to time, and its latch is its sensor.
     parts = [
-        table(path, keys, _COMMENTS)
-        + (_SENSORS if path[0] == "doors" and keys.get("pulse_s") else "")
-        + (_HELD_OPEN if path[0] == "door_ranges" else "")
+        table(path, keys, _COMMENTS) + (_SENSORS if path[0] == "doors" and keys.get("pulse_s") else "")
         for path, keys in tables.items()
     ]
     return "\n".join([_HEAD, *parts, _TAIL])

@@ -4,17 +4,19 @@ import contextlib
 import os
 import socket
 import sqlite3
+import subprocess
 import time
 
 import pytest
 
 from gateway.edge.doctor import doctor, service_socket
 from gateway.edge.doctor.account import Account
+from gateway.edge.doctor.check_handover import HANDOVER_NOTE, check_handover
 from gateway.edge.journal.ownership import owning
 from gateway.edge.system import clock
 from gateway.protocol.keys import PrivateKey
 from tests.support.certificates import Authority
-from tests.support.programs import free_port
+from tests.support.programs import DOOR_GATEWAY, free_port
 from tests.support.technician import NOBODY, contents, fill_journal, found, run
 
 
@@ -148,3 +150,17 @@ def test_a_key_that_the_service_user_cannot_read(store, monkeypatch):
 def test_a_journal_that_cannot_be_opened(store):
     (store.state_dir / "journal.sqlite").mkdir(parents=True)
     assert "journal.sqlite" in found(store)["journal_unreadable"]
+
+
+@pytest.mark.parametrize("place", ["home/pi/handover", "srv/out"])
+def test_private_keys_that_init_left_are_faults_only_on_an_installed_pi(tmp_path, place):
+    config, handover = tmp_path / "etc/door-gateway/gateway.toml", tmp_path / place
+    words = ["init", "--id", "store-17", "--link", "tcp://127.0.0.1:1", "-c", config, "--handover", handover]
+    subprocess.run([DOOR_GATEWAY, *words], check=True, capture_output=True)
+    if place.startswith("home"):
+        config.with_name(HANDOVER_NOTE).unlink()  # as the last release left it
+    assert [(each.level, each.code) for each in check_handover(config)] == [("fault", "private_key_left")] * 2
+    assert not list(check_handover(handover.parent / "gateway.toml"))
+    for key in handover.glob("*.jwk"):
+        key.unlink()
+    assert not list(check_handover(config))

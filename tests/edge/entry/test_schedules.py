@@ -184,6 +184,17 @@ def test_a_schedule_that_the_file_no_longer_allows_is_ignored_and_can_be_removed
     assert (schedule(world, 2, hours=None), front(world)["alarms"]) == ("stored", [])
 
 
+def test_the_alarm_for_a_damaged_file_stays_until_every_door_is_set_again():
+    doors = {name: {"board": "main", "relay": n, "continuous_duty": n < 3} for n, name in enumerate("abc", 1)}
+    with World(doors=doors) as world:
+        (world.state_dir / SCHEDULES_FILE.name).write_text("{")
+        world.start().command("set_schedule", "a", schedule_version=1)
+        restart(world)
+        assert world.status()["alarms"] == ["schedule_ignored"]
+        world.command("set_schedule", "b", schedule_version=1)
+        assert world.status()["alarms"] == []
+
+
 @pytest.mark.parametrize("text", ["", "[]", '{"format": 2, "doors": {}}', '{"format": 1, "doors": {"a": 1}}'])
 def test_a_damaged_file_is_an_alarm_and_never_stops_a_start(world, text):
     (path := world.state_dir / SCHEDULES_FILE.name).write_text(text)

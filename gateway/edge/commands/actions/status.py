@@ -21,6 +21,7 @@ async def handle(
     if refusal := job.refusal():
         return job.answer(refusal)
     status = {**state(), "enc_key": signer.enc_key.as_dict(private=False)}
-    with_keys = {**status, "keys": {kid: key.rights() for kid, key in trusted.keys.items()}}
+    keys = {kid: {**key.rights(), "thumbprint": key.thumbprint} for kid, key in trusted.keys.items()}
+    with_keys = {**status, "keys": keys}
     fits = len(to_json(with_keys)) <= _MAX_STATUS_BYTES
     return job.answer(Verdict.confirmed(Evidence.STATUS), status=with_keys if fits else status)

@@ -9,6 +9,8 @@ import { notice, noticeArea, sendWish } from "../notices.js";
 import { release } from "./release.js";
 
 const HOLDS_S = [60, 300, 900, 3600, 4 * 3600, 12 * 3600];
+// Many strikes are rated for about a minute at a time.
+const SAFE_HOLD_S = 60;
 const SEARCH_FROM_DOORS = 7;
 // A wall of lockers has hundreds.
 const MOST_SHOWN = 20;
@@ -77,9 +79,15 @@ function doorCard(page, door) {
       HOLDS_S.map((seconds) => [seconds, duration(seconds)]),
       { value: "300" },
     );
-    if (
-      await ask(t("ask.hold", door), t("hold"), question(page, t("hint.hold"), field(t("howLong"), length)))
-    ) {
+    const heat = h("div");
+    const warn = () => {
+      const risky = length.value > SAFE_HOLD_S && !page.store.doors[door].continuous_duty;
+      fill(heat, risky && notice("warn", t("hint.holdHeat")));
+    };
+    length.addEventListener("change", warn);
+    warn();
+    const content = question(page, t("hint.hold"), field(t("howLong"), length), heat);
+    if (await ask(t("ask.hold", door), t("hold"), content)) {
       send("hold_open", { duration_s: Number(length.value) });
     }
   });

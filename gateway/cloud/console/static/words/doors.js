@@ -49,6 +49,10 @@ export const WORDS = {
   ],
   "ask.hold": ["Hold “{0}” open?", "要让“{0}”保持开锁吗？"],
   "hint.hold": ["Anybody can walk in until the time is over.", "在此期间，任何人都可以进入。"],
+  "hint.holdHeat": [
+    "This lock is not known to be made for long releases (continuous_duty). A long hold can burn it out.",
+    "无法确认这把锁可以长时间通电（continuous_duty）。长时间保持开锁可能烧坏锁。",
+  ],
   "ask.lockdown": ["Lock down “{0}”?", "要封锁“{0}”吗？"],
   "askAll.lockdown": ["Lock down all doors?", "要封锁全部门吗？"],
   "hint.lockdown": [
