@@ -113,12 +113,12 @@ class Gateway:
             tasks,
         )
         rejected = RejectedTokens(recorder, tasks)
+        self._health = JournalHealth(storage, recorder, clock)
         self.dispatcher = Dispatcher(
-            settings.id, actions, doors, trusted, self.results, rejected, clock, tasks
+            settings.id, actions, doors, trusted, self.results, rejected, clock, self._health, tasks
         )
         self._features = sorted({*actions, *map(str, Action), *map(str, Feature)} - _BASIC_ACTIONS)
         self._drivers, self._readers = drivers, readers or {}
-        self._health = JournalHealth(storage, recorder, clock)
         self._recovered_at_error = -1
 
     async def start(self, last_stop: Claims | None = None) -> None:

@@ -15,6 +15,7 @@ from gateway.edge.commands.without_journal import JOURNAL_TIMEOUT_S
 from gateway.edge.core.freshness import CHALLENGE, Deadline, Nonces, judge_freshness, live_until
 from gateway.edge.core.trust import TrustedKeys
 from gateway.edge.core.verdict import Verdict
+from gateway.edge.events.journal_health import JournalHealth
 from gateway.edge.journal.journal import Entry, JournalError
 from gateway.edge.system.clock import Clock
 from gateway.edge.system.tasks import Tasks
@@ -43,6 +44,7 @@ class Dispatcher:
         results: Results,
         rejected: RejectedTokens,
         clock: Clock,
+        health: JournalHealth,
         tasks: Tasks,
     ) -> None:
         self.actions, self.rejected = actions, rejected
@@ -51,6 +53,7 @@ class Dispatcher:
         self._gateway_id, self._doors, self._trusted = gateway_id, doors, trusted
         self._results, self._clock, self._tasks = results, clock, tasks
         self._loop = asyncio.get_running_loop()
+        self._health = health
         self._nonces = Nonces(secrets.token_bytes(32))
         self._next_tokens: dict[str, list[asyncio.Future[None]]] = {}  # by the running id that they wait for
         self._judged = OrderedDict[str, None]()  # ids of the actions that act without the journal
@@ -120,19 +123,37 @@ class Dispatcher:
         if stored and (unstored := self._results.waiting.get(job.command.id)):
             await self._results.store_late(unstored[0])
 
+        if row and stored and not row.acts_without_journal and await self._needs_the_clouds_time(job):
+            return self._challenge(job)
         admitted = self._admit(job, row)
         if admitted is CHALLENGE:
             if row and row.acts_without_journal:
                 # Without its nonce the command could never act, so the challenge does not depend on the disk.
                 stored = await self._id_is_taken(job, JOURNAL_TIMEOUT_S)
             known = await job.look_up() if stored else None
-            return known or job.answer(CHALLENGE, nonce=self._nonces.issue(job.command.id, self._loop.time()))
+            return known or self._challenge(job)
         if row and row.acts_without_journal and not job.retained:
             self._remember(job)
         if isinstance(admitted, Verdict):
             return await job.refuse(admitted) if stored else job.answer(admitted)
         assert row is not None
         return await row.handle(job, admitted)
+
+    def _challenge(self, job: CommandJob) -> Answer:
+        return job.answer(CHALLENGE, nonce=self._nonces.issue(job.command.id, self._loop.time()))
+
+    async def _needs_the_clouds_time(self, job: CommandJob) -> bool:
+        """While the clock disputes the journal's date, a fresh answer to a challenge shows which is right."""
+        if (disputed_at := self._health.disputed_at) is None or job.entry.via == LOCAL:
+            return False
+        command, now = job.command, self._clock.now()
+        if not now.trusted or isinstance(judge_freshness(command, now, self._nonces), Verdict):
+            return False
+        challenged_at = self._nonces.issued_at(command.id, command.nonce or "")
+        if challenged_at is None or challenged_at < disputed_at:
+            return not await self._id_is_taken(job, JOURNAL_TIMEOUT_S)
+        await self._health.check(cloud_agrees=True)
+        return False
 
     def _admit(self, job: CommandJob, row: ActionRow[Any] | None) -> Any:
         """The action's own claims, or a Verdict."""

@@ -16,7 +16,7 @@ _ROUNDING_S = 1e-6
 CHALLENGE = Verdict(
     Outcome.PENDING,
     reason=Reason.NONCE_REQUIRED,
-    detail="the gateway's clock is not synchronised; sign again with the same jti and exp, and this nonce",
+    detail="the gateway cannot rely on its clock; sign again with the same jti and exp, and this nonce",
 )
 
 

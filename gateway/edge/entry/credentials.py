@@ -145,7 +145,7 @@ class Credentials:
     async def run(self) -> None:
         """Report unfinished uses, watch the codes' key, and forget what is two years old."""
         storage, loop = self._storage, asyncio.get_running_loop()
-        noted_epoch, prune_at = None, 0.0
+        prune_at = 0.0
         while True:
             with contextlib.suppress(JournalError):
                 if not self.recovered.is_set():
@@ -155,9 +155,6 @@ class Credentials:
                     self._check_key_at, time = loop.time() + _CHECK_KEY_EVERY_S, self._clock.now()
                     problem = await storage.call(self._grants.code_key.problem, time.at if time else 0)
                     self._recorder.alarm(Alarm.CODE_KEY_LOST, bool(problem), detail=problem)
-                if storage.journal.span.lost and noted_epoch != (epoch := storage.journal.epoch):
-                    await storage.call(self._uses.note_loss)
-                    noted_epoch = epoch
                 if loop.time() >= prune_at and (now := self._clock.date()):
                     more = await storage.call(self._uses.prune, now)
                     prune_at = loop.time() + (0 if more else _PRUNE_EVERY_S)

@@ -65,8 +65,12 @@ ADDED_TABLES = """
     CREATE TABLE IF NOT EXISTS echoed (id TEXT PRIMARY KEY, claim TEXT NOT NULL, value) WITHOUT ROWID;
     -- The last mode_changed of each door.
     CREATE TABLE IF NOT EXISTS modes (door TEXT PRIMARY KEY, mode TEXT, command_id TEXT) WITHOUT ROWID;
-    -- Record seq existed once the gateway had run for total_s without a trusted clock. Row 0 has the total.
+    -- Record seq existed once the gateway had run for total_s. Row 0 has the total.
     CREATE TABLE IF NOT EXISTS running_time (seq INTEGER PRIMARY KEY, total_s REAL NOT NULL);
+    -- Since that running time, at record seq, the clock has said nothing before earliest.
+    CREATE TABLE IF NOT EXISTS clock_marks (
+        total_s REAL PRIMARY KEY, earliest REAL NOT NULL, seq INTEGER NOT NULL
+    ) WITHOUT ROWID;
     -- PINs and cards. ends_at is valid_until, or infinity without one, and 0 once it is revoked or used up.
     CREATE TABLE IF NOT EXISTS grants (
         credential TEXT NOT NULL, door TEXT NOT NULL, kind TEXT NOT NULL, sub TEXT,

@@ -1,4 +1,4 @@
-"""Small values that readers and the offline clock keep across a restart, as JSON by name."""
+"""Small values that are kept across a restart, as JSON by name."""
 
 import json
 import sqlite3
@@ -29,5 +29,5 @@ def save(journal: Journal, name: str, value: object) -> None:
 def latest_date(journal: Journal) -> float | None:
     """The time of the last record that a synchronised clock dated."""
     with journal.connection() as db:
-        query = "SELECT dated_at FROM records WHERE dated_at IS NOT NULL ORDER BY dated_at DESC LIMIT 1"
+        query = "SELECT dated_at FROM records WHERE dated_at IS NOT NULL ORDER BY seq DESC LIMIT 1"
         return row[0] if (row := db.execute(query).fetchone()) else None

@@ -165,12 +165,6 @@ class Journal:
             if epoch == self.epoch:
                 db.executemany("DELETE FROM outbox WHERE seq = ?", ((seq,) for seq in seqs))
 
-    def begin(self, epoch: str | None, began_at: float | None) -> None:
-        """End the wait after a loss, and date the journal if the time is known."""
-        with self.connection() as db:
-            db.execute("UPDATE journal SET lost = 0, began_at = ? WHERE epoch = ?", (began_at, epoch))
-            self.reload(db)
-
     def close(self) -> None:
         self._close_last_seq()
         if db := self._db:

@@ -7,7 +7,8 @@ from gateway.edge.core.credentials import REVOKED, USED_UP, Credential
 from gateway.edge.core.journal_span import LOSS_WINDOW_S
 from gateway.edge.core.messages import Event
 from gateway.edge.core.verdict import Verdict
-from gateway.edge.journal import entry_state
+from gateway.edge.journal import entry_state, running_time
+from gateway.edge.journal.dating import BEGAN_AFTER_LOSS
 from gateway.edge.journal.journal import Journal, Record
 from gateway.protocol.names import MAX_CLOCK_SKEW_S, Outcome, Reason
 from gateway.protocol.tokens import Claims
@@ -15,11 +16,9 @@ from gateway.protocol.tokens import Claims
 EVERY_DOOR = ""
 # Sensors that are shorted make every opening look failed, and must not make a credential last for ever.
 MAX_GIVEN_BACK = 3
-KEPT_FOR_S = 731 * 86400
 
 _BATCH = 200
 _ITS_OWN = "credential = :id AND door = :door"
-_BEGAN_AFTER_LOSS = "began_after_loss"
 _FORGOTTEN_BEFORE = "forgotten_before"
 
 
@@ -56,16 +55,10 @@ class Uses:
                 name: json.loads(claims) for name, claims in db.execute("SELECT id, claims FROM open_uses")
             }
 
-    def note_loss(self) -> None:
-        """After a loss, the journal's date is later than its creation. Call while it waits for that date."""
-        with self._journal.transaction() as db:
-            if self._journal.span.lost:
-                entry_state.write(db, _BEGAN_AFTER_LOSS, True)
-
     def prune(self, now: float) -> bool:
-        """Forget a batch of what is two years old by a synchronised clock. Returns whether more remains."""
-        cutoff = now - KEPT_FOR_S
+        """Forget a batch of what is two years old. Returns whether more remains."""
         with self._journal.transaction() as db:
+            cutoff = running_time.cutoff(db, now, running_time.LONGEST_KEPT_S)
             counts = [_date(db, table, now) for table in ("revocations", "uses")]
             query = "SELECT credential, door, dated_at FROM revocations WHERE dated_at < ? LIMIT ?"
             revocations = db.execute(query, (cutoff, _BATCH)).fetchall()
@@ -79,7 +72,7 @@ class Uses:
                     query = "DELETE FROM grants WHERE credential = ? AND ? IN (door, ?)"
                     db.execute(query, (credential, door, EVERY_DOOR))
             if dates := [row[2] for row in revocations + uses]:
-                # If the clock has leapt ahead and comes back, their passes are within their time again.
+                # If the clock goes back, their passes are within their time again.
                 entry_state.write(
                     db, _FORGOTTEN_BEFORE, max(*dates, entry_state.read(db, _FORGOTTEN_BEFORE) or 0)
                 )
@@ -98,7 +91,7 @@ class Uses:
             detail = "the journal has no date yet: it is new, and waits for a synchronised clock"
         elif issued_at < created_at - MAX_CLOCK_SKEW_S and (
             issued_at < created_at - MAX_CLOCK_SKEW_S - LOSS_WINDOW_S
-            or not entry_state.read(db, _BEGAN_AFTER_LOSS)
+            or not entry_state.read(db, BEGAN_AFTER_LOSS)
         ):
             detail = "the pass is older than this journal; issue it again"
         elif issued_at <= (entry_state.read(db, _FORGOTTEN_BEFORE) or -MAX_CLOCK_SKEW_S) + MAX_CLOCK_SKEW_S:

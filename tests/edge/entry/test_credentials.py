@@ -293,16 +293,18 @@ def test_revocations_and_counts_are_kept_for_two_years(world):
     world.command("revoke", None, credential="ended")
     assert [cause(world.present(each)) for each in (token, PIN)] == ["lock", "lock"]
 
-    def listed_after(days):
-        world.clock_error_s = days * DAY
-        restart(world)
-        world.run(2)
+    def listed_after(days, error_days=0):
+        world.stop()
+        world.run(days * DAY)
+        world.clock_error_s = error_days * DAY
+        world.start().run(2)
         return [(item["credential"], item["used"]) for item in credential_page(world.state_dir, None, 9)[0]]
 
-    assert listed_after(729) == [("ended", 0), ("ended", 0), ("kept", 1), ("p-1", 1)]
-    assert listed_after(732) == [("kept", 1)]
-    # The clock was wrong, and the pass is within its time again.
-    listed_after(0)
+    everything = [("ended", 0), ("ended", 0), ("kept", 1), ("p-1", 1)]
+    assert listed_after(0, 800) == listed_after(1) == listed_after(728) == listed_after(0, 800) == everything
+    assert listed_after(4) == [("kept", 1)]
+    # The clock goes back, and the pass is within its time again.
+    listed_after(0, -733)
     assert cause(world.present(token)) == "credentials_lost"
 
 
