@@ -5,12 +5,13 @@ import logging
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from sqlalchemy.exc import SQLAlchemyError
 
 from gateway.assistant.buttons import Button, open_button, read_press
-from gateway.assistant.consent.decision import read_consent
+from gateway.assistant.consent.decision import Circumstances, read_consent
 from gateway.assistant.doors import Doors
 from gateway.assistant.passes import Passes, ShownPass
 from gateway.assistant.replies import Replies
@@ -135,20 +136,15 @@ class Chat:
 
     async def _run_turn(self, caller: Caller, message: _Message) -> Answer:
         history = (await self._turns.history(caller.customer))[:-1]
-        circumstances = await self._services.tool_runner.circumstances(caller)
-        unseen = _unseen(history, message)
-        consent = await asyncio.to_thread(
-            read_consent,
-            caller.command_id,
-            message.text,
-            history,
-            time.time(),
-            self._settings,
-            circumstances,
-            unseen,
+        unseen, pressed = _unseen(history, message), read_press(message.text)
+        # A press means the same in all circumstances, so they are looked up after the opening.
+        known = Circumstances() if pressed else await self._services.tool_runner.circumstances(caller)
+        read = partial(
+            read_consent, caller.command_id, message.text, history, time.time(), self._settings, known, unseen
         )
+        consent = read() if pressed else await asyncio.to_thread(read)
         caller = replace(caller, language=consent.language, unseen=unseen)
-        turn = Turn(self._services, caller, message.text, consent, history, circumstances)
+        turn = Turn(self._services, caller, message.text, consent, history, known)
         self._running[caller.customer] = turn
         if len(self._tasks_of(caller.customer)) > 1:
             turn.rounds.limit(DOOR_TIMEOUT_S)

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from gateway.assistant.replies import Replies
 from gateway.assistant.store.audit import Audit
-from gateway.assistant.store.turns import renewal
+from gateway.assistant.store.turns import renew
 from gateway.assistant.tokens import Tokens
 from gateway.assistant.tools import Caller, ToolResult
 from gateway.client import Result
@@ -71,7 +71,7 @@ class Doors:
         }
 
         def if_the_turn_goes_on(connection: sa.Connection) -> None:
-            if caller.in_chat and not connection.execute(renewal(caller.command_id)).rowcount:
+            if caller.in_chat and not renew(connection, caller.command_id):
                 raise _TurnIsOver
             self._audit.hold(caller, "command", f"stored, to open {gateway}/{door}")
             self._audit.write_held(connection, caller)

@@ -7,6 +7,7 @@ import dataclasses
 import logging
 import time
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, Protocol
 
 from pydantic import ValidationError
@@ -80,10 +81,9 @@ class Turn:
         self._caller = caller
         self._consent = consent
         self._circumstances = circumstances
-        self._text = fold(text)
+        self._written, self._text = text, fold(text)
         self._about_door = consent.kind not in (Kind.OTHER, Kind.SMALL_TALK, Kind.YES, Kind.BOOK_IT)
         self._say = services.tool_runner.replies(caller)
-        self._rule = services.tool_runner.search(text, self._say)
         self._results: dict[Arguments, ToolResult] = {}  # of calls other than openDoor
         self._model_called_open = False
         self._booking: ToolResult | None = None  # of the offer that was accepted
@@ -91,6 +91,10 @@ class Turn:
         self.rounds = ModelRounds(
             services.model, services.audit, caller, text, history, services.config.model.timeout_s
         )
+
+    @cached_property
+    def _rule(self) -> ToolResult:
+        return self._services.tool_runner.search(self._written, self._say)
 
     @property
     def opening(self) -> ToolResult | None:
@@ -101,7 +105,9 @@ class Turn:
         """The reply, and what the next turn needs to know."""
         consent = self._consent
         standing = "a request to open stands" if consent.request else "no request to open"
-        await self._note("intent", f"{'button' if consent.pressed else consent.kind}; {standing}")
+        self._services.audit.hold(
+            self._caller, "intent", f"{'button' if consent.pressed else consent.kind}; {standing}"
+        )
         if consent.offer:
             self._booking = await self._book(consent.offer, agreed=True)
         if not consent.pressed:
@@ -111,6 +117,8 @@ class Turn:
             system = system_prompt(self._settings.ask_phone, self._circumstances.store_now, passages)
             await self.rounds.run(system, self._run_call, self._wants_more)
         result = await self._conclude()
+        if consent.pressed and result.status != "confirmed":
+            self._circumstances = await self._services.tool_runner.circumstances(self._caller)
         reply, asks = result.message, self._asks_to_open(result)
         if self._booking and result is not self._booking:
             reply = f"{self._booking.message} {reply}"

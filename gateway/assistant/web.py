@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,7 +13,9 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, Field
 from sqlalchemy.exc import SQLAlchemyError
+from starlette.datastructures import MutableHeaders
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from gateway import __version__
 from gateway.assistant.buttons import Button, Press, open_buttons
@@ -72,6 +74,26 @@ class ChatReply(BaseModel):
     )
 
 
+class _Headers:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started = time.monotonic()
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                # From this the page works out how long a reply was on its way.
+                headers["Server-Timing"] = f"app;dur={(time.monotonic() - started) * 1000:.0f}"
+                headers["Content-Security-Policy"] = "default-src 'self'; img-src data:"
+                headers["X-Content-Type-Options"] = "nosniff"
+                headers["Cache-Control"] = "no-store"
+            await send(message)
+
+        await self._app(scope, receive, send_with_headers)
+
+
 def create_app(assistant: Assistant) -> FastAPI:
     public_url = assistant.config.mcp.public_url
     mcp = None
@@ -89,6 +111,7 @@ def create_app(assistant: Assistant) -> FastAPI:
         title="door assistant", version=__version__, docs_url=None, redoc_url=None, lifespan=lifespan
     )
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
+    app.add_middleware(_Headers)
     _add_handlers(app, assistant)
     _add_customer_routes(app, assistant)
 
@@ -107,7 +130,7 @@ def create_app(assistant: Assistant) -> FastAPI:
 
 
 def _add_customer_routes(app: FastAPI, assistant: Assistant) -> None:
-    def signed_in(bearer: Bearer) -> Identity:
+    async def signed_in(bearer: Bearer) -> Identity:
         if bearer and (identity := assistant.tokens.identify(bearer.credentials)):
             return identity
         raise _NotSignedIn
@@ -161,17 +184,6 @@ def _accepted_language(request: Request, otherwise: Language) -> Language:
 
 
 def _add_handlers(app: FastAPI, assistant: Assistant) -> None:
-    @app.middleware("http")
-    async def headers(request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:
-        started = time.monotonic()
-        response = await call_next(request)
-        # From this the page works out how long a reply was on its way.
-        response.headers["Server-Timing"] = f"app;dur={(time.monotonic() - started) * 1000:.0f}"
-        response.headers["Content-Security-Policy"] = "default-src 'self'; img-src data:"
-        response.headers["X-Content-Type-Options"] = "nosniff"
-        response.headers["Cache-Control"] = "no-store"
-        return response
-
     settings = assistant.config.assistant
 
     @app.exception_handler(_NotSignedIn)

@@ -15,6 +15,8 @@ from gateway.cloud.database.tables import api_keys, insert
 from gateway.cloud.paging import Page, Paging, page_of
 from gateway.cloud.problems import Problem, not_found
 
+_BY_DIGEST = api_keys.select().filter_by(digest=sa.bindparam("digest"))
+
 
 class Role(StrEnum):
     """Each may do all that the one before may."""
@@ -84,7 +86,7 @@ class ApiKeys:
 
     async def identify(self, key: str) -> Caller | None:
         """It asks the database each time, so a withdrawn key stops working at once in every process."""
-        rows = await self._database.select(api_keys.select().where(api_keys.c.digest == _digest(key)))
+        rows = await self._database.look_up(_BY_DIGEST, digest=_digest(key))
         return Caller(rows[0].name, Role(rows[0].role)) if rows else None
 
 

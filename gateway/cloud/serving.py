@@ -32,7 +32,12 @@ class WebServer(uvicorn.Server):
     def __init__(self, app: ASGIApp, grace_s: int) -> None:
         super().__init__(
             uvicorn.Config(
-                app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=grace_s
+                app,
+                log_config=None,
+                access_log=False,
+                ws="none",
+                server_header=False,
+                timeout_graceful_shutdown=grace_s,
             )
         )
 

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from fastapi import Depends, FastAPI
+from fastapi import FastAPI
 
 from gateway import __version__
 from gateway.cloud.api import admin, credentials, doors, events, stores, wishes
 from gateway.cloud.api.callers import by_api_key
-from gateway.cloud.api.errors import PROBLEMS, ProblemDetails, add_error_handlers, refuse_repeated_keys
+from gateway.cloud.api.errors import PROBLEMS, ProblemDetails, add_error_handlers
 from gateway.cloud.console.app import add_console
 from gateway.cloud.service import Service
 
@@ -34,7 +34,7 @@ def create_app(fleet: Service) -> FastAPI:
     app.state.fleet = fleet
     app.state.authenticators = [by_api_key]
     add_error_handlers(app)
-    for module in (stores, doors, wishes, credentials, events, admin):
-        app.include_router(module.router, dependencies=[Depends(refuse_repeated_keys)])
+    for module in (doors, stores, wishes, credentials, events, admin):
+        app.include_router(module.router)
     add_console(app)
     return app

@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 
 import gateway
+from tests.benchmarks.cloud import cloud
 from tests.benchmarks.credentials import grants
 from tests.benchmarks.figures import FULL, QUICK
 from tests.benchmarks.fleet import fleet
@@ -36,6 +37,7 @@ MEASUREMENTS = {
         start,
         memory,
         flat,
+        cloud,
         fleet,
     )
 }

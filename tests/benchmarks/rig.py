@@ -154,10 +154,13 @@ class Store:
         keypad = self.site.add_reader("keypad")
         link = self._simulator.serve_reader(keypad, self.folder / "keypad")
         self._tables["readers.keypad"] = {"driver": "serial", "link": link, "doors": ["*"], "digits": "pin"}
+        self.use_the_plans_pulse()
+        return keypad
+
+    def use_the_plans_pulse(self):
         for door in self.site.doors:
             self._tables[f"doors.{door}"]["pulse_s"] = self.rig.plan.pulse_s
         self.config.write_text(toml(self._tables))
-        return keypad
 
     def run_gateway(self, **environment):
         return self._run(self.command_line, environment)

@@ -24,6 +24,10 @@ _WITH_STORES = (
     .join_from(bookings, stores)
     .order_by(bookings.c.starts_at)
 )
+_CUSTOMER = customers.select().filter_by(id=sa.bindparam("id"))
+_UPCOMING = _WITH_STORES.where(
+    bookings.c.customer == sa.bindparam("customer"), bookings.c.ends_at > sa.bindparam("after")
+)
 
 
 class SqlBookings:
@@ -31,15 +35,15 @@ class SqlBookings:
         self._database = database
 
     async def customer(self, customer_id: str) -> Customer | None:
-        rows = await self._database.select(customers.select().where(customers.c.id == customer_id))
+        rows = await self._database.look_up(_CUSTOMER, id=customer_id)
         return Customer(id=rows[0].id, phone=rows[0].phone) if rows else None
 
     async def stores(self) -> Sequence[Store]:
         return [_store(row) for row in await self._database.select(stores.select().order_by(stores.c.id))]
 
     async def bookings(self, customer_id: str, ending_after: datetime) -> Sequence[Booking]:
-        wanted = (bookings.c.customer == customer_id) & (bookings.c.ends_at > ending_after.timestamp())
-        return await self._database.read(lambda connection: _bookings(connection, wanted))
+        rows = await self._database.look_up(_UPCOMING, customer=customer_id, after=ending_after.timestamp())
+        return [_booking(row) for row in rows]
 
     async def search(
         self, ending_after: datetime, customer_id: str | None, store_id: str | None

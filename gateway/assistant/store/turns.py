@@ -19,6 +19,20 @@ HISTORY_TURNS = 12
 HISTORY_S = 30 * 60
 _NOTHING_ASKED = {"request": None, "asked_to_open": False, "asked_which_door": False, "offer": None}
 
+_NOW = sa.bindparam("now", type_=sa.Double)
+_THEIRS, _THIS = turns.c.customer == sa.bindparam("owner"), turns.c.command_id == sa.bindparam("turn")
+_NEWEST = turns.select().where(_THEIRS).order_by(turns.c.position.desc())
+_HISTORY = _NEWEST.where(turns.c.at > _NOW - HISTORY_S).limit(HISTORY_TURNS)
+_BEFORE_A_TURN = sa.select(
+    _NEWEST.with_only_columns(turns.c.position).limit(1).label("position"),
+    _NEWEST.with_only_columns(turns.c.leased_until).limit(1).label("last_lease"),
+    sa.select(turns.c.leased_until).where(_THIS).label("lease"),
+    sa.select(sa.func.count()).where(_THEIRS, turns.c.at > _NOW - 60).label("recent"),
+)
+_INSERT, _HELD = turns.insert(), turns.update().where(turns.c.leased_until > 0)
+_END_LAPSED = _HELD.where(_THEIRS, turns.c.leased_until < _NOW).values(leased_until=0)
+_RENEW = _HELD.where(_THIS).values(leased_until=_NOW + LEASE_S)
+
 
 class Memory(BaseModel):
     """What a turn leaves for the next one."""
@@ -60,33 +74,31 @@ class Turns:
     async def begin(self, command_id: str, customer: str, text: str, per_minute: int) -> TurnState:
         def begin(connection: sa.Connection) -> TurnState:
             now = time.time()
-            theirs = turns.c.customer == customer
-            # End the lease of a worker that stopped renewing it. If it wakes, it can send nothing.
-            lapsed = (theirs, turns.c.leased_until > 0, turns.c.leased_until < now)
-            connection.execute(turns.update().where(*lapsed).values(leased_until=0))
-            last = connection.execute(
-                turns.select().where(theirs).order_by(turns.c.position.desc()).limit(1)
-            ).first()
-            lease = connection.scalar(sa.select(turns.c.leased_until).where(turns.c.command_id == command_id))
-            if lease is not None:
-                return TurnState.WAIT if lease else TurnState.SEEN
-            if last and last.leased_until:
+            asked = {"owner": customer, "turn": command_id, "now": now}
+            found = connection.execute(_BEFORE_A_TURN, asked).one()
+            if found.last_lease and found.last_lease < now:
+                # End the lease of a worker that stopped renewing it. If it wakes, it can send nothing.
+                connection.execute(_END_LAPSED, asked)
+                found = connection.execute(_BEFORE_A_TURN, asked).one()
+            if found.lease is not None:
+                return TurnState.WAIT if found.lease else TurnState.SEEN
+            if found.last_lease:
                 return TurnState.WAIT
-            recent = sa.select(sa.func.count()).select_from(turns).where(theirs, turns.c.at > now - 60)
-            if connection.execute(recent).scalar_one() >= per_minute:
+            if found.recent >= per_minute:
                 return TurnState.TOO_MANY
             row = {"command_id": command_id, "customer": customer, "text": text, "at": now}
-            position = last.position + 1 if last else 1
-            connection.execute(turns.insert().values(**row, position=position, leased_until=now + LEASE_S))
+            connection.execute(
+                _INSERT, row | {"position": (found.position or 0) + 1, "leased_until": now + LEASE_S}
+            )
             return TurnState.STARTED
 
         try:
-            return await self._database.run(begin)
+            return await self._database.run_short(begin)
         except IntegrityError:
             return TurnState.WAIT
 
     async def renew(self, command_id: str) -> None:
-        await self._database.change(renewal(command_id))
+        await self._database.run(lambda connection: renew(connection, command_id))
 
     async def end_lease(self, command_id: str) -> None:
         """From here on, no command can be sent for this turn."""
@@ -104,8 +116,7 @@ class Turns:
 
     async def history(self, customer: str) -> list[PastTurn]:
         """Recent turns, oldest first."""
-        recent = turns.select().where(turns.c.customer == customer, turns.c.at > time.time() - HISTORY_S)
-        rows = await self._database.select(recent.order_by(turns.c.position.desc()).limit(HISTORY_TURNS))
+        rows = await self._database.look_up(_HISTORY, owner=customer, now=time.time())
         return [_turn(row) for row in reversed(rows)]
 
     async def drop_request(self, customer: str) -> None:
@@ -118,10 +129,9 @@ class Turns:
                 )
 
 
-def renewal(command_id: str) -> sa.Update:
-    """Changes no row once the turn is finished or its lease has ended."""
-    held = (turns.c.command_id == command_id, turns.c.leased_until > 0)
-    return turns.update().where(*held).values(leased_until=time.time() + LEASE_S)
+def renew(connection: sa.Connection, command_id: str) -> bool:
+    """False once the turn is finished or its lease has ended."""
+    return bool(connection.execute(_RENEW, {"turn": command_id, "now": time.time()}).rowcount)
 
 
 def _turn(row: Any) -> PastTurn:

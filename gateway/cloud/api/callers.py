@@ -1,18 +1,19 @@
-"""Who is calling. A route takes its caller from `authenticate`, through `Viewer`, `Operator` or `Admin`."""
+"""Who is calling. A route takes its caller through `Viewer`, `Operator` or `Admin`."""
 
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
 
 from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
+from fastapi.security.utils import get_authorization_scheme_param
 
 from gateway.cloud import service
 from gateway.cloud.access import Caller, Role
+from gateway.cloud.api.errors import refuse_repeated_keys
 from gateway.cloud.problems import Problem
 
 # `app.state.authenticators` lists these. One returns None if the request does not come its way.
 Authenticator = Callable[[Request], Awaitable[Caller | None]]
-_bearer = HTTPBearer(auto_error=False, scheme_name="apiKey", description="From `door-gateway fleet add-key`")
 
 
 async def _fleet(request: Request) -> service.Service:
@@ -21,28 +22,30 @@ async def _fleet(request: Request) -> service.Service:
 
 
 async def by_api_key(request: Request) -> Caller | None:
-    bearer = await _bearer(request)
-    return await (await _fleet(request)).api_keys.identify(bearer.credentials) if bearer else None
+    scheme, key = get_authorization_scheme_param(request.headers.get("authorization"))
+    return await (await _fleet(request)).api_keys.identify(key) if scheme.lower() == "bearer" else None
 
 
-async def authenticate(request: Request, _for_openapi: Annotated[object, Depends(_bearer)]) -> Caller:
-    authenticators: list[Authenticator] = request.app.state.authenticators
-    for identify in authenticators:
-        if caller := await identify(request):
-            return caller
-    raise Problem(401, "unauthenticated", "send a valid API key in the header Authorization: Bearer KEY")
+class _WithRole(HTTPBearer):
+    """One dependency and not a chain of them, because each adds to the time of an opening."""
 
+    def __init__(self, role: Role) -> None:
+        super().__init__(scheme_name="apiKey", description="From `door-gateway fleet add-key`")
+        self._role = role
 
-def _with_role(role: Role) -> Any:
-    async def check(caller: Annotated[Caller, Depends(authenticate)]) -> Caller:
-        if not caller.role.includes(role):
-            raise Problem(403, "forbidden", f"this needs the role {role}, and {caller.name} is {caller.role}")
-        return caller
-
-    return Depends(check)
+    async def __call__(self, request: Request) -> Any:  # type: ignore[override]
+        authenticators: list[Authenticator] = request.app.state.authenticators
+        for identify in authenticators:
+            if caller := await identify(request):
+                if not caller.role.includes(self._role):
+                    detail = f"this needs the role {self._role}, and {caller.name} is {caller.role}"
+                    raise Problem(403, "forbidden", detail)
+                await refuse_repeated_keys(request)
+                return caller
+        raise Problem(401, "unauthenticated", "send a valid API key in the header Authorization: Bearer KEY")
 
 
 Service = Annotated[service.Service, Depends(_fleet)]
-Viewer = Annotated[Caller, _with_role(Role.VIEWER)]
-Operator = Annotated[Caller, _with_role(Role.OPERATOR)]
-Admin = Annotated[Caller, _with_role(Role.ADMIN)]
+Viewer = Annotated[Caller, Depends(_WithRole(Role.VIEWER))]
+Operator = Annotated[Caller, Depends(_WithRole(Role.OPERATOR))]
+Admin = Annotated[Caller, Depends(_WithRole(Role.ADMIN))]

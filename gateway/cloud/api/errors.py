@@ -58,7 +58,7 @@ class _BodyLimit:
 
 
 async def refuse_repeated_keys(request: Request) -> None:
-    """A dependency of every route. FastAPI has its own answer to a body that is not JSON."""
+    """FastAPI has its own answer to a body that is not JSON."""
     with contextlib.suppress(ValueError, RecursionError):
         try:
             json.loads(await request.body(), object_pairs_hook=unique_keys)

@@ -21,7 +21,7 @@ from gateway.cloud.database.connection import Database
 from gateway.cloud.database.tables import Row, commands, insert
 from gateway.cloud.problems import as_invalid_request, key_reused, not_found
 from gateway.cloud.stores.presence import Presence
-from gateway.cloud.stores.records import Stores, revision_of
+from gateway.cloud.stores.records import REVISION, Stores, revision_of
 
 log = logging.getLogger(__name__)
 
@@ -124,7 +124,11 @@ def _view_answer(gateway: str, claims: Claims, token: str | None) -> CommandResu
 class Commands:
     def __init__(self, database: Database, client: AsyncClient, stores: Stores, presence: Presence) -> None:
         self._database, self._client, self._stores, self._presence = database, client, stores, presence
-        self._insert = insert(database.engine, commands).on_conflict_do_nothing().returning(commands)
+        self._insert = (
+            insert(database.engine, commands)
+            .on_conflict_do_nothing()
+            .returning(commands, REVISION.label("revision"))
+        )
 
     async def reserve(
         self, caller: Caller, asked: dict[str, Any], also: Callable[[sa.Connection], None] | None = None
@@ -135,17 +139,21 @@ class Commands:
         """
 
         def store(connection: sa.Connection) -> tuple[Row | None, int]:
-            revision = revision_of(connection, asked["gateway"])
-            if command := connection.execute(self._insert, asked).first():
-                if also:
-                    also(connection)
-                details = {"door": command.door, "sub": command.sub, "command_id": command.id}
-                audit.record(
-                    connection, caller.name, command.action, command.gateway, **details, **command.arguments
-                )
-            return command, revision
+            command = connection.execute(self._insert, asked | {"store": asked["gateway"]}).first()
+            if command is None or command.revision is None:
+                return None, revision_of(connection, asked["gateway"])  # For an unknown store it raises.
+            if also:
+                also(connection)
+            details = {
+                "door": command.door,
+                "sub": command.sub,
+                "command_id": command.id,
+                **command.arguments,
+            }
+            audit.record(connection, caller.name, command.action, command.gateway, **details)
+            return command, command.revision
 
-        command, revision = await self._database.run(store)
+        command, revision = await self._database.run_short(store)
         await self._stores.catch_up_to(revision)
         return command
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import sqlite3
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +14,7 @@ import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
 from gateway.errors import UserError
 
@@ -36,11 +37,15 @@ class Database:
         # Threads of its own, so that a slow name lookup elsewhere cannot hold up a transaction.
         self._threads = ThreadPoolExecutor(_CONNECTIONS, "database")
         # SQLite has one writer, and makes the others sleep and try again. A lock hands over at once.
-        self._writing = threading.Lock() if self.engine.name == "sqlite" else contextlib.nullcontext()
+        self._writing = threading.Lock()
         self._reader = self.engine.execution_options(isolation_level="AUTOCOMMIT")
+        self._on_the_loop: sa.Connection | None = None
         place = place_of(self.engine)
         try:
             self._migrate(converting)
+            if self.engine.name == "sqlite":
+                self._on_the_loop = self._reader.connect()
+                self._on_the_loop.exec_driver_sql("PRAGMA busy_timeout=0")
         except DBAPIError as error:
             self.close()
             raise UserError(f"{place}: cannot be used as the database: {error.orig}") from None
@@ -52,10 +57,32 @@ class Database:
         """Runs `work` in one transaction."""
 
         def in_transaction() -> T:
-            with self._writing, self.engine.begin() as connection:
+            turn = self._writing if self._on_the_loop else contextlib.nullcontext()
+            with turn, self.engine.begin() as connection:
                 return work(connection)
 
         return await asyncio.get_running_loop().run_in_executor(self._threads, in_transaction)
+
+    async def run_short(self, work: Callable[[sa.Connection], T]) -> T:
+        """Like `run`, for a few statements while someone waits at a door.
+
+        If SQLite is free, this runs on the event loop, because waking a thread takes as long as the commit.
+        """
+        if (connection := self._on_the_loop) and self._writing.acquire(blocking=False):
+            try:
+                driver: Any = connection.connection.driver_connection
+                if _begin_if_free(driver):
+                    try:
+                        done = work(connection)
+                        driver.commit()
+                        return done
+                    finally:
+                        driver.rollback()
+            except sqlite3.Error as error:
+                raise OperationalError(None, None, error) from None
+            finally:
+                self._writing.release()
+        return await self.run(work)
 
     async def read(self, work: Callable[[sa.Connection], T]) -> T:
         """For `work` that changes nothing. It has no transaction, so it does not wait for a writer."""
@@ -69,12 +96,25 @@ class Database:
     async def select(self, statement: sa.Executable) -> list[Any]:
         return await self.read(lambda connection: list(connection.execute(statement)))
 
+    async def look_up(self, statement: sa.Executable, **values: object) -> list[Any]:
+        """For a few rows by an index, while someone waits at a door.
+
+        Build `statement` once, with bound parameters, since building it takes longer than running it.
+        SQLite answers sooner than a thread wakes, so it is asked on the event loop.
+        """
+        if self._on_the_loop:
+            with contextlib.suppress(OperationalError):  # It is busy, which only a thread may wait for.
+                return list(self._on_the_loop.execute(statement, values))
+        return await self.read(lambda connection: list(connection.execute(statement, values)))
+
     async def change(self, statement: sa.Executable) -> int:
         """Returns how many rows it changed."""
         return await self.run(lambda connection: connection.execute(statement).rowcount)
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
+        if self._on_the_loop:
+            self._on_the_loop.close()
         self.engine.dispose()
 
     def _migrate(self, converting: Callable[[sa.Connection], AbstractContextManager[object]]) -> None:
@@ -85,6 +125,15 @@ class Database:
             config.set_main_option("script_location", "gateway.cloud.database:migrations")
             with converting(connection):
                 command.upgrade(config, "head")
+
+
+def _begin_if_free(driver: sqlite3.Connection) -> bool:
+    """False if another process is writing."""
+    try:
+        driver.execute("BEGIN IMMEDIATE")
+    except sqlite3.OperationalError:
+        return False
+    return True
 
 
 def place_of(engine: sa.Engine) -> str:

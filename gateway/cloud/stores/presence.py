@@ -49,9 +49,8 @@ class Presence:
 
     async def is_away(self, gateway: str) -> bool:
         """A store that seems away is asked first, so that old or false news never keeps a door shut."""
-        asked = {"gateway": gateway, "now": time.time()}
-        seems_away = not self._client.connected or await self._database.read(
-            lambda connection: connection.scalar(_SEEMS_AWAY, asked)
+        seems_away = not self._client.connected or await self._database.look_up(
+            _SEEMS_AWAY, gateway=gateway, now=time.time()
         )
         return bool(seems_away) and await self.ask(gateway, ASK_S) is None
 

@@ -19,7 +19,7 @@ OPENINGS_FAIL = "openings_fail"
 _LOAD_AT_ONCE = 200
 # A store that only an imported pass has named has no keys, and counts as unknown until its record comes.
 _HAS_KEYS = gateways.c.enrolment[("keys", 0)].as_string().is_not(None)
-_REVISION = sa.select(gateways.c.revision).where(gateways.c.id == sa.bindparam("gateway"), _HAS_KEYS)
+REVISION = sa.select(gateways.c.revision).where(gateways.c.id == sa.bindparam("store"), _HAS_KEYS)
 
 
 class Door(BaseModel):
@@ -93,7 +93,7 @@ def is_following(connection: sa.Connection) -> bool:
 
 
 def revision_of(connection: sa.Connection, gateway: str) -> int:
-    if (revision := connection.scalar(_REVISION, {"gateway": gateway})) is None:
+    if (revision := connection.scalar(REVISION, {"store": gateway})) is None:
         raise not_found("gateway", gateway)
     return int(revision)
 

@@ -61,7 +61,7 @@ class _MemoryDatabase(Database):
 
     def __init__(self):
         self.engine = sa.create_engine("sqlite://")
-        self._connection = self.engine.connect()
+        self._connection, self._on_the_loop = self.engine.connect(), None
         tables.metadata.create_all(self._connection)
         self._connection.commit()
 
