@@ -135,11 +135,20 @@ def _add_customer_routes(app: FastAPI, assistant: Assistant) -> None:
             return identity
         raise _NotSignedIn
 
+    @app.post("/v1/open")
+    async def open_door(
+        request: OpenRequest, identity: Annotated[Identity, Depends(signed_in)], response: Response
+    ) -> ChatReply:
+        return await reply_to(request, Press(request.language, request.door).text, identity, response)
+
     @app.post("/v1/chat")
     async def chat(
         message: ChatMessage, identity: Annotated[Identity, Depends(signed_in)], response: Response
     ) -> ChatReply:
-        answer = await assistant.chat.answer(identity, message.id, message.text, message.written_during)
+        return await reply_to(message, message.text, identity, response)
+
+    async def reply_to(message: _Identified, text: str, identity: Identity, response: Response) -> ChatReply:
+        answer = await assistant.chat.answer(identity, message.id, text, message.written_during)
         response.status_code = _STATUS[answer.refusal]
         return ChatReply(**vars(answer))
 
@@ -154,15 +163,6 @@ def _add_customer_routes(app: FastAPI, assistant: Assistant) -> None:
         if shown := await assistant.chat.earlier_pass(identity, message_id):
             return shown
         raise HTTPException(404, "this message has no pass that is still valid")
-
-    @app.post("/v1/open")
-    async def open_door(
-        request: OpenRequest, identity: Annotated[Identity, Depends(signed_in)], response: Response
-    ) -> ChatReply:
-        text = Press(request.language, request.door).text
-        return await chat(
-            ChatMessage(id=request.id, written_during=request.written_during, text=text), identity, response
-        )
 
     @app.get("/v1/welcome")
     async def welcome(request: Request, identity: Annotated[Identity, Depends(signed_in)]) -> Welcome:

@@ -16,14 +16,14 @@ from gateway.cloud.problems import Problem
 Authenticator = Callable[[Request], Awaitable[Caller | None]]
 
 
-async def _fleet(request: Request) -> service.Service:
+async def service_of(request: Request) -> service.Service:
     fleet: service.Service = request.app.state.fleet
     return fleet
 
 
 async def by_api_key(request: Request) -> Caller | None:
     scheme, key = get_authorization_scheme_param(request.headers.get("authorization"))
-    return await (await _fleet(request)).api_keys.identify(key) if scheme.lower() == "bearer" else None
+    return await (await service_of(request)).api_keys.identify(key) if scheme.lower() == "bearer" else None
 
 
 class _WithRole(HTTPBearer):
@@ -45,7 +45,7 @@ class _WithRole(HTTPBearer):
         raise Problem(401, "unauthenticated", "send a valid API key in the header Authorization: Bearer KEY")
 
 
-Service = Annotated[service.Service, Depends(_fleet)]
+Service = Annotated[service.Service, Depends(service_of)]
 Viewer = Annotated[Caller, Depends(_WithRole(Role.VIEWER))]
 Operator = Annotated[Caller, Depends(_WithRole(Role.OPERATOR))]
 Admin = Annotated[Caller, Depends(_WithRole(Role.ADMIN))]

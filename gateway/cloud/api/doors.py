@@ -3,11 +3,11 @@
 import time
 from typing import Any
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from gateway.cloud.api.bodies import ForSomebody, IdempotencyKey
-from gateway.cloud.api.callers import Operator, Service, Viewer
+from gateway.cloud.api.callers import Operator, Service, Viewer, service_of
 from gateway.cloud.commands.sending import CommandResult
 from gateway.cloud.paging import Id, Name
 
@@ -38,12 +38,12 @@ async def open_door(
     door: Name,
     key: IdempotencyKey,
     caller: Operator,
-    fleet: Service,
+    request: Request,
     response: Response,
     body: OpenRequest | None = None,
 ) -> CommandResult:
     """Release the lock for one pulse. However often the same key is sent, that happens once at most."""
-    started, body = time.monotonic(), body or OpenRequest()
+    started, body, fleet = time.monotonic(), body or OpenRequest(), await service_of(request)
     result = await fleet.commands.release(caller, key, gateway, door, "open", body.sub, body.duration_s)
     fleet.metrics.opened(result.outcome, time.monotonic() - started)
     return with_status(response, result)

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import sqlite3
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -58,7 +58,7 @@ class Database:
 
         def in_transaction() -> T:
             turn = self._writing if self._on_the_loop else contextlib.nullcontext()
-            with turn, self.engine.begin() as connection:
+            with turn, self._transaction() as connection:
                 return work(connection)
 
         return await asyncio.get_running_loop().run_in_executor(self._threads, in_transaction)
@@ -117,8 +117,16 @@ class Database:
             self._on_the_loop.close()
         self.engine.dispose()
 
-    def _migrate(self, converting: Callable[[sa.Connection], AbstractContextManager[object]]) -> None:
+    @contextlib.contextmanager
+    def _transaction(self) -> Iterator[sa.Connection]:
         with self.engine.begin() as connection:
+            if self.engine.name == "sqlite":
+                # A reader that later writes would fail at once instead of waiting its turn.
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    def _migrate(self, converting: Callable[[sa.Connection], AbstractContextManager[object]]) -> None:
+        with self._transaction() as connection:
             if connection.dialect.name == "postgresql":  # processes may start together
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
             config = Config(attributes={"connection": connection})
@@ -173,11 +181,5 @@ def _engine(url: str) -> sa.Engine:
         # Writers wait for a checkpoint, so frequent small ones are better than SQLite's rare large ones.
         for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "wal_autocheckpoint=200"):
             connection.execute(f"PRAGMA {pragma}")
-
-    @sa.event.listens_for(engine, "begin")
-    def one_at_a_time(connection: sa.Connection) -> None:
-        # A reader that later writes would fail at once instead of waiting its turn.
-        if connection.get_execution_options().get("isolation_level") != "AUTOCOMMIT":
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
 
     return engine
