@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gateway.assistant.bookings import Door
+from gateway.assistant.calls import ToolResult
 from gateway.assistant.replies import Replies
 from gateway.assistant.text import Language
-from gateway.assistant.tools import ToolResult
 
 # All other replies carry the button, since any message may be a request in words that we do not know.
 NO_OPEN_BUTTON = {"number_missing", "no_booking", "too_early", "booked"}

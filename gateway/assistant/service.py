@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING
 
 from gateway.assistant import models, phones
 from gateway.assistant.bookings import Bookings
-from gateway.assistant.chat import Chat
+from gateway.assistant.chat.answering import Chat
+from gateway.assistant.chat.turn import Tools, TurnServices
 from gateway.assistant.config import Config
-from gateway.assistant.doors import Doors
 from gateway.assistant.models.base import Model
-from gateway.assistant.passes import Passes
-from gateway.assistant.rules import Rules
-from gateway.assistant.store.audit import Audit
-from gateway.assistant.store.seats import SqlBookings
-from gateway.assistant.store.turns import Turns
+from gateway.assistant.records.audit import Audit
+from gateway.assistant.records.seats import SqlBookings
+from gateway.assistant.records.turns import Turns
 from gateway.assistant.tokens import Tokens
-from gateway.assistant.tool_runner import ToolRunner
-from gateway.assistant.turn import Tools, TurnServices
+from gateway.assistant.tools.doors import Doors
+from gateway.assistant.tools.passes import Passes
+from gateway.assistant.tools.rules import Rules
+from gateway.assistant.tools.runner import ToolRunner
 from gateway.cloud.service import Service
 from gateway.cloud.workers import in_background, repeat
 from gateway.errors import UserError
@@ -46,7 +46,7 @@ class Assistant:
     model_label: str
 
     def mcp_server(self, stdio_token: str | None = None) -> "MCPServer":
-        from gateway.assistant.mcp_server import create_server
+        from gateway.assistant.tools.mcp_server import create_server
 
         return create_server(self.config, self.tool_runner, self.tokens, self.audit, stdio_token)
 
@@ -97,8 +97,8 @@ def assemble(
     tool_runner = ToolRunner(config, bookings, doors, passes, rules, audit, enrolments)
     tools: Tools = tool_runner
     if config.assistant.tools == "mcp":
-        from gateway.assistant.mcp_client import McpTools
-        from gateway.assistant.mcp_server import create_server
+        from gateway.assistant.tools.mcp_client import McpTools
+        from gateway.assistant.tools.mcp_server import create_server
 
         tools = McpTools(config.mcp.server_url or create_server(config, tool_runner, tokens, audit), tokens)
     services = TurnServices(config=config, model=model, tools=tools, tool_runner=tool_runner, audit=audit)

@@ -11,8 +11,8 @@ from joserfc import jwt
 from joserfc.errors import JoseError
 from joserfc.jwk import OctKey
 
+from gateway.assistant.calls import Caller
 from gateway.assistant.text import storable
-from gateway.assistant.tools import Caller
 from gateway.common.files import read_secret
 from gateway.errors import UserError
 

@@ -12,7 +12,7 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel
 
 from firmware_sim import web as simulator
-from gateway.assistant import web as chat
+from gateway.assistant.channels import web as chat
 from gateway.assistant.service import Assistant
 from gateway.assistant.tokens import Identity
 from gateway.demo.folder import HOST

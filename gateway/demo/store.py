@@ -155,7 +155,7 @@ async def gateway_process(folder: Path) -> AsyncIterator[asyncio.subprocess.Proc
 
 async def add_customers(database: "Database") -> None:
     from gateway.assistant import Store
-    from gateway.assistant.store.seats import SqlBookings
+    from gateway.assistant.records.seats import SqlBookings
 
     store = Store(id="demo", name="Demo 自习室", gateway=GATEWAY, door=DOOR, time_zone="Asia/Shanghai")
     now = datetime.now(UTC)

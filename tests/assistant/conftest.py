@@ -125,9 +125,9 @@ class Customer:
 async def start(shop, model, tmp_path, monkeypatch):
     """Starts an assistant. Those of one test share a database, as workers do."""
     for limit in (
-        "turn.WORDING_TIMEOUT_S",
-        "turn.DOOR_TIMEOUT_S",
-        "doors.UNLOCKED_FOR_S",
+        "chat.turn.WORDING_TIMEOUT_S",
+        "chat.turn.DOOR_TIMEOUT_S",
+        "tools.doors.UNLOCKED_FOR_S",
     ):
         monkeypatch.setattr(f"gateway.assistant.{limit}", 15)  # for a loaded machine
     monkeypatch.setattr("gateway.cloud.stores.presence.ASK_S", 15)

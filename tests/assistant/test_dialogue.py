@@ -338,7 +338,7 @@ async def test_a_resent_message_gets_its_answer_again_but_not_as_news(start, sho
     first = await customer.say(f"开门 {NUMBER}", message_id="m")
     assert await customer.say(f"开门 {NUMBER}", message_id="m") == first
     assert (await customer.say("开门", message_id="m")).refusal == "id_reused"
-    monkeypatch.setattr("gateway.assistant.doors.UNLOCKED_FOR_S", 0)
+    monkeypatch.setattr("gateway.assistant.tools.doors.UNLOCKED_FOR_S", 0)
     late = await customer.say(f"开门 {NUMBER}", message_id="m")
     assert (late.reply, late.door, shop.pulses) == (ZH("relocked"), first.door, 1)
     assert ((await customer.say(late.buttons[0].text)).reply, shop.pulses) == (ZH("confirmed"), 2)

@@ -5,10 +5,13 @@ from datetime import timedelta
 
 import pytest
 
-from gateway.assistant import access, chat, doors, passes, tool_runner, turn
-from gateway.assistant.access import Access
+from gateway.assistant.chat import answering as chat
+from gateway.assistant.chat import turn
 from gateway.assistant.consent import decision
 from gateway.assistant.replies import Replies
+from gateway.assistant.tools import access, doors, passes
+from gateway.assistant.tools import runner as tool_runner
+from gateway.assistant.tools.access import Access
 from gateway.cloud.credentials.issuing import Credentials
 from tests.assistant.dialogue_soak import soak
 

@@ -107,7 +107,7 @@ def test_extra_fields_cannot_replace_the_conversation():
     ],
 )
 def test_check_says_what_to_change_and_opens_nothing(shop, model, monkeypatch, step, advice):
-    monkeypatch.setattr("gateway.assistant.model_check.DOOR_TIMEOUT_S", 30)  # for a loaded machine
+    monkeypatch.setattr("gateway.assistant.chat.model_check.DOOR_TIMEOUT_S", 30)  # for a loaded machine
     config = shop.folder / "checked.toml"
     table = (
         f'[model]\napi = "openai"\nurl = {json.dumps(model.url)}\ntimeout_s = {0.2 if step is HANG else 30}\n'

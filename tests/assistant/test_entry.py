@@ -11,8 +11,8 @@ import pytest
 from gateway.assistant import Door, Store
 from gateway.assistant.bookings import on_store_clock, utc_now
 from gateway.assistant.consent.door_names import KnownDoors, mark_door_names
-from gateway.assistant.doors import report
 from gateway.assistant.replies import Replies
+from gateway.assistant.tools.doors import report
 from tests.assistant.conftest import LOCKER
 from tests.assistant.scripted import HANG, calls
 from tests.support.programs import free_port

@@ -12,8 +12,8 @@ from gateway.assistant.consent.decision import Circumstances, read_consent
 from gateway.assistant.consent.door_names import KnownDoors
 from gateway.assistant.consent.intent import Kind, read_intent
 from gateway.assistant.consent.prose import safe_to_show
-from gateway.assistant.rules import Rules
-from gateway.assistant.store.turns import Memory, PastTurn
+from gateway.assistant.records.turns import Memory, PastTurn
+from gateway.assistant.tools.rules import Rules
 from tests.support.programs import ROOT
 
 PHRASINGS = tomllib.loads(Path(__file__).with_name("phrasings.toml").read_text(encoding="utf-8"))

@@ -14,8 +14,9 @@ from anyio.from_thread import start_blocking_portal
 from PIL import Image
 from playwright.sync_api import expect
 
-from gateway.assistant import Door, Store, service, web
+from gateway.assistant import Door, Store, service
 from gateway.assistant.bookings import utc_now
+from gateway.assistant.channels import web
 from gateway.assistant.config import Config, ModelSettings
 from gateway.assistant.tokens import Identity
 from gateway.cloud import service as cloud
@@ -261,7 +262,7 @@ def test_a_reply_that_comes_after_11_s_says_that_the_door_has_locked_again(page,
 
 
 def test_a_retry_that_gets_an_old_result_offers_the_button(page, shop, monkeypatch):
-    monkeypatch.setattr("gateway.assistant.doors.UNLOCKED_FOR_S", 0)
+    monkeypatch.setattr("gateway.assistant.tools.doors.UNLOCKED_FOR_S", 0)
     held = hold_first_request(page)
     write(page, "open the door")
     route, _ = arrived(page, held)

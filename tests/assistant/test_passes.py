@@ -10,9 +10,9 @@ import pytest
 
 from gateway.assistant import Booking, Customer, Door, Store
 from gateway.assistant.bookings import utc_now
+from gateway.assistant.calls import Caller, OpenDoor
 from gateway.assistant.config import Config
 from gateway.assistant.replies import Replies
-from gateway.assistant.tools import Caller, OpenDoor
 from gateway.cloud.commands.sending import new_command
 from gateway.cloud.database.tables import commands, credentials, gateways
 from gateway.common.settings import load_settings

@@ -8,7 +8,7 @@ import pytest
 
 from gateway.assistant.consent.booking_words import read_booking_time
 from gateway.assistant.replies import Replies
-from gateway.assistant.rules import Rules
+from gateway.assistant.tools.rules import Rules
 from gateway.demo.run import RULES
 from tests.assistant.scripted import calls
 from tests.support.programs import ROOT

@@ -15,12 +15,13 @@ from mcp.client.oauth import BearerAuth
 from mcp.types import ElicitResult
 from typer.testing import CliRunner
 
-from gateway.assistant import Door, web
+from gateway.assistant import Door
+from gateway.assistant.channels import web
 from gateway.assistant.config import Config
-from gateway.assistant.mcp_server import TURN_META
 from gateway.assistant.replies import Replies
-from gateway.assistant.rules import Rules
 from gateway.assistant.tokens import Identity
+from gateway.assistant.tools.mcp_server import TURN_META
+from gateway.assistant.tools.rules import Rules
 from gateway.cli.cloud.assistant import app
 from gateway.cloud.serving import WebServer, listen
 from gateway.common.settings import Address, load_settings

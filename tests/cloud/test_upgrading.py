@@ -20,10 +20,10 @@ from typer.testing import CliRunner
 from gateway.assistant import Door
 from gateway.assistant import config as chat_config
 from gateway.assistant import service as chat_service
-from gateway.assistant import web as chat_web
-from gateway.assistant.store.audit import Audit
-from gateway.assistant.store.seats import SqlBookings
-from gateway.assistant.store.turns import Turns
+from gateway.assistant.channels import web as chat_web
+from gateway.assistant.records.audit import Audit
+from gateway.assistant.records.seats import SqlBookings
+from gateway.assistant.records.turns import Turns
 from gateway.cli.cloud import assistant as assistant_commands
 from gateway.cli.cloud import fleet as fleet_commands
 from gateway.cloud import service
@@ -150,7 +150,7 @@ def release(request, tmp_path, monkeypatch):
     release, now = Release(tmp_path, request.param, server), time.time
     since_s = now() - release.expected["dumped_at"] - 10
     monkeypatch.setattr(time, "time", lambda: now() - since_s)
-    monkeypatch.setattr("gateway.assistant.doors.RELOCK_CHECK_S", 0.05)
+    monkeypatch.setattr("gateway.assistant.tools.doors.RELOCK_CHECK_S", 0.05)
     return release
 
 

@@ -16,7 +16,7 @@ from gateway.assistant.consent.booking_words import read_booking_time
 from gateway.assistant.consent.door_names import KnownDoors, mark_door_names
 from gateway.assistant.consent.intent import Kind, read_intent
 from gateway.assistant.consent.phrases import QUESTION
-from gateway.assistant.store.turns import Memory, PastTurn
+from gateway.assistant.records.turns import Memory, PastTurn
 from gateway.assistant.text import Language, language_of
 
 # After this long, someone who asked may have walked away.

@@ -1,13 +1,13 @@
 """Adapters that turn three ways of calling tools into one `ToolInvocation`."""
 
-from gateway.assistant import tools
+from gateway.assistant import calls
 from gateway.assistant.config import ModelSettings
 from gateway.assistant.models.base import Model
 
 
 def connect(settings: ModelSettings, ask_phone: bool) -> Model:
     """Imports only the SDK in use: each takes a second or more to load."""
-    described = tools.describe(ask_phone)
+    described = calls.describe(ask_phone)
     if settings.api == "anthropic":
         from gateway.assistant.models.claude import ClaudeModel
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from gateway.assistant.calls import ToolResult
 from gateway.assistant.text import storable
-from gateway.assistant.tools import ToolResult
 from gateway.common.files import RepeatedKey, unique_keys
 
 Message = dict[str, Any]

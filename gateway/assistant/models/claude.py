@@ -5,10 +5,10 @@ from typing import Any
 
 import anthropic
 
+from gateway.assistant.calls import ToolResult
 from gateway.assistant.config import ModelSettings
 from gateway.assistant.models import base, endpoint
 from gateway.assistant.models.base import Message, Proposal, ToolInvocation, Unavailable, Unusable
-from gateway.assistant.tools import ToolResult
 
 
 class ClaudeModel:

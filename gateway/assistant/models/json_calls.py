@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 from typing import Protocol
 
+from gateway.assistant.calls import ToolResult
 from gateway.assistant.models import base
 from gateway.assistant.models.base import Message, Proposal, ToolInvocation, Unusable
-from gateway.assistant.tools import ToolResult
 
 _FORMAT = """
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import openai
 
+from gateway.assistant.calls import ToolResult
 from gateway.assistant.config import ModelSettings
 from gateway.assistant.models import base, endpoint
 from gateway.assistant.models.base import Message, Proposal, ToolInvocation, Unavailable, Unusable
-from gateway.assistant.tools import ToolResult
 
 REASONING = "reasoning_content"
 

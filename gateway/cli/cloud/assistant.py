@@ -67,7 +67,7 @@ def check(context: typer.Context, config: ConfigFile = None) -> None:
     """Try the configured model on a few messages, and say what to change. Opens nothing."""
     loaded = load_assistant_config(context, config)
     from gateway.assistant import models
-    from gateway.assistant.model_check import check_model
+    from gateway.assistant.chat.model_check import check_model
 
     async def count_problems() -> int:
         model, problems = models.connect(loaded.model, loaded.assistant.ask_phone), 0
@@ -98,7 +98,7 @@ def token(
 ) -> None:
     """Print a token that signs a customer in."""
     loaded = load_assistant_config(context, config)
-    from gateway.assistant.store.seats import SqlBookings
+    from gateway.assistant.records.seats import SqlBookings
     from gateway.assistant.tokens import Identity, Tokens
 
     check_hours(hours)
@@ -121,7 +121,7 @@ def audit(
 ) -> None:
     """Print the latest proposals, decisions and outcomes."""
     loaded = load_assistant_config(context, config)
-    from gateway.assistant.store.audit import Audit
+    from gateway.assistant.records.audit import Audit
 
     entries = with_database(
         loaded, lambda each: Audit(each).read(command_id=command_id, customer=customer, limit=limit)

@@ -23,7 +23,7 @@ from gateway.errors import UserError
 if TYPE_CHECKING:
     from gateway.assistant import Door
     from gateway.assistant.config import Config
-    from gateway.assistant.store.seats import SqlBookings
+    from gateway.assistant.records.seats import SqlBookings
     from gateway.cloud.database.connection import Database
 
 T = TypeVar("T")
@@ -153,7 +153,7 @@ def cancel_booking(context: typer.Context, booking: Name, config: ConfigFile = N
 
 
 def _with_seats(config: "Config", work: Callable[["SqlBookings"], Awaitable[T]]) -> T:
-    from gateway.assistant.store.seats import SqlBookings
+    from gateway.assistant.records.seats import SqlBookings
 
     if config.assistant.bookings:
         raise UserError(f"bookings come from {config.assistant.bookings}; change them there")

@@ -25,7 +25,7 @@ async def serve(config: Config) -> None:
         if chat and chat_listener:
             from gateway.assistant import config as chat_config
             from gateway.assistant import service as chat_service
-            from gateway.assistant import web as chat_web
+            from gateway.assistant.channels import web as chat_web
 
             assert isinstance(config, chat_config.Config)
             chat_service.mask_logs()

@@ -76,7 +76,6 @@ gateways = Table(
     Column("seq", BigInteger, nullable=False, default=0),  # the latest that is known to exist
     Column("first_seq", BigInteger, nullable=False, default=0),  # its `seq` when it was first seen
     Column("complete_to", BigInteger, nullable=False, default=0),  # nothing up to here is missing
-    Column("fill_at", Double),  # unused
     Index("gateways_behind", "id", sqlite_where=_BEHIND, postgresql_where=_BEHIND),
 )
 

@@ -46,7 +46,9 @@ class Follower:
         self._config, self._database, self._client, self._stores = config, database, client, stores
         self._conditions, self._metrics = conditions, metrics
         self._on_connection_change = on_connection_change
-        self._statuses = Statuses(database, history.write, conditions, config.fleet.offline_after_s)
+        self._statuses = Statuses(
+            database, history.write, conditions, config.fleet.offline_after_s, may_inspect
+        )
         self._gaps = GapFiller(database, client, stores, history, may_inspect=may_inspect)
         self._intake = Intake(history, self._gaps.stored)
         self.connected = False

@@ -50,10 +50,15 @@ _WRITTEN = (
 
 class Statuses:
     def __init__(
-        self, database: Database, write: Write, conditions: Conditions, offline_after_s: float
+        self,
+        database: Database,
+        write: Write,
+        conditions: Conditions,
+        offline_after_s: float,
+        may_inspect: bool,
     ) -> None:
         self._database, self._change, self._conditions = database, write, conditions
-        self._offline_after_s = offline_after_s
+        self._offline_after_s, self._may_inspect = offline_after_s, may_inspect
         self._grace_s = max(offline_after_s, RECONNECT_S)
         self._changed: dict[str, Status] = {}
         self._heard: dict[str, float] = {}  # Stores whose status was the same as before.
@@ -168,7 +173,7 @@ class Statuses:
             return {**changes, "seq": max(seq, store.seq)}
         changes |= {"epoch": status.epoch, "seq": seq}
         if store.epoch is None:
-            fetched = FIRST_RECORDS if "inspect" in status.features else 0
+            fetched = FIRST_RECORDS if self._may_inspect and "inspect" in status.features else 0
             return {**changes, "first_seq": seq, "complete_to": max(0, seq - fetched)}
         restoring.after_new_journal(connection, store, status.claims)
         return {**changes, "first_seq": 0, "complete_to": 0}

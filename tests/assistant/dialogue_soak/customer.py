@@ -7,7 +7,7 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
-from gateway.assistant.chat import Answer
+from gateway.assistant.chat.answering import Answer
 from gateway.assistant.tokens import Identity
 from tests.assistant.dialogue_soak.world import LOCKER, OTHER_NUMBER, OWN_NUMBER, STORE
 

@@ -14,12 +14,12 @@ from unittest import mock
 
 import sqlalchemy as sa
 
-from gateway.assistant import Door, service, tools
+from gateway.assistant import Door, calls, service
 from gateway.assistant.config import AssistantSettings, Config
 from gateway.assistant.models.json_calls import JsonCallsModel
 from gateway.assistant.models.native import NativeModel
-from gateway.assistant.rules import Rules
 from gateway.assistant.tokens import Tokens
+from gateway.assistant.tools.rules import Rules
 from gateway.cloud.config import FleetSettings, GatewaySettings
 from gateway.cloud.database import tables
 from gateway.cloud.database.connection import Database
@@ -35,7 +35,7 @@ from tests.support.programs import ROOT
 OFFLINE_SHARE = 0.15
 _KEY = PrivateKey.generate("k", actions=["open", "status", "pass", "revoke"])
 _FIRST_MOMENT = 1_800_000_000
-_TOOLS = {ask_phone: tools.describe(ask_phone) for ask_phone in (True, False)}
+_TOOLS = {ask_phone: calls.describe(ask_phone) for ask_phone in (True, False)}
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,7 @@ def upgrade() -> None:
     ):
         for name in names:
             op.add_column(table, Column(name, Text))
+    op.drop_column("gateways", "fill_at")
     op.add_column("commands", Column("claims", JSON))
     op.create_index("ix_audit_command_id", "audit", ["command_id"])
     op.create_index("commands_of_a_customer", "commands", ["customer", "created_at"])

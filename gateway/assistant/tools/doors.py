@@ -7,11 +7,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from gateway.assistant.calls import Caller, ToolResult
+from gateway.assistant.records.audit import Audit
+from gateway.assistant.records.turns import renew
 from gateway.assistant.replies import Replies
-from gateway.assistant.store.audit import Audit
-from gateway.assistant.store.turns import renew
 from gateway.assistant.tokens import Tokens
-from gateway.assistant.tools import Caller, ToolResult
 from gateway.client import Result
 from gateway.cloud.access import CHAT
 from gateway.cloud.commands.sending import Commands, answer_of, new_command

@@ -10,17 +10,8 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from gateway.assistant import phones
-from gateway.assistant.access import Access, current_access
 from gateway.assistant.bookings import Booking, Bookings, Door, Store, on_store_clock, store_time, utc_now
-from gateway.assistant.config import Config
-from gateway.assistant.consent.decision import Circumstances
-from gateway.assistant.consent.door_names import KnownDoors
-from gateway.assistant.doors import Doors
-from gateway.assistant.passes import Passes
-from gateway.assistant.replies import Replies
-from gateway.assistant.rules import Rules
-from gateway.assistant.store.audit import Audit
-from gateway.assistant.tools import (
+from gateway.assistant.calls import (
     DEFAULT_HOURS,
     Arguments,
     BookSeat,
@@ -31,6 +22,15 @@ from gateway.assistant.tools import (
     SearchRules,
     ToolResult,
 )
+from gateway.assistant.config import Config
+from gateway.assistant.consent.decision import Circumstances
+from gateway.assistant.consent.door_names import KnownDoors
+from gateway.assistant.records.audit import Audit
+from gateway.assistant.replies import Replies
+from gateway.assistant.tools.access import Access, current_access
+from gateway.assistant.tools.doors import Doors
+from gateway.assistant.tools.passes import Passes
+from gateway.assistant.tools.rules import Rules
 from gateway.client import Enrolment
 from gateway.cloud.commands.sending import answer_of
 

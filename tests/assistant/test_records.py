@@ -7,11 +7,11 @@ import pytest
 
 from gateway.assistant import Door, Store
 from gateway.assistant.bookings import store_time
+from gateway.assistant.calls import Caller
+from gateway.assistant.records.seats import SqlBookings
+from gateway.assistant.records.turns import Turns, TurnState
 from gateway.assistant.replies import Replies
-from gateway.assistant.rules import Rules
-from gateway.assistant.store.seats import SqlBookings
-from gateway.assistant.store.turns import Turns, TurnState
-from gateway.assistant.tools import Caller
+from gateway.assistant.tools.rules import Rules
 from gateway.cloud.commands.sending import answer_of
 from gateway.cloud.database import chat_tables
 from gateway.cloud.database.connection import Database

@@ -10,13 +10,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
-from gateway.assistant.access import opens
 from gateway.assistant.bookings import Booking, Bookings, on_store_clock, utc_now
+from gateway.assistant.calls import Caller
 from gateway.assistant.config import AssistantSettings
+from gateway.assistant.records.audit import Audit
 from gateway.assistant.replies import Replies
-from gateway.assistant.store.audit import Audit
 from gateway.assistant.tokens import Tokens
-from gateway.assistant.tools import Caller
+from gateway.assistant.tools.access import opens
 from gateway.client import Enrolment, render_qr
 from gateway.cloud.access import CHAT
 from gateway.cloud.credentials.issuing import Credentials, PassRequest

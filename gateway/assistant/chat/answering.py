@@ -11,15 +11,15 @@ from typing import Any
 from sqlalchemy.exc import SQLAlchemyError
 
 from gateway.assistant.buttons import Button, open_button, read_press
+from gateway.assistant.calls import Caller, ToolResult
+from gateway.assistant.chat.turn import DOOR_TIMEOUT_S, Turn, TurnServices
 from gateway.assistant.consent.decision import Circumstances, read_consent
-from gateway.assistant.doors import Doors
-from gateway.assistant.passes import Passes, ShownPass
+from gateway.assistant.records.turns import LEASE_S, Memory, PastTurn, Turns, TurnState
 from gateway.assistant.replies import Replies
-from gateway.assistant.store.turns import LEASE_S, Memory, PastTurn, Turns, TurnState
 from gateway.assistant.text import language_of, storable
 from gateway.assistant.tokens import Identity, Tokens
-from gateway.assistant.tools import Caller, ToolResult
-from gateway.assistant.turn import DOOR_TIMEOUT_S, Turn, TurnServices
+from gateway.assistant.tools.doors import Doors
+from gateway.assistant.tools.passes import Passes, ShownPass
 
 log = logging.getLogger(__name__)
 MAX_WAITING = 4

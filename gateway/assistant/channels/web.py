@@ -19,12 +19,12 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from gateway import __version__
 from gateway.assistant.buttons import Button, Press, open_buttons
-from gateway.assistant.passes import ShownPass
+from gateway.assistant.calls import Caller
 from gateway.assistant.replies import Replies
 from gateway.assistant.service import Assistant, log
 from gateway.assistant.text import Language
 from gateway.assistant.tokens import Identity
-from gateway.assistant.tools import Caller
+from gateway.assistant.tools.passes import ShownPass
 
 STATIC = Path(__file__).with_name("static")
 MAX_BODY_BYTES = 64 * 1024
@@ -98,7 +98,7 @@ def create_app(assistant: Assistant) -> FastAPI:
     public_url = assistant.config.mcp.public_url
     mcp = None
     if public_url:
-        from gateway.assistant.mcp_http import McpEndpoint
+        from gateway.assistant.channels.mcp_http import McpEndpoint
 
         mcp = McpEndpoint(assistant.mcp_server, public_url)
 

@@ -14,18 +14,7 @@ from pydantic import ValidationError
 
 from gateway.assistant import phones
 from gateway.assistant.buttons import NO_OPEN_BUTTON, reply_buttons
-from gateway.assistant.config import Config
-from gateway.assistant.consent import booking_words, phrases
-from gateway.assistant.consent.decision import Circumstances, Consent
-from gateway.assistant.consent.intent import Kind
-from gateway.assistant.consent.prose import safe_to_show
-from gateway.assistant.model_rounds import ModelRounds, system_prompt
-from gateway.assistant.models.base import Model, ToolInvocation
-from gateway.assistant.store.audit import Audit
-from gateway.assistant.store.turns import Memory, PastTurn
-from gateway.assistant.text import fold
-from gateway.assistant.tool_runner import ToolRunner, which_door
-from gateway.assistant.tools import (
+from gateway.assistant.calls import (
     TOOLS,
     Arguments,
     BookSeat,
@@ -36,6 +25,17 @@ from gateway.assistant.tools import (
     SearchRules,
     ToolResult,
 )
+from gateway.assistant.chat.model_rounds import ModelRounds, system_prompt
+from gateway.assistant.config import Config
+from gateway.assistant.consent import booking_words, phrases
+from gateway.assistant.consent.decision import Circumstances, Consent
+from gateway.assistant.consent.intent import Kind
+from gateway.assistant.consent.prose import safe_to_show
+from gateway.assistant.models.base import Model, ToolInvocation
+from gateway.assistant.records.audit import Audit
+from gateway.assistant.records.turns import Memory, PastTurn
+from gateway.assistant.text import fold
+from gateway.assistant.tools.runner import ToolRunner, which_door
 
 log = logging.getLogger(__name__)
 # Someone is waiting outside, and the reply does not depend on the model.

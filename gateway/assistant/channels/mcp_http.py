@@ -16,7 +16,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.types import Message, Receive, Scope, Send
 
-from gateway.assistant.tools import NAMES, BookSeat, OpenDoor
+from gateway.assistant.calls import NAMES, BookSeat, OpenDoor
 
 _SESSION = "mcp-session-id"
 

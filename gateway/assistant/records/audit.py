@@ -7,8 +7,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from gateway.assistant import phones
+from gateway.assistant.calls import Caller
 from gateway.assistant.text import storable
-from gateway.assistant.tools import Caller
 from gateway.cloud.access import CHAT
 from gateway.cloud.database.connection import Database
 from gateway.cloud.database.tables import audit

@@ -8,10 +8,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from datetime import datetime
 
 from gateway.assistant.bookings import utc_now
+from gateway.assistant.calls import Caller, ToolResult
 from gateway.assistant.models.base import Message, Model, Proposal, ToolInvocation, Unavailable, Unusable
-from gateway.assistant.store.audit import Audit
-from gateway.assistant.store.turns import PastTurn
-from gateway.assistant.tools import Caller, ToolResult
+from gateway.assistant.records.audit import Audit
+from gateway.assistant.records.turns import PastTurn
 
 log = logging.getLogger(__name__)
 MAX_ROUNDS = 4

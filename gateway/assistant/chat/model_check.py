@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
+from gateway.assistant.calls import TOOLS, ToolResult
+from gateway.assistant.chat.model_rounds import system_prompt
+from gateway.assistant.chat.turn import DOOR_TIMEOUT_S
 from gateway.assistant.config import Config
-from gateway.assistant.model_rounds import system_prompt
 from gateway.assistant.models.base import Message, Model, Proposal, Unavailable, Unusable
-from gateway.assistant.tools import TOOLS, ToolResult
-from gateway.assistant.turn import DOOR_TIMEOUT_S
 
 # What the customer writes, and the tool that fits it. They form one conversation.
 _DIALOGUE = (

@@ -16,22 +16,26 @@ from mcp.types import ToolAnnotations
 from pydantic import BaseModel, Field, create_model
 
 from gateway import __version__
-from gateway.assistant import tools
-from gateway.assistant.config import Config
-from gateway.assistant.store.audit import Audit
-from gateway.assistant.tokens import Tokens
-from gateway.assistant.tool_runner import ToolRunner
-from gateway.assistant.tools import (
+from gateway.assistant.calls import (
+    DEFAULT_HOURS,
+    NAMES,
     Arguments,
     BookSeat,
     Caller,
+    GetDoorStatus,
     Hours,
+    ListBookings,
     OpenDoor,
     Query,
+    SearchRules,
     StartsAt,
     Tel,
     ToolResult,
 )
+from gateway.assistant.config import Config
+from gateway.assistant.records.audit import Audit
+from gateway.assistant.tokens import Tokens
+from gateway.assistant.tools.runner import ToolRunner
 
 TURN_META = "door-gateway/turn"
 _CONFIRM_WITHIN_S = 120
@@ -94,7 +98,7 @@ class _ToolCalls:
         if not caller.in_chat:
             if isinstance(answer, AcceptedElicitation):
                 caller = dataclasses.replace(caller, door=getattr(answer.data, "door", None))
-            name = tools.NAMES[type(arguments)]
+            name = NAMES[type(arguments)]
             await self.audit.note(caller, "proposal", f"MCP host: {name}({arguments.model_dump_json()})")
         return await self.tool_runner.run(caller, arguments)
 
@@ -119,7 +123,7 @@ def create_server(
     for arguments, tool in _tools(calls).items():
         acts = arguments in (OpenDoor, BookSeat)
         hints = ToolAnnotations(read_only_hint=not acts, destructive_hint=acts, idempotent_hint=not acts)
-        server.add_tool(tool, tools.NAMES[arguments], description=arguments.__doc__, annotations=hints)
+        server.add_tool(tool, NAMES[arguments], description=arguments.__doc__, annotations=hints)
     return server
 
 
@@ -147,24 +151,24 @@ def _tools(calls: _ToolCalls) -> dict[type[Arguments], Callable[..., Any]]:
     async def book_seat(
         ctx: Context,
         answer: Annotated[ElicitationResult[Confirmation], Resolve(ask_to_book)],
-        hours: Hours = tools.DEFAULT_HOURS,
+        hours: Hours = DEFAULT_HOURS,
         starts_at: StartsAt = None,
     ) -> ToolResult:
         return await calls.run(ctx, BookSeat(hours=hours, starts_at=starts_at), answer)
 
     async def get_door_status(ctx: Context) -> ToolResult:
-        return await calls.run(ctx, tools.GetDoorStatus())
+        return await calls.run(ctx, GetDoorStatus())
 
     async def list_bookings(ctx: Context) -> ToolResult:
-        return await calls.run(ctx, tools.ListBookings())
+        return await calls.run(ctx, ListBookings())
 
     async def search_rules(ctx: Context, query: Query) -> ToolResult:
-        return await calls.run(ctx, tools.SearchRules(query=query))
+        return await calls.run(ctx, SearchRules(query=query))
 
     return {
         OpenDoor: open_door if calls.config.assistant.ask_phone else open_door_without_number,
         BookSeat: book_seat,
-        tools.GetDoorStatus: get_door_status,
-        tools.ListBookings: list_bookings,
-        tools.SearchRules: search_rules,
+        GetDoorStatus: get_door_status,
+        ListBookings: list_bookings,
+        SearchRules: search_rules,
     }

@@ -6,9 +6,9 @@ from mcp import Client
 from mcp.client.oauth import BearerAuth
 from mcp.server import MCPServer
 
-from gateway.assistant.mcp_server import TURN_META
+from gateway.assistant.calls import NAMES, Arguments, Caller, ToolResult
 from gateway.assistant.tokens import Identity, Tokens
-from gateway.assistant.tools import NAMES, Arguments, Caller, ToolResult
+from gateway.assistant.tools.mcp_server import TURN_META
 
 # Longer than a command's lifetime and its settling.
 CALL_TIMEOUT_S = 30

@@ -1,0 +1,1 @@
+"""Answering a customer's message, once."""

@@ -1,0 +1,1 @@
+"""The chat's rows in the service's database."""

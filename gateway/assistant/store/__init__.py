@@ -1,1 +1,0 @@
-"""The built-in store: bookings, conversations, openings and the audit trail, on SQLite or PostgreSQL."""
