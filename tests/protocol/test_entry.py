@@ -1,5 +1,6 @@
 """Passes, hours and codes, as values."""
 
+import zoneinfo
 from datetime import datetime
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -143,3 +144,13 @@ def test_pass_doors_are_left_out_of_a_record_that_has_none():
 def test_every_time_zone_of_the_system_is_accepted():
     for zone in available_timezones() - {"localtime"}:
         assert Hours.from_claim(hours(zone=zone)).time_zone.key == zone
+
+
+@pytest.mark.parametrize("name", ["Asia/Calcutta", "Europe/Kiev", "America/Buenos_Aires"])
+def test_the_names_that_chrome_gives_need_nothing_from_the_system(name):
+    zoneinfo.reset_tzpath([])
+    ZoneInfo.clear_cache(only_keys=[name])
+    try:
+        assert Hours.from_claim(hours(zone=name)).time_zone.key == name
+    finally:
+        zoneinfo.reset_tzpath()

@@ -123,14 +123,3 @@ def test_doctor_takes_the_word_of_a_running_service(store):
     found = findings(store, {"service": {"pid": 1}, "readers": {"entrance": state}})
     assert [code for _, code in found] == ["ok", "reader_noise", "reader_link", "reader_not_running"]
     assert found["entrance", "reader_noise"].endswith("3. The last was digits. set digits")
-
-
-@pytest.mark.parametrize(
-    ("clock", "offline_clock", "advice"),
-    [("auto", "refuse", "battery clock"), ("untrusted", "rtc", 'clock = "auto"'), ("auto", "rtc", None)],
-)
-def test_doctor_says_when_the_clock_would_shut_passes_out(store, clock, offline_clock, advice):
-    store.tables["gateway"].update(clock=clock, offline_clock=offline_clock)
-    store.tables["readers.entrance"] = {"driver": "serial", "link": "port", "doors": ["front"]}
-    note = findings(store, {"service": {"pid": 1}}).get(("passes", "pass_clock"))
-    assert advice in note if advice else note is None

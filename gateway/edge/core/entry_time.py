@@ -5,8 +5,9 @@ After a boot without a network, the system clock is only what was last saved. It
 
 from collections.abc import Mapping
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+MEMORY_NAME = "clock"  # in the journal
 # A Pi's crystal drifts by a few seconds a day. Opening hours can bear a month of that.
 COUNTED_FOR_S = 30 * 86400
 # A hardware clock and the Pi's own crystal drift apart while nothing synchronises them.
@@ -46,12 +47,22 @@ class TimeMemory(NamedTuple):
     synchronised_s: float | None = None  # the uptime at the last synchronisation in that boot
     rtc_s: float | None = None  # the uptime when a hardware clock was last believed in that boot
     agreed: Mapping[str, bool] = {}  # by hardware clock: whether it was right when that was last known
+    flat: bool = False  # the hardware clock had lost the time at the last boot that showed this
+
+    @classmethod
+    def from_stored(cls, stored: list[Any], clock: str) -> "TimeMemory":
+        noted, known_time, synchronised_s, its_clock, *rtc = stored[:7]
+        # What counted as a synchronisation under another `clock` may not count now.
+        return cls(Uptime(*noted), known_time, *((synchronised_s, *rtc) if its_clock == clock else ()))
+
+    def to_stored(self, clock: str) -> list[Any]:
+        return [*self[:3], clock, *self[3:]]
 
     def at(self, uptime: Uptime) -> "TimeMemory":
         known = None if self.known_time is None else self.known_time + uptime.since(self.noted)
         if uptime.boot == self.noted.boot:
             return self._replace(noted=uptime, known_time=known)
-        return TimeMemory(uptime, known, agreed=self.agreed)
+        return TimeMemory(uptime, known, agreed=self.agreed, flat=self.flat)
 
     def is_recent(self, uptime_s: float | None) -> bool:
         return uptime_s is not None and self.noted.seconds - uptime_s < COUNTED_FOR_S
@@ -103,9 +114,10 @@ def judge_rtc(
             problem = RtcProblem.DIFFERS if name in agreed else RtcProblem.UNPROVEN
         else:
             believed.append(reading)
-    memory = memory._replace(agreed=agreed)
+    flat = memory.flat if exact else not believed and (memory.flat or problem is RtcProblem.LOST_TIME)
+    memory = memory._replace(agreed=agreed, flat=flat)
     if not believed:
-        return problem, memory
+        return RtcProblem.LOST_TIME if flat and readings else problem, memory
     # At a boot the time must not go back, or what had expired would open again.
     known = max(believed) if exact or known is None else max(*believed, known)
     return None, memory._replace(known_time=known, rtc_s=memory.noted.seconds)

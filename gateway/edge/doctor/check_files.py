@@ -1,4 +1,4 @@
-"""doctor: keys, modes, certificates, the clock and the disk."""
+"""doctor: keys, modes, certificates and the disk."""
 
 import contextlib
 import os
@@ -13,17 +13,16 @@ from cryptography import x509
 from gateway.common.files import read_json, read_text
 from gateway.edge.config.model import Config
 from gateway.edge.doctor.account import READ, WRITE, Account
+from gateway.edge.doctor.check_clock import SET_THE_CLOCK
 from gateway.edge.doctor.findings import RESTART, About, Finding
 from gateway.edge.doctor.time_text import date
 from gateway.edge.journal.state_files import KEYS_FILE
-from gateway.edge.system import clock
 from gateway.errors import UserError
 from gateway.protocol.keys import key_set
 from gateway.protocol.names import Action
 
 MIN_FREE_BYTES = 16 << 20
 EXPIRY_NOTICE_DAYS = 21
-_SET_THE_CLOCK = "run `sudo timedatectl set-ntp true`, and let UDP port 123 through the store's router"
 
 
 def secret_files(config: Config) -> dict[str, Path]:
@@ -80,26 +79,6 @@ def _modes(path: Path, config: Config, account: Account) -> Iterator[Finding]:
             if file.is_file() and account.uid != os.geteuid() and not account.may(file, READ):
                 cause = f"the service's user, {account.name}, cannot read {key}"
                 yield keys.fault("key_owner", cause, f"sudo chown {account.name} {quoted}")
-
-
-def check_clock(setting: str) -> Iterator[Finding]:
-    about, now = About("clock"), date(time.time())
-    if setting != "auto":
-        risk = (
-            f"if its time, {now}, falls behind, expired commands can open the door"
-            if setting == "trusted"
-            else "every command takes a second round trip"
-        )
-        fix = 'set clock = "auto" under [gateway]'
-        yield about.warning("clock_forced", f'forced to "{setting}": {risk}', fix)
-    elif (age_s := clock.since_synchronised_s()) is not None and age_s < clock.TRUSTED_FOR_S:
-        yield about.ok(f"synchronised, {now}")
-    elif age_s is not None:
-        cause = f"last synchronised {age_s / 3600:.0f} h ago; it says {now}. Commands need a challenge first"
-        yield about.fault("clock_unsynchronised", cause, _SET_THE_CLOCK)
-    else:
-        cause = f"not synchronised; it says {now}. Commands need a challenge first, and TLS may fail"
-        yield about.fault("clock_unsynchronised", cause, _SET_THE_CLOCK)
 
 
 def check_disk(state_dir: Path, account: Account) -> Iterator[Finding]:
@@ -164,7 +143,7 @@ def check_certificate(
         yield about.fault("certificate_expired", f"the certificate expired on {date(end)}", renew)
     elif now < start:
         cause = f"the certificate is not valid until {date(start)}, and the clock says {date(now)}"
-        yield about.fault("certificate_not_yet_valid", cause, f"if the clock is wrong, {_SET_THE_CLOCK}")
+        yield about.fault("certificate_not_yet_valid", cause, f"if the clock is wrong, {SET_THE_CLOCK}")
     elif end - now < EXPIRY_NOTICE_DAYS * 86400:
         yield about.warning("certificate_expiring", f"the certificate expires soon, on {date(end)}", renew)
     else:

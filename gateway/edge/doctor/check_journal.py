@@ -76,11 +76,15 @@ def _dates(summary: Summary) -> Iterator[Finding]:
         return
     cause = f"dated in the future: {date(latest)}, while the clock says {date(now)}"
     fix = "correct the clock. If it is right now, it ran ahead earlier"
-    if horizon > now:
+    if (summary.pruned_before or 0) > now:
         cause += f". Commands that expire before {date(horizon)} get journal_lost"
         fix += f": stop the service, move {JOURNAL_FILE}* out of state_dir and start it"
+    elif horizon > now:
+        fix += ": the service corrects the journal's date, at the latest with the next opening"
     else:
         fix += ", and the only harm is wrong times in history"
+        yield _JOURNAL.warning("journal_in_future", cause, fix)
+        return
     yield _JOURNAL.fault("journal_in_future", cause, fix)
 
 

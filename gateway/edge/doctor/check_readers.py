@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from gateway.edge.config.model import Config, GatewaySettings
+from gateway.edge.config.model import Config
 from gateway.edge.doctor.findings import RESTART, About, Finding
 from gateway.edge.doctor.port_users import holders
 from gateway.edge.doctor.service_socket import Unreachable, in_use
@@ -34,8 +34,6 @@ async def check_readers(config: Config, snapshot: Message | None) -> list[Findin
         else:
             found.append(about.note("reader_unchecked", "not checked, since the service cannot be asked"))
         found += _settings(about, settings)
-    if any(settings.passes for settings in config.readers.values()):
-        found += _clock_for_passes(config.gateway)
     return found
 
 
@@ -85,20 +83,4 @@ def _settings(about: About, settings: ReaderSettings) -> Iterator[Finding]:
             "reader_link",
             f"{settings.link} may be another device after a restart",
             f"use its name in /dev/{numbered[1] or 'serial'}/by-id",
-        )
-
-
-def _clock_for_passes(settings: GatewaySettings) -> Iterator[Finding]:
-    about = About("gateway passes")
-    if settings.clock == "untrusted":
-        yield about.note(
-            "pass_clock",
-            'with clock = "untrusted", a new journal never gets a date, and then every pass is refused',
-            'set clock = "auto" under [gateway]',
-        )
-    elif (settings.clock, settings.offline_clock) == ("auto", "refuse"):
-        yield about.note(
-            "pass_clock",
-            "if the Pi restarts while the network is down, it refuses every pass until the network returns",
-            'fit a battery clock, and set offline_clock = "rtc" under [gateway]',
         )

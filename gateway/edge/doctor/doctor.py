@@ -13,8 +13,9 @@ from gateway.edge.doctor.account import service_account
 from gateway.edge.doctor.board_reader import Boards
 from gateway.edge.doctor.check_boards import BoardCheck
 from gateway.edge.doctor.check_broker import BROKER, STEP_S, check_login, check_reach, judge_probe
+from gateway.edge.doctor.check_clock import check_clock
 from gateway.edge.doctor.check_doors import changes, check_alarms, check_door, check_witnesses
-from gateway.edge.doctor.check_files import check_certificates, check_clock, check_disk, check_keys
+from gateway.edge.doctor.check_files import check_certificates, check_disk, check_keys
 from gateway.edge.doctor.check_handover import check_handover
 from gateway.edge.doctor.check_journal import check_journal
 from gateway.edge.doctor.check_readers import check_readers
@@ -75,7 +76,7 @@ class Doctor:
             found,
             check_keys(self._path, config, account),
             check_handover(self._path),
-            check_clock(config.gateway.clock),
+            check_clock(config),
             check_disk(config.gateway.state_dir, account),
             check_journal(config, running=not down, quick=self._remote),
             _remote_settings(config),

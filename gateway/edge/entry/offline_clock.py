@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 
 from gateway.edge.core.entry_time import (
+    MEMORY_NAME,
     RTC_SLACK_S,
     EntryTime,
     RtcProblem,
@@ -22,7 +23,6 @@ from gateway.edge.system.clock import Clock
 from gateway.edge.system.storage import Storage
 from gateway.protocol.names import MAX_CLOCK_SKEW_S, Alarm
 
-_NAME = "clock"
 # A power cut loses this much of the latest known time. The longer one is for when nothing is judged by it.
 _SAVE_EVERY_S, _UNUSED_SAVE_EVERY_S = 60, 3600
 # Longer than the slack, so that a hardware clock which has stopped is not followed.
@@ -47,7 +47,7 @@ class OfflineClock:
         self._recorder, self._needed = recorder, needed
         self._memory = TimeMemory(self.uptime())
         self._loaded = False
-        self._problem: RtcProblem | None = RtcProblem.MISSING
+        self._problem: RtcProblem | None = None
         self._read_at, self._read_fresh = -math.inf, False
         self._saved: TimeMemory | None = None
         self._saved_epoch: str | None = None
@@ -86,30 +86,29 @@ class OfflineClock:
                 self._report(self.now())
                 if stopping or journal.epoch != self._saved_epoch or self._is_news(self._memory):
                     memory = self._memory
-                    # The order is a stored format.
-                    stored = [*memory[:3], self._clock.setting, *memory[3:]]
-                    await self._storage.call(entry_state.save, journal, _NAME, stored)
+                    stored = memory.to_stored(self._clock.setting)
+                    await self._storage.call(entry_state.save, journal, MEMORY_NAME, stored)
                     self._saved, self._saved_epoch = memory, journal.epoch
 
     async def _load(self) -> None:
         journal = self._storage.journal
-        if stored := await self._storage.call(entry_state.load, journal, _NAME):
-            noted, known_time, synchronised_s, setting, *rtc = stored[:6]
-            # What counted as a synchronisation under another `clock` may not count now.
-            proofs = (synchronised_s, *rtc) if setting == self._clock.setting else ()
-            memory = TimeMemory(Uptime(*noted), known_time, *proofs)
+        if stored := await self._storage.call(entry_state.load, journal, MEMORY_NAME):
+            memory = TimeMemory.from_stored(stored, self._clock.setting)
         else:
             known_time = await self._storage.call(entry_state.latest_date, journal)
             memory = TimeMemory(self.uptime(), known_time)
         if self._memory.synchronised_s is None:
             self._memory = memory
-        self._memory, self._loaded = self._memory._replace(agreed=memory.agreed), True
+        self._memory, self._loaded = self._memory._replace(agreed=memory.agreed, flat=memory.flat), True
 
     async def _read_rtc(self) -> None:
-        every_s = _READ_EVERY_S if self._problem in (None, RtcProblem.MISSING) else _READ_AGAIN_S
-        waiting = self._problem is not None and self.now() is None  # its driver may be loaded late
+        # A driver may be loaded late, and the system sets a wrong hardware clock soon after it synchronises.
+        settled = self._problem is None or (self._problem is RtcProblem.MISSING and self._clock.trusted)
         passed_s = self.uptime().seconds - self._read_at
-        if passed_s >= (_READ_AGAIN_S if waiting else every_s) or self._read_fresh != self._clock.trusted:
+        if (
+            passed_s >= (_READ_EVERY_S if settled else _READ_AGAIN_S)
+            or self._read_fresh != self._clock.trusted
+        ):
             readings = await self._clock.read_hardware()
             self.now()
             self._read_at, self._read_fresh = self._memory.noted.seconds, self._clock.trusted
@@ -118,8 +117,7 @@ class OfflineClock:
     def _report(self, time: EntryTime | None) -> None:
         unknown = (time is None or time.source is TimeSource.LAST_KNOWN) and self._needed()
         if not unknown or self._memory.noted.seconds >= _ALARM_AFTER_BOOT_S:
-            by_rtc = self._problem and self._setting in ("auto", "rtc")
-            why = self._problem.value if self._problem and by_rtc else f'offline_clock is "{self._setting}"'
+            why = self._problem.value if self._problem else f'offline_clock is "{self._setting}"'
             self._recorder.alarm(Alarm.CLOCK_UNKNOWN, unknown, detail=f"not synchronised, and {why}")
 
     def _is_news(self, memory: TimeMemory) -> bool:
@@ -134,4 +132,4 @@ class OfflineClock:
 
 
 def _proofs(memory: TimeMemory) -> object:
-    return memory.synchronised_s is None, memory.rtc_s is None, memory.agreed
+    return memory.synchronised_s is None, memory.rtc_s is None, memory.agreed, memory.flat

@@ -1,6 +1,7 @@
 """Findings about files, the clock, the disk and the journal."""
 
 import contextlib
+import json
 import os
 import socket
 import sqlite3
@@ -62,6 +63,36 @@ def test_the_clock(store, monkeypatch, synchronised):
 
 
 @pytest.mark.parametrize(
+    ("code", "synchronised", "error_s", "stored"),
+    [
+        (None, True, 0, None),
+        (None, False, 0, ({"chip": True}, False)),
+        ("rtc_missing", True, None, None),
+        ("rtc_differs", True, 8 * 3600, None),
+        ("rtc_unproven", False, 0, None),
+        ("rtc_lost_time", False, -86400 * 9000, ({"chip": True}, False)),
+        ("rtc_lost_time", True, 0, ({"chip": True}, True)),
+        ("rtc_ahead", False, 86400 * 9000, ({"chip": True}, False)),
+    ],
+)
+def test_the_hardware_clock(store, monkeypatch, tmp_path, code, synchronised, error_s, stored):
+    monkeypatch.setattr(clock, "since_synchronised_s", lambda: 0 if synchronised else None)
+    monkeypatch.setattr(clock, "_HARDWARE_CLOCKS", tmp_path / "rtc")
+    if error_s is not None:
+        (chip := tmp_path / "rtc/rtc0").mkdir(parents=True)
+        (chip / "name").write_text("chip\n")
+        (chip / "since_epoch").write_text(f"{time.time() + error_s:.0f}\n")
+    store.tables["gateway"]["clock"] = "auto"
+    store.tables["readers.entrance"] = {"driver": "serial", "link": "port", "doors": ["front"]}
+    if stored:
+        known = time.time() - clock.system_uptime()[1] - 3600
+        memory = json.dumps([["earlier", 9], known, 1, "auto", 1, *stored])
+        fill_journal(store, started())
+        change_journal(store, f"INSERT INTO entry_state VALUES ('clock', '{memory}')")
+    assert [each for each in found(store, "warning") if each.startswith("rtc")] == ([code] if code else [])
+
+
+@pytest.mark.parametrize(
     ("code", "field", "value"), [("disk_full", 4, 0), ("disk_read_only", 8, os.ST_RDONLY)]
 )
 def test_a_full_or_read_only_disk(store, monkeypatch, code, field, value):
@@ -94,7 +125,7 @@ def scribble(store, offset):
         ("journal_newer", lambda store: change_journal(store, "PRAGMA user_version = 99")),
         ("journal_lost", lambda store: (store.state_dir / "journal.sqlite").unlink()),
         ("journal_lost", lambda store: (store.state_dir / "epoch").write_text("another\n")),
-        ("journal_in_future", lambda store: fill_journal(store, started(time.time() + 86400))),
+        (None, lambda store: fill_journal(store, started(time.time() + 86400))),
         ("journal_in_future", lambda store: change_journal(store, "UPDATE journal SET began_at = 4e9")),
     ],
 )

@@ -97,3 +97,66 @@ def test_a_synchronisation_replaces_a_remembered_time_that_was_ahead(offline_clo
         token = world.issue_pass()
         power_cut(world, 10, 0)
         assert cause(world.present(token)) == "lock"
+
+
+def alarm(world):
+    return [each.get("detail") for each in world.events("clock_unknown")]
+
+
+@pytest.mark.parametrize("offline_clock", ["auto", "rtc"])
+def test_a_flat_clock_is_not_believed_once_the_system_has_written_its_saved_time(offline_clock):
+    with store(offline_clock, battery="flat") as world:
+        token = world.issue_pass(lifetime=7200)
+        power_cut(world, DAY, -DAY)
+        world.battery_clock.error_s = -DAY
+        world.run(40)
+        power_cut(world, 10, -DAY)
+        world.battery_clock.error_s = -DAY
+        assert cause(world.present(token)) == "clock_unknown"
+        world.synchronised, world.clock_error_s = True, 0
+        world.run(2)
+        raised, cleared = alarm(world)
+        assert ("flat battery" in raised, cleared) == (True, None)
+
+
+@pytest.mark.parametrize(
+    ("offline_clock", "wanted"), [("auto", "clock_unknown"), ("rtc", "lock"), ("refuse", "clock_unknown")]
+)
+def test_a_clock_that_was_never_seen_to_agree_needs_the_operators_word(offline_clock, wanted):
+    with store(offline_clock) as world:
+        world.stop()
+        world.battery_clock.state = "good"
+        power_cut(world, 3600, -3600)
+        assert cause(world.present(world.issue_pass())) == wanted
+
+
+@pytest.mark.parametrize("offline_clock", ["auto", "rtc"])
+@pytest.mark.parametrize("hours", [8, -5])
+def test_a_clock_in_local_time_is_not_believed(offline_clock, hours):
+    with store(offline_clock, battery="good") as world:
+        world.battery_clock.error_s = hours * 3600
+        world.run(130)
+        power_cut(world, DAY, -DAY)
+        assert cause(world.present(world.issue_pass(lifetime=DAY))) == "clock_unknown"
+
+
+def test_a_reading_far_ahead_is_neither_believed_nor_remembered():
+    with store(battery="good") as world:
+        token, world.battery_clock.error_s = world.issue_pass(), 9000 * DAY
+        power_cut(world, 10, 0)
+        assert cause(world.present(token)) == "clock_unknown"
+        world.battery_clock.error_s = 0
+        world.run(10)
+        assert cause(world.present(token)) == "lock"
+        world.battery_clock.error_s = 9 * DAY
+        world.run(130)
+        assert cause(world.present(token)) == "lock"
+
+
+def test_a_store_that_needs_no_time_has_no_alarm():
+    with World(gateway={"clock": "auto"}) as world:
+        world.start().grant("plain", PIN)
+        power_cut(world, 10, 0)
+        world.command("revoke", None, credential="plain")
+        world.run(40)
+        assert alarm(world) == []
