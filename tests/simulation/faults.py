@@ -1,10 +1,10 @@
 """What goes wrong, and a log of when and where, from which the judge knows what to excuse."""
 
-import math
 from collections import defaultdict
 from functools import partial
 
 from gateway.edge.journal.state_files import LOCKDOWN_FILE
+from tests.simulation.clocks import DAY_S
 from tests.simulation.spans import Spans
 
 FRAME_FAULTS = ("lost_request", "lost_reply", "late_reply", "corrupt_reply", "split_reply", "garbage")
@@ -12,21 +12,20 @@ KINDS = (
     *FRAME_FAULTS,
     *("silence", "silence_after_pulse", "echo", "unplug", "power_cut"),
     *("dead_relay", "welded_relay", "other_master", "jam", "cut_wire", "chatter"),
-    *("broker_outage", "broker_denial", "clock_jump"),
+    *("broker_outage", "broker_denial", "clock_jump", "clock_leap"),
     *("disk_error", "slow_disk", "unwritable_lockdown", "journal_loss"),
-    *("crash", "crash_at_pulse", "crash_at_commit", "restart", "stall"),
+    *("crash", "crash_at_pulse", "crash_at_commit", "restart", "stall", "reboot", "reboot"),
 )
 # The drivers assume that a reply comes within 5 s or never.
 LATEST_REPLY_S = 4.9
 
 
 class Faults:
-    def __init__(self, world, random):
+    def __init__(self, world, clocks, random):
         self.log = []  # (start, end, kind, place)
-        self.clock = [(-math.inf, 0.0)]  # from when, and by how much the gateway's clock is wrong
-        self.trusted_from = 0.0
+        self.clocks = clocks
         self._world, self._random = world, random
-        self._busy_until = defaultdict(float)
+        self._busy_until = defaultdict(lambda: -1.0)
         self._crash_at = None
         world.site.observe(lambda change: change.kind == "relay" and change.active and self._spring("pulse"))
         world.disk.on_commit.append(partial(self._spring, "commit"))
@@ -47,17 +46,10 @@ class Faults:
     def disarm(self):
         self._crash_at = None
 
-    def distrust_clock(self, for_s):
-        """The gateway boots with yesterday's time, which is put right after so long."""
-        world, self.trusted_from = self._world, for_s
-        world.synchronised = False
-        self.set_clock_error(-86400.0)
-        world.time.at(for_s, self.set_clock_error, 0.0)
-        world.time.at(for_s, setattr, world, "synchronised", True)
-
-    def set_clock_error(self, seconds):
-        self._world.clock_error_s = seconds
-        self.clock.append((self._world.now, seconds))
+    def boot(self, off_s, unsynchronised_s):
+        now = self._world.now
+        self._busy_until["reboot"] = end = now + off_s + unsynchronised_s
+        self.clocks.boot(self._random.choice((0.0, -off_s, -DAY_S, -DAY_S)), until=end)
 
     def _for_a_while(self, kind, place, begin, end, *, group=None, lengths=(0.05, 0.4, 1, 2.5, 7)):
         """Faults of one group take turns at a place, so that the end of one does not undo another."""
@@ -163,11 +155,17 @@ class Faults:
             "broker_denial", None, *_on_and_off(partial(setattr, self._world.broker, "denying"))
         )
 
+    def _wrong_clock(self, seconds, **more):
+        set_error = self.clocks.set_error
+        self._for_a_while("clock_jump", None, partial(set_error, seconds), partial(set_error, 0.0), **more)
+
     def _clock_jump(self):
-        seconds = self._random.choice((2, 20, 7 * 86400)) * self._random.choice((-1, 1))
-        self._for_a_while(
-            "clock_jump", None, partial(self.set_clock_error, seconds), partial(self.set_clock_error, 0.0)
-        )
+        self._wrong_clock(self._random.choice((2, 20, 7 * DAY_S)) * self._random.choice((-1, 1)))
+
+    def _clock_leap(self):
+        """A time server is far out. The gateway starts meanwhile, which is when it prunes."""
+        self._wrong_clock(self._random.choice((1, 100, 800, 800, -400)) * DAY_S, lengths=(4, 10))
+        self._restart()
 
     def _disk_error(self):
         disk, random = self._world.disk, self._random
@@ -219,16 +217,11 @@ class Faults:
         self._world.terminate(restart_s=0.3)
 
     def _reboot(self):
-        """The clock comes back right or behind, and is synchronised only later. The span lasts until then."""
-        world, random, now = self._world, self._random, self._world.now
-        off_s, unsynchronised_s = random.choice((3, 20)), random.choice((5, 20, 60))
-        if now > self._busy_until["reboot"]:
-            self._busy_until["reboot"] = end = now + off_s + unsynchronised_s
-            self.log.append((now, end, "reboot", None))
+        world, off_s = self._world, self._random.choice((3, 15))
+        if world.now > self._busy_until["reboot"]:
+            self.log.append((world.now, world.now + off_s, "reboot", None))
             world.reboot(off_s)
-            self.set_clock_error(random.choice((0.0, 0.0, -off_s, -86400.0)))
-            world.time.at(end, self.set_clock_error, 0.0)
-            world.time.at(end, setattr, world, "synchronised", True)
+            self.boot(off_s, unsynchronised_s=self._random.choice((5, 20, 40)))
 
     def _stall(self):
         now, seconds = self._world.now, self._random.choice((0.05, 0.4, 1.5, 6))

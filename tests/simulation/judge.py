@@ -3,10 +3,14 @@
 import math
 from collections import defaultdict
 
-from tests.simulation.grants import HOLD_LINK_S, Grants, first_pulse_s, unmatched
+from tests.simulation.entry import Entry
+from tests.simulation.orders import Orders
 from tests.simulation.outcomes import false_outcomes
-from tests.simulation.record import Breach
+from tests.simulation.permits import HOLD_LINK_S, WATCHED, command_permits, unmatched
+from tests.simulation.record import RECOVERY_S, Breach
+from tests.simulation.schedules import Schedule
 from tests.simulation.spans import Spans
+from tests.simulation.world import CLOUD_KEY
 
 # For the exchanges that may be ahead of a switch-off on a healthy bus.
 OFF_WITHIN_S = 0.3
@@ -16,17 +20,22 @@ ALARM_WITHIN_S = 3
 SEEN_S = 1
 
 
-def judge(record):
-    """The broken promises, and how many ids reached a relay."""
-    grants = Grants(record)
+def judge(record, desk, change):
+    """The broken promises. Each door of the record is given its `permits` and its `schedule`."""
+    orders = Orders(record)
+    entry, permits = Entry(record, orders, desk, change), command_permits(record, orders)
+    for name, door in record.doors.items():
+        door.permits = sorted(permits[name] + entry.permits[name], key=lambda each: each.end)
+        door.schedule = Schedule(record, orders, door, change)
+    unsure_of_time = record.clocks.unsure(record.stalled | record.down | record.disk_trouble)
     breaches = [Breach("no worker dies", 0, repr(error)) for error in record.world.errors]
-    breaches += [*_own_relays(record), *_one_write_each(record, grants), *_answers(record, grants)]
-    breaches += [*_stored_for_good(record), *_delivered(record)]
+    breaches += [*_own_relays(record), *_one_write_each(record, orders, entry), *_answers(record, orders)]
+    breaches += [*_stored_for_good(record), *_delivered(record), *_key_sets(record, orders)]
+    breaches += [*_works_again(record), *entry.breaches(unsure_of_time)]
     for door in record.doors.values():
-        breaches += [*_releases_end(record, grants, door), *false_outcomes(record, grants, door)]
-        breaches += _alarms(record, door)
-    reached = {each.id for door in grants.by_door.values() for each in door if each.writes and each.delivery}
-    return sorted(breaches, key=lambda each: each.at), len(reached)
+        breaches += [*_releases_end(record, orders, door), *false_outcomes(record, orders, entry, door)]
+        breaches += [*_alarms(record, door), *door.schedule.breaches(unsure_of_time)]
+    return sorted(breaches, key=lambda each: each.at)
 
 
 def _own_relays(record):
@@ -36,35 +45,48 @@ def _own_relays(record):
             yield Breach("only its own relays", requests[0].time, f"relay {place} was written")
 
 
-def _one_write_each(record, grants):
-    """Each switch-on that a board heard needs a grant, and no two may use the same id."""
+def _one_write_each(record, orders, entry):
+    """Each switch-on that a board heard needs a permit of its own, a running hold or a schedule."""
     candidates = {}
     for door in record.doors.values():
-        ids = [[] for _ in door.writes]
-        for grant in sorted(grants.by_door[door.name], key=lambda each: each.end):
-            for place in grant.writes:
-                ids[place].append(grant.id)
+        permits = [[] for _ in door.writes]
+        for permit in door.permits:
+            for place in permit.writes:
+                permits[place].append(permit)
         holds = Spans(
-            _hold(record, grants, door, each)
-            for each in grants.by_door[door.name]
-            if each.action == "hold_open"
+            _hold(record, orders, door, each) for each in door.permits if each.action == "hold_open"
         )
-        for write, names in zip(door.writes, ids, strict=True):
-            if not _links_a_hold(door, write, holds):
-                candidates[door.name, write.time] = names
-    for door, at in unmatched(candidates):
-        if names := candidates[door, at]:
-            yield Breach("one release per id", at, f"{door}: a write too many for {sorted(set(names))}")
-        else:
-            yield Breach("no release without a command", at, f"{door}: no valid command was waiting")
+        for place, write in enumerate(door.writes):
+            scheduled = door.schedule.may_release.touches(write.time, write.time)
+            if not scheduled and not _links_a_hold(door, write, holds):
+                candidates[door, place] = permits[place]
+
+    def shares(permit, count):
+        """The writes of one credential compete for so many shares."""
+        if not permit.credential or (most := count(permit.credential)) == math.inf:
+            return [permit.id]
+        return [f"{permit.credential.id}/{number}" for number in range(most)]
+
+    for promise, count in (
+        ("one release per id", lambda _: math.inf),
+        ("no use too many", entry.allowed),
+        ("every release has its event", entry.reported),
+    ):
+        ids = {write: [n for each in own for n in shares(each, count)] for write, own in candidates.items()}
+        for door, place in unmatched(ids):
+            at, own = door.writes[place].time, candidates.pop((door, place))
+            barred = {each.barred[place] for each in door.permits if place in each.barred}
+            broken = {promise if own else None, door.schedule.objection(at), *barred} - {None}
+            for each in sorted(broken) or ["no release without a permit"]:
+                yield Breach(each, at, f"{door.name}: a write too many for {sorted({p.id for p in own})}")
 
 
-def _hold(record, grants, door, grant):
+def _hold(record, orders, door, permit):
     """When a hold may be renewed."""
-    _, result = record.results.get(grant.id, (None, {}))
-    unconfirmed = result.get("outcome") == "failed" or result.get("reason") == "readback_lost"
-    end = min(_allowed_until(door, grant), _cut_at(grants, door, grant), grant.delivery.life.ended_at)
-    return grant.start, -math.inf if unconfirmed else end
+    _, result = record.results.get(permit.id, (None, {}))
+    unconfirmed = result.get("outcome") == "failed" or result.get("reason") in ("readback_lost", *WATCHED)
+    end = min(_allowed_until(door, permit), _cut_at(orders, door, permit), permit.life.ended_at)
+    return permit.start, -math.inf if unconfirmed else end
 
 
 def _links_a_hold(door, write, holds):
@@ -76,22 +98,23 @@ def _links_a_hold(door, write, holds):
     return door.on.covers(at - 1e-6, at) or (dropped and door.reads_on.touches(at - SEEN_S, at - 1e-6))
 
 
-def _allowed_until(door, grant):
-    """The end of the longest release that the grant can account for."""
-    if door.link_trouble.touches(grant.start, grant.end):
-        return grant.end + grant.seconds  # its write may have been lost, and a later one have carried it
-    return door.writes[grant.writes[-1]].time + grant.seconds if grant.writes else -math.inf
+def _allowed_until(door, permit):
+    """The end of the longest release that the permit can account for."""
+    if door.link_trouble.touches(permit.start, permit.end):
+        return permit.end + permit.seconds  # its write may have been lost, and a later one have carried it
+    return door.writes[permit.writes[-1]].time + permit.seconds if permit.writes else -math.inf
 
 
-def _cut_at(grants, door, grant):
+def _cut_at(orders, door, permit):
     """When a lockdown, or for a hold also a resume, had surely ended it."""
-    enders = {"open": [grants.lockdowns], "hold_open": [grants.lockdowns, grants.resumes], "exit": []}
-    cuts = (each for modes in enders[grant.action] for each in modes[door.name] if each[2])
-    return min((end for _, end, _, name in cuts if grants.first_sent[name] > grant.end), default=math.inf)
+    enders = [] if permit.action == "exit" else orders.lockdowns[door.name]
+    if permit.action == "hold_open":
+        enders = enders + orders.resumes[door.name]
+    return min((each.end for each in enders if each.sure and each.first_sent > permit.end), default=math.inf)
 
 
-def _releases_end(record, grants, door):
-    own = grants.by_door[door.name]
+def _releases_end(record, orders, door):
+    own = door.permits
     stuck = door.faults("welded_relay", "hidden_welded_relay")
     # What another master does to a dead relay shows only once that is mended, and then at the next poll.
     strays = door.faults("other_master")
@@ -103,21 +126,27 @@ def _releases_end(record, grants, door):
     slack_s = door.step_s or 0
     if door.step_s:
         # A board's own timer needs neither the gateway nor the bus.
-        allowed = Spans((each.start, _allowed_until(door, each) + slack_s + 1e-3) for each in own)
+        allowed = Spans(
+            [*((each.start, _allowed_until(door, each)) for each in own), *door.schedule.pulses()]
+        )
+        allowed = allowed.longer(slack_s + 1e-3)
         for write in door.writes:
             if not allowed.covers(write.time, write.time + (write.length_s or math.inf)):
                 yield Breach("every release ends", write.time, f"{door.name}: too long a pulse, {write}")
         if door.options.get("write_during_flash") == "ignore":
             excused |= Spans((each.time, each.time + each.length_s) for each in door.writes if each.length_s)
-    ends = ((each, min(_allowed_until(door, each), _cut_at(grants, door, each))) for each in own)
-    allowed = Spans((each.start, end + slack_s) for each, end in ends)
+    ends = ((each, min(_allowed_until(door, each), _cut_at(orders, door, each))) for each in own)
+    allowed = Spans((each.start, end + slack_s) for each, end in ends) | door.schedule.may_release.longer(
+        slack_s
+    )
     for start, end in door.on.without(allowed | excused):
-        if end - start > OFF_WITHIN_S:
+        if min(end, record.world.now) - start > OFF_WITHIN_S:
             yield Breach(
                 "every release ends", start, f"{door.name}: the relay stayed on {end - start:.2f} s more"
             )
-    if door.twin.board.relay(door.settings.relay):
-        yield Breach("every release ends", record.world.now, f"{door.name}: the relay is on at the end")
+    now = record.world.now
+    if door.twin.board.relay(door.settings.relay) and not door.schedule.may_release.touches(now - 11, now):
+        yield Breach("every release ends", now, f"{door.name}: the relay is on at the end")
 
 
 def _after(spans, start, end):
@@ -135,17 +164,17 @@ def _unattended(record, door):
     return Spans(spans)
 
 
-def _answers(record, grants):
+def _answers(record, orders):
     held_up = record.stalled | record.slow_disk
     longest_s, crowded = defaultdict(float), {}
     for door in record.doors.values():
         if len(record.world.site.buses[door.board.link].boards) > 1:
             crowded[door.name] = door.link_trouble
-        for grant in grants.by_door[door.name]:
-            longest_s[grant.id] = max(longest_s[grant.id], first_pulse_s(door, grant))
+        for permit in door.permits:
+            longest_s[permit.id] = max(longest_s[permit.id], permit.first_pulses_s()[-1])
     for delivery, claims in record.sent:
         name, answer = claims["jti"], delivery.answer
-        if grants.is_ours(delivery, claims) == bool(delivery.refusal):
+        if (not delivery.refusal) not in orders.is_ours(delivery, claims):
             yield Breach("only its own tokens", delivery.at, f"{name}: refusal {delivery.refusal}")
         if delivery.refusal:
             continue
@@ -163,8 +192,33 @@ def _answers(record, grants):
         if answer["command_id"] != name or any(answer.get(key) != claims.get(key) for key in subject):
             yield Breach("no stored outcome changes", end, f"{name} got another command's answer")
         final = answer["outcome"] in ("confirmed", "failed") and answer.get("reason") != "id_conflict"
-        if final and "seq" not in answer and claims["action"] != "status":
+        if final and "seq" not in answer and claims["action"] != "status" and "exp" in claims:
             yield Breach("no stored outcome changes", end, f"{name}: {answer['outcome']} was not stored")
+
+
+def _key_sets(record, orders):
+    """Only the cloud's key may set keys."""
+    for delivery, claims in record.sent:
+        if "exp" in claims or not (answer := delivery.answer):
+            continue
+        versions = [each.version for each in orders.in_force("set_keys", delivery.at, delivery.answered_at)]
+        permitted, version = delivery.key is CLOUD_KEY, claims["keys_version"]
+        if answer["outcome"] == "confirmed" and not (permitted and version >= min(versions)):
+            yield Breach("only a newer key set of a permitted signer", delivery.at, f"version {version}")
+        if answer["outcome"] == "failed" and permitted and version >= max(versions):
+            yield Breach("a good key set is taken", delivery.at, f"version {version}: {answer['reason']}")
+
+
+def _works_again(record):
+    """While the clock is right, a journal that was never lost answers for each command that is in time."""
+    trouble = (record.clocks.wrong() | record.clocks.unsynchronised | record.stalled).longer(3)
+    trouble |= record.disk_trouble.longer(RECOVERY_S) | [(record.lost_at, math.inf)]
+    for delivery, claims in record.sent:
+        if delivery.answer and delivery.answer.get("reason") == "journal_lost":
+            start, end = delivery.at, delivery.answered_at
+            issued_at, expires_at = (claims[each] - record.world.start_of_time for each in ("iat", "exp"))
+            if expires_at > end and not trouble.touches(min(start, issued_at), end):
+                yield Breach("it works once the clock is right", start, delivery.answer["detail"])
 
 
 def _stored_for_good(record):
@@ -172,7 +226,7 @@ def _stored_for_good(record):
     for token, (at, claims) in record.stored.items():
         if by_seq.setdefault((claims["epoch"], claims["seq"]), token) != token:
             yield Breach("no seq is reused", at, f"seq {claims['seq']}")
-        if "outcome" in claims:
+        if "event" not in claims:
             said = [claims.get(key) for key in ("action", "door", "sub", "outcome", "evidence", "reason")]
             if (before := by_id.setdefault(claims["command_id"], said)) != said:
                 yield Breach(
@@ -182,18 +236,16 @@ def _stored_for_good(record):
 
 def _delivered(record):
     world = record.world
-    received = {token for _, token in world.broker.received}
-    for token in record.in_journal:
-        if token not in received and (claims := record.stored[token][1])["seq"] <= record.last_due_seq:
-            yield Breach(
-                "everything is delivered", world.now, f"seq {claims['seq']} never reached the broker"
-            )
     pruned = world.config.gateway.retention_days < 1
     epoch, kept = record.stored[record.in_journal[-1]][1]["epoch"], set(record.in_journal)
+    received = [record.stored[token][1] for _, token in world.broker.received]
+    seqs = {each["seq"] for each in received if each["epoch"] == epoch}
+    for seq in sorted(set(range(1, record.last_due_seq + 1)) - seqs):
+        yield Breach("everything is delivered", world.now, f"seq {seq} never reached the broker")
     for token, (at, claims) in record.stored.items():
         if claims["epoch"] == epoch and token not in kept and not pruned:
             yield Breach("no stored outcome changes", at, f"seq {claims['seq']} is not in the journal")
-    if not pruned and not any(kind == "journal_loss" for _, _, kind, _ in record.faults.log):
+    if not pruned and record.lost_at == math.inf:
         for name in world.unfinished():
             yield Breach("everything is delivered", world.now, f"{name} was taken, and has no result")
 
@@ -202,16 +254,11 @@ def _alarms(record, door):
     """A relay that reads on after its release is `relock_failed`."""
     if not door.reads_relay or not (welded := door.faults("welded_relay")).starts:
         return
-    faults, raised = record.faults, []
+    raised = []
     for at, claims in record.stored.values():
         if claims.get("event") == "relock_failed" and claims["door"] == door.name and claims["active"]:
             raised.append(at)
-    trouble = (
-        door.link_trouble
-        | record.stalled
-        | record.down
-        | faults.spans("disk_error", "journal_loss", "slow_disk")
-    )
+    trouble = door.link_trouble | record.stalled | record.down | record.disk_trouble
     written = Spans((each.time, each.time + 30) for each in door.writes if each.length_s is None)
     written |= Spans((each.time, each.time + each.length_s) for each in door.writes if each.length_s)
     for start, end in Spans(span for on in door.on for span in welded.within(*on)).without(written | trouble):

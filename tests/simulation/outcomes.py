@@ -1,34 +1,38 @@
-"""Whether each stored outcome of an `open` or a `hold_open` is true of the simulated door."""
+"""Whether each stored outcome of an `open`, a `hold_open` or a shown code is true of the simulated door."""
 
 from collections import defaultdict
+from itertools import product
 
-from tests.simulation.grants import WATCHED, first_pulse_s
+from tests.simulation.permits import WATCHED, denies
 from tests.simulation.record import RECOVERY_S, Breach
 from tests.simulation.spans import Spans
 
 
-def false_outcomes(record, grants, door):
+def false_outcomes(record, orders, entry, door):
     by_id = defaultdict(list)
-    for grant in grants.by_door[door.name]:
-        if grant.delivery:
-            by_id[grant.id].append(grant)
-    truth = _Truth(record, grants, door)
-    for name, (at, result) in record.results.items():
-        if result.get("door") != door.name or result["action"] not in ("open", "hold_open"):
-            continue
-        own = by_id.get(name)
+    for permit in sorted(door.permits, key=lambda each: each.start):
+        by_id[permit.id].append(permit)
+    truth = _Truth(record, orders, door)
+    outcomes = [
+        (at, result, by_id.get(name))
+        for name, (at, result) in record.results.items()
+        if result.get("door") == door.name and result["action"] in ("open", "hold_open")
+    ]
+    for at, result, own in outcomes + [each for each in entry.outcomes[door.name] if not denies(each[1])]:
+        name = result.get("command_id") or result["credential"]
         if result["outcome"] == "confirmed" and not (own and truth.confirms(result["evidence"], own)):
             yield Breach("no false confirmed", at, f"{door.name}: {name} by {result['evidence']}")
-        if result.get("reason") in WATCHED and not (own and truth.fails(result["reason"], own)):
+        watched = result["outcome"] == "failed" and result["reason"] in WATCHED
+        if watched and not (own and truth.fails(result["reason"], own)):
             yield Breach("no false failed", at, f"{door.name}: {name} {result['reason']}")
-        if own and (what := truth.fair_weather(result, own)):
+        if own and (len(own) == 1 or not own[0].credential) and (what := truth.fair_weather(result, own)):
             yield Breach("a healthy door opens", at, f"{door.name}: {name} {what}")
     for start, end, name in truth.unreachable():
         yield Breach("a healthy door opens", end, f"{door.name}: {name} found no board since {start:.3f}")
 
 
 class _Truth:
-    def __init__(self, record, grants, door):
+    def __init__(self, record, orders, door):
         self._record, self._door = record, door
         # Evidence is a sensor's word, or the firmware's. Where that word is false, so may the outcome be.
         self._lock_lies = door.faults("cut_lock_sensor")
@@ -39,8 +43,8 @@ class _Truth:
         }
         self._meddling = door.relay_trouble | door.faults("jam")
         self._turns = Spans((at, at) for span in self._each_meddling() for at in span)
-        modes = [(start, end) for start, end, *_ in grants.lockdowns[door.name]]
-        self._resumes = Spans((start, end) for start, end, *_ in grants.resumes[door.name])
+        modes = [(each.start, each.end) for each in orders.lockdowns[door.name]]
+        self._resumes = Spans((each.start, each.end) for each in orders.resumes[door.name])
         self._trouble = (
             door.link_trouble
             | (self._meddling | self._lock_lies | record.stalled | record.down | Spans(modes)).longer(2)
@@ -64,11 +68,10 @@ class _Truth:
     def fails(self, reason, own):
         """The board heard a write that may be this id's, and that write released nothing."""
         door = self._door
-        for grant in own:
-            pulse_s = first_pulse_s(door, grant)
-            for place in grant.writes:
+        for permit in own:
+            for pulse_s, place in product(permit.first_pulses_s(), permit.writes):
                 start = door.writes[place].time
-                if self._released_nothing(reason, start, min(start + pulse_s, grant.end), pulse_s):
+                if self._released_nothing(reason, start, min(start + pulse_s, permit.end), pulse_s):
                     return True
         return False
 
@@ -79,7 +82,7 @@ class _Truth:
             began = any(s >= start and not door.on.covers(s - 1e-6, s) for s, _ in active)
             if self._door.faults("hidden_welded_relay").touches(start, end):
                 return True
-        elif self._lock_lies.touches(start, end):
+        elif self._lock_lies.touches(start, end) and self._stayed_shut(start, end, pulse_s):
             return True
         else:
             active = door.released.within(start, end)
@@ -89,31 +92,37 @@ class _Truth:
             return False
         return all(e - s <= pulse_s / 2 for s, e in active)
 
+    def _stayed_shut(self, start, end, pulse_s):
+        """A contact shows this only if a cut wire would read as open. Nobody passes between two reads."""
+        contact = self._door.settings.inputs().get("door_contact")
+        opened = any(e - s > pulse_s / 2 for s, e in self._door.open.within(start, end))
+        return contact and not contact.true_level and not opened
+
     def fair_weather(self, result, own):
         """With no fault near, an open is confirmed and lasts its whole length."""
-        door, grant = self._door, own[0]
-        if self._trouble.touches(grant.start, grant.end + grant.seconds) or not door.has_readback:
+        door, permit = self._door, own[0]
+        if self._trouble.touches(permit.start, permit.end + permit.seconds) or not door.has_readback:
             return None
-        if door.options.get("second_flash") == "ignore" or grant.seconds < 0.5 + door.twin.travel_s:
+        if door.options.get("second_flash") == "ignore" or permit.seconds < 0.5 + door.twin.travel_s:
             return None
-        if grant.action == "hold_open" and self._resumes.touches(grant.start, grant.end + grant.seconds):
+        if permit.action == "hold_open" and self._resumes.touches(permit.start, permit.end + permit.seconds):
             return None
         if result["outcome"] != "confirmed":
             # With no relay to read, a lock that was released already shows nothing.
-            unseen = not door.reads_relay and self._seen["lock"].touches(grant.start - 1.5, grant.end)
+            unseen = not door.reads_relay and self._seen["lock"].touches(permit.start - 1.5, permit.end)
             return None if unseen else f"is {result['reason']}: {result['detail']}"
-        if not grant.writes:
+        if not permit.writes:
             return None
         start, end = (
-            door.writes[grant.writes[-1]].time,
-            door.writes[grant.writes[0]].time + grant.seconds - 1e-3,
+            door.writes[permit.writes[-1]].time,
+            door.writes[permit.writes[0]].time + (permit.duration_s or permit.pulses_s[0]) - 1e-3,
         )
         return None if start >= end or door.on.covers(start, end) else "was cut short"
 
     def unreachable(self):
         for delivery, claims in self._record.sent:
             answer, door = delivery.answer, self._door
-            if answer and answer.get("reason") == "device_unreachable" and claims["door"] == door.name:
+            if answer and answer.get("reason") == "device_unreachable" and claims.get("door") == door.name:
                 first = self._record.results[claims["jti"]][0] >= delivery.at
                 if first and not self._trouble.touches(delivery.at, delivery.answered_at):
                     yield delivery.at, delivery.answered_at, claims["jti"]

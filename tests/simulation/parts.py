@@ -1,16 +1,35 @@
 """What surrounds a gateway on virtual time: its cables, its readers, its disk and its broker."""
 
 import asyncio
+import contextlib
 import errno
+import hashlib
 import sqlite3
 from collections import deque
 from functools import partial
+from unittest.mock import patch
 
 from gateway.edge.hardware.readers.base import Code
 from gateway.edge.hardware.wires import endpoint
+from gateway.protocol import es256
 
 # A disk that keeps a job for longer, in its queue or at work, is not healthy.
 SLOW_S = 0.1
+
+
+@contextlib.contextmanager
+def cheap_signatures():
+    """A hash of the key and the message stands in for the curve. A token of another key still fails."""
+    known = {}
+
+    def sign(key, message):
+        if id(key) not in known:
+            public = key.public_key() if hasattr(key, "public_key") else key
+            known[id(key)] = key, public.public_numbers().x.to_bytes(32)
+        return hashlib.blake2b(message, key=known[id(key)][1]).digest()
+
+    with patch.multiple(es256, sign=sign, verifies=lambda key, message, mark: sign(key, message) == mark):
+        yield
 
 
 class Cable:

@@ -5,6 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from typing import NamedTuple
 
+from gateway.protocol.key_sets import read_key_set
 from tests.simulation.faults import FRAME_FAULTS
 from tests.simulation.spans import Spans
 from tests.simulation.world import read
@@ -27,8 +28,9 @@ class Breach(NamedTuple):
 
 
 class Record:
-    def __init__(self, world, faults):
-        self.world, self.faults = world, faults
+    def __init__(self, world, faults, rush):
+        self.rush = rush
+        self.world, self.faults, self.clocks = world, faults, faults.clocks
         self.last_due_seq = math.inf  # later records may still be on their way to the broker
         self.changes = defaultdict(list)  # by kind, name and relay
         self.requests = defaultdict(list)  # by board and relay
@@ -38,7 +40,7 @@ class Record:
     def close(self):
         world = self.world
         self._drain()
-        self.sent = [(each, read(each.token)) for each in world.deliveries]
+        self.sent = [(each, _as_command(each.token)) for each in world.deliveries]
         # Every stored result and event, once, with the time when it was first seen.
         self.stored = {}
         for each in world.deliveries:
@@ -60,13 +62,17 @@ class Record:
             (min(life.stopping_at, life.ended_at), min(starts[at:], default=math.inf))
             for at, life in enumerate(world.lives)
         )
+        self.disk_trouble = self.slow_disk | self.faults.spans("disk_error", "journal_loss")
+        self.lost_at = min(self.faults.spans("journal_loss").starts, default=math.inf)
         self.doors = {name: DoorRecord(self, name) for name in world.config.doors}
 
-    def clock_errors(self, start, end):
-        """Each error that the gateway's clock had in that time."""
-        clock = self.faults.clock
-        first = bisect_right(clock, (start, math.inf)) - 1
-        return [error for _, error in clock[first : bisect_right(clock, (end, math.inf))]]
+    def made_at(self, seen_at, claims):
+        """When a message may have been made, going by its stamp and by what the clock showed."""
+        stamp, errors = claims["iat"] - self.world.start_of_time, self.clocks.errors
+        times = [(stamp - error, error) for error in set(errors(-1, seen_at))]
+        return [
+            at + 1e-3 for at, error in times if at < seen_at + 1e-3 and error in errors(at - 1e-3, at + 1e-3)
+        ]
 
     def _saw(self, at, token, claims=None):
         if (seen := self.stored.get(token)) is None:
@@ -81,6 +87,12 @@ class Record:
         self.world.time.after(5, self._drain)
 
 
+def _as_command(token):
+    """A signed key set has no id and no action of its own."""
+    claims = read(token)
+    return claims if "jti" in claims else {**claims, "jti": read_key_set(token).id, "action": "set_keys"}
+
+
 class DoorRecord:
     def __init__(self, record, name):
         config, spans = record.world.config, record.faults.spans
@@ -92,6 +104,9 @@ class DoorRecord:
         self.step_s = TIMER_STEP_S.get(board.driver)
         self.reads_relay = board.driver != "lcus" or board.readback != "none"
         self.has_readback = self.reads_relay or settings.lock_sensor is not None
+
+        # Whether a request may rightly be turned away for the sake of others.
+        self.crowded = record.rush or settings.max_opens_per_minute < 1000
 
         self.writes = [each for each in record.requests[settings.board, settings.relay] if each.kind != "off"]
         self._times = [each.time for each in self.writes]

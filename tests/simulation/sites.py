@@ -36,7 +36,10 @@ def choose_site(random, *, most_buses=2, drivers=MODBUS + USB):
         for name in boards
         for relay in random.sample(range(1, 9), random.choice((1, 1, 2, 3)))
     }
-    gateway = {"clock": random.choice(("trusted", "trusted", "trusted", "auto", "untrusted"))}
+    gateway = {
+        "clock": random.choice(("trusted", "auto", "auto", "auto", "auto", "untrusted")),
+        "offline_clock": random.choice(("auto", "auto", "rtc", "refuse", "last_known")),
+    }
     if random.random() < 0.1:
         gateway["retention_days"] = 30 / 86400
     if random.random() < 0.2 and (fire := _wire(random, next(iter(boards)), inputs, "active_when")):
@@ -64,6 +67,7 @@ def _door(random, board, relay, inputs):
         "relay": relay,
         "pulse_s": random.choice((1, 1, 2, 3)),
         "max_pulse_s": MAX_PULSE_S,
+        "continuous_duty": random.random() < 0.5,
         "max_opens_per_minute": random.choice((10**6,) * 9 + (20,)),
         "sim": {
             "lock": random.choice(("strike", "maglock", "bolt")),

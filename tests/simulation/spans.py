@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left, bisect_right
+from itertools import pairwise
 
 
 class Spans:
@@ -19,6 +20,11 @@ class Spans:
         """From the simulator's changes of one thing, which alternate."""
         times = [change.time for change in changes]
         return cls(zip(times[::2], [*times[1::2], math.inf], strict=False))
+
+    @classmethod
+    def where(cls, holds, turns):
+        """`holds` is asked once between each two of the times at which its answer can turn."""
+        return cls((s, e) for s, e in pairwise(sorted(set(turns))) if holds((s + e) / 2))
 
     def __iter__(self):
         return zip(self.starts, self.ends, strict=True)

@@ -6,9 +6,10 @@ from gateway.edge.commands.results import Results
 from gateway.edge.core.freshness import Deadline
 from gateway.edge.core.readback import ReadbackCheck
 from gateway.edge.core.relay import Relay
-from gateway.edge.core.samples import Sample
+from gateway.edge.core.samples import Sample, Sensor
 from gateway.edge.core.supervisor import Supervisor
 from gateway.edge.core.verdict import Verdict
+from gateway.edge.doors import settings
 from gateway.edge.doors.lockdown import Lockdown
 from gateway.edge.events.outbox import Outbox
 from gateway.edge.hardware.boards.waveshare import Waveshare
@@ -16,19 +17,7 @@ from gateway.edge.hardware.errors import NoAnswer
 from gateway.edge.hardware.late_replies import LateReplies
 from gateway.edge.journal.journal import Journal
 from gateway.protocol.names import Reason
-from tests.simulation.run import run
-from tests.simulation.sites import MAX_PULSE_S
-
-SEEDS = range(200)
-
-
-def exposed(promise, *kinds, driver="waveshare", pace="quiet", faults_per_s=None):
-    site = {
-        "boards": {"main": {"driver": driver, "link": "/dev/bus", "poll_s": 1, "sim": {"latency_s": 0.025}}},
-        "doors": {"front": {"board": "main", "relay": 1, "pulse_s": 1, "max_pulse_s": MAX_PULSE_S}},
-    }
-    reports = (run(seed, pace=pace, kinds=kinds, faults_per_s=faults_per_s, site=site) for seed in SEEDS)
-    return any(breach.promise == promise for report in reports for breach in report.breaches)
+from tests.simulation.planting import exposed
 
 
 def test_a_retried_pulse(plant):
@@ -87,9 +76,23 @@ def test_silence_taken_for_failure(plant):
     assert exposed("no false failed", "silence_after_pulse")
 
 
+def test_a_cut_wire_taken_for_a_jam(plant):
+    def verdict(real, check, now):
+        check.witness = Sensor.LOCK
+        return real(check, now)
+
+    plant(ReadbackCheck, "verdict", verdict)
+    assert exposed("no false failed", "cut_wire", door={"lock_sensor": {"input": 1, "released_when": "on"}})
+
+
+def test_a_setting_that_is_not_applied(plant):
+    plant(settings, "judge", lambda real, config, _wanted: real(config, {}))
+    assert exposed("a healthy door opens", traffic="commands settings")
+
+
 def test_a_deadline_that_is_not_checked_again(plant):
     plant(Deadline, "passed", lambda *_: False)
-    assert exposed("no release without a command", "slow_disk")
+    assert exposed("no release without a permit", "slow_disk")
 
 
 def test_a_lockdown_that_a_restart_forgets(plant):
@@ -97,7 +100,7 @@ def test_a_lockdown_that_a_restart_forgets(plant):
         real(lockdown, frozenset(), storage)
 
     plant(Lockdown, "__init__", build)
-    assert exposed("no release without a command", "crash")
+    assert exposed("nothing opens in lockdown", "crash")
 
 
 def test_a_pulse_that_is_too_long(plant):

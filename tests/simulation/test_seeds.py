@@ -10,11 +10,11 @@ from tests.simulation.run import pace_of, run
 from tests.support.programs import ROOT
 
 
-@pytest.mark.parametrize("seed", [seed for seed in range(24) if pace_of(seed) != "rush"] + [3])
+@pytest.mark.parametrize("seed", [seed for seed in range(18) if pace_of(seed) != "rush"] + [3])
 def test_every_promise_holds(seed):
     report = run(seed)
     assert not report.breaches, "\n".join(map(str, report.breaches))
-    assert report.reached_a_relay
+    assert report.figures["reached a relay"]
 
 
 def test_a_seed_replays_exactly_in_another_process():

@@ -55,7 +55,7 @@ def read(token):
     return from_json(base64.urlsafe_b64decode(token.split(".")[1] + "=="))
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Life:
     """One process of the gateway."""
 
@@ -73,6 +73,7 @@ class Delivery:
     token: str
     via: str
     retained: bool
+    key: PrivateKey | None = None  # that signed it
     at: float | None = None
     life: Life | None = None
     refusal: str | None = None  # why it is not the gateway's
@@ -105,7 +106,7 @@ class World:
                 **dict(door),
             }
         }
-        self.time = Time()
+        self.time, self.start_of_time = Time(), START_OF_TIME
         self.clock_error_s, self.synchronised, self.synchronised_s_ago = 0.0, True, 0.0
         self.booted_at = 0.0
         self.battery_clock = BatteryClock(self.true_time)
@@ -113,7 +114,6 @@ class World:
         self.disk, self.broker = Disk(), Broker(self.time)
         self.gateway = None  # while it is ready
         self.lives, self.deliveries, self.errors = [], [], []
-        self.forged = set()  # the tokens that were signed with another key than the cloud's
         self.options = {name: table.get("sim", {}) for name, table in boards.items()}
         self._loop = self._next = None
         self._ids = itertools.count(1)
@@ -144,7 +144,7 @@ class World:
         return self.time.now
 
     def true_time(self):
-        return START_OF_TIME + self.time.now
+        return self.start_of_time + self.time.now
 
     def run(self, seconds):
         self.time.run(seconds)
@@ -220,14 +220,11 @@ class World:
         """Claims given as None are left out."""
         now = self.true_time()
         fresh = {"jti": f"id-{next(self._ids)}", "aud": GATEWAY_ID, "iat": now, "exp": now + lifetime}
-        token = tokens.sign(Kind.COMMAND, {**fresh, "action": action, "door": door, **claims}, key)
-        if key is not CLOUD_KEY:
-            self.forged.add(token)
-        return token
+        return tokens.sign(Kind.COMMAND, {**fresh, "action": action, "door": door, **claims}, key)
 
-    def submit(self, token, via="https", *, retained=False, then=None):
+    def submit(self, token, via="https", *, retained=False, key=CLOUD_KEY, then=None):
         """Hand over a token without waiting. `then` is called with the delivery once it is answered."""
-        delivery = Delivery(token, via, retained)
+        delivery = Delivery(token, via, retained, key)
         if self.gateway:
             self._loop.call_soon(self._deliver, self.gateway, delivery, then)
         return delivery
@@ -336,7 +333,7 @@ class World:
             drivers=self._drivers(),
             clock=Clock(
                 self.config.gateway.clock,
-                wall=lambda: START_OF_TIME + self.time.now + self.clock_error_s,
+                wall=lambda: self.true_time() + self.clock_error_s,
                 since_synchronised=lambda: self.synchronised_s_ago if self.synchronised else None,
                 uptime=lambda: (f"boot-{self.booted_at}", self.time.now - self.booted_at),
                 read_hardware=self.battery_clock.read,

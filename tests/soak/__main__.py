@@ -1,22 +1,19 @@
-"""The long proof: seeds on virtual time, then kills of the real process. See docs/testing.md."""
+"""The long proof: seeds on virtual time, and meanwhile kills of the real process. See docs/testing.md."""
 
 import argparse
 import itertools
+import os
 import sys
 import time
 import traceback
 from collections import Counter
 from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
 
-from tests.simulation.entry.run import run_entry
 from tests.simulation.run import run
 from tests.soak.entry_kills import kill_at_reader
 from tests.soak.kills import BOARDS, kill_many
 
-FIGURES = ("commands", "tokens", "reached_a_relay", "writes", "crashes")
-ENTRY_FIGURES = ("presentations", "writes", "scheduled_s")
-# The parts for entry without the network grow with the rest.
-COMMANDS_PER_ENTRY_SEED, KILLS_PER_ENTRY_KILL = 5000, 8
+KILLS_PER_ENTRY_KILL = 8
 
 
 def main(words=None):
@@ -24,26 +21,26 @@ def main(words=None):
     parser.add_argument("--commands", type=int, default=1_000_000, help="simulate at least so many")
     parser.add_argument("--kills", type=int, default=500, help="kill the real process so often")
     parser.add_argument("--first-seed", type=int, default=0, help="start from another seed")
-    parser.add_argument("--processes", type=int, default=2)
+    parser.add_argument("--processes", type=int, default=2, help="for the seeds")
     parser.add_argument("--seed", type=int, help="replay one seed, and print all that happened")
-    parser.add_argument("--entry-seed", type=int, help="the same, for credentials and schedules")
     options = parser.parse_args(words)
     if options.seed is not None:
-        report = run(options.seed, traced=True)
-        return replay(report, f"{report.pace}: {report.commands} commands, digest {report.digest()[:16]}")
-    if options.entry_seed is not None:
-        report = run_entry(options.entry_seed, traced=True)
-        return replay(report, f"entry: {report.presentations} presentations")
-    with ProcessPoolExecutor(options.processes) as pool:
-        broken = simulate(pool, options) + simulate_entry(pool, options) + kill(pool, options)
+        return replay(run(options.seed, traced=True))
+    # The kills run in real time and mostly wait. The seeds give way to them.
+    with (
+        ProcessPoolExecutor(len(BOARDS)) as killers,
+        ProcessPoolExecutor(options.processes, initializer=os.nice, initargs=(10,)) as pool,
+    ):
+        kills = start_kills(killers, options)
+        broken = simulate(pool, options) + sum_up_kills(kills)
     print(f"FAILED: {broken} runs broke a promise" if broken else "No promise was broken.")
     return int(bool(broken))
 
 
-def replay(report, summary):
+def replay(report):
     for at, line in report.trace:
         print(f"{at:9.4f} {line}")
-    print(f"Seed {report.seed}, {summary}")
+    print(f"Seed {report.seed}, {report.pace}: {listed(report.figures)}; digest {report.digest()[:16]}")
     print("\n".join(f"BROKEN {each}" for each in report.breaches) or "No promise was broken.")
     return int(bool(report.breaches))
 
@@ -65,50 +62,33 @@ def simulate(pool, options):
             if report.breaches:
                 broken += 1
                 print(f"Seed {seed}: {report.breaches[0]}\n  python -m tests.soak --seed {seed}", flush=True)
-            if commands // 100_000 < (commands := commands + report.commands) // 100_000:
+            if commands // 100_000 < (commands := commands + report.figures["commands"]) // 100_000:
                 print(f"{commands:,} commands, {time.monotonic() - started_at:.0f} s", flush=True)
-            figures = {name: getattr(report, name) for name in FIGURES}
             for pace in (report.pace, "total"):
-                paces.setdefault(pace, Counter()).update(seeds=1, **figures)
+                paces.setdefault(pace, Counter()).update(seeds=1, **report.figures)
             outcomes += report.outcomes
             faults += report.faults
     if paces:
         print(f"Seeds {options.first_seed} to {next(seeds) - 1}, {time.monotonic() - started_at:.0f} s")
-        print(f"  {'':6}", *(f"{name.replace('_', ' '):>16}" for name in ("seeds", *FIGURES)))
+        print(f"  {'':6}", *(f"{name:>15}" for name in paces["total"]))
         for pace, counts in sorted(paces.items()):
-            print(f"  {pace:6}", *(f"{counts[name]:16,}" for name in ("seeds", *FIGURES)))
+            print(f"  {pace:6}", *(f"{count:15,}" for count in counts.values()))
         print(f"  Outcomes: {listed(outcomes)}\n  Faults: {listed(faults)}", flush=True)
     return broken
 
 
-def simulate_entry(pool, options):
-    started_at, first = time.monotonic(), options.first_seed
-    seeds = range(first, first + options.commands // COMMANDS_PER_ENTRY_SEED)
-    figures, outcomes, faults, broken = Counter(), Counter(), Counter(), 0
-    for report in pool.map(run_entry, seeds):
-        if report.breaches:
-            broken += 1
-            print(f"Entry seed {report.seed}: {report.breaches[0]}")
-            print(f"  python -m tests.soak --entry-seed {report.seed}", flush=True)
-        figures.update({name: getattr(report, name) for name in ENTRY_FIGURES})
-        outcomes += report.outcomes
-        faults += report.faults
-    if seeds:
-        print(f"Entry seeds {first} to {seeds[-1]}, {time.monotonic() - started_at:.0f} s: {listed(figures)}")
-        print(f"  Outcomes: {listed(outcomes)}\n  Faults: {listed(faults)}", flush=True)
-    return broken
-
-
-def kill(pool, options):
-    if not options.kills:
-        return 0
-    started_at, counts, broken = time.monotonic(), Counter(), 0
-    shares = [(options.kills + at) // len(BOARDS) for at in range(len(BOARDS))]
-    runs = [pool.submit(kill_many, *each, options.first_seed) for each in zip(BOARDS, shares, strict=True)]
-    runs += [
-        pool.submit(kill_at_reader, driver, share // KILLS_PER_ENTRY_KILL, options.first_seed)
-        for driver, share in zip(BOARDS, shares, strict=True)
+def start_kills(pool, options):
+    shares = {driver: (options.kills + at) // len(BOARDS) for at, driver in enumerate(BOARDS)}
+    return [
+        pool.submit(work, driver, share // one_in, options.first_seed)
+        for work, one_in in ((kill_many, 1), (kill_at_reader, KILLS_PER_ENTRY_KILL))
+        for driver, share in shares.items()
+        if options.kills
     ]
+
+
+def sum_up_kills(runs):
+    counts, broken = Counter(), 0
     for done in runs:
         if error := done.exception():
             broken += 1
@@ -116,7 +96,7 @@ def kill(pool, options):
         else:
             counts += done.result()
     kills, freezes = counts.pop("kills", 0), counts.pop("freezes", 0)
-    print(f"{kills} kills and {freezes} freezes, {time.monotonic() - started_at:.0f} s\n  {listed(counts)}")
+    print(f"{kills} kills and {freezes} freezes\n  {listed(counts)}")
     return broken
 
 

@@ -27,7 +27,7 @@ CHANGES = (
 
 def choose_hours(random, change):
     """Windows that begin and end within minutes of the change, on either side of it."""
-    near = [(int(change.at // 60) + 60 * hours + n) % 1440 for hours in change[1:] for n in range(-2, 4)]
+    near = [(int(change.at // 60) + 60 * hours + n) % 1440 for hours in change[1:] for n in range(-1, 3)]
     weekly = []
     for _ in range(random.randint(1, 3)):
         start, end = (f"{minute // 60:02}:{minute % 60:02}" for minute in random.sample(sorted(set(near)), 2))

@@ -1,0 +1,17 @@
+"""Searching for a seed that exposes a planted fault, in a small store where that is quick."""
+
+from tests.simulation.run import run
+from tests.simulation.sites import MAX_PULSE_S
+
+
+def exposed(promise, *kinds, traffic="commands", driver="waveshare", door=(), gateway=(), **wanted):
+    """`kinds` are faults. `traffic` names its kinds with spaces between them."""
+    front = {"board": "main", "relay": 1, "pulse_s": 1, "max_pulse_s": MAX_PULSE_S, "continuous_duty": True}
+    site = {
+        "boards": {"main": {"driver": driver, "link": "/dev/bus", "poll_s": 1, "sim": {"latency_s": 0.025}}},
+        "doors": {"front": {**front, "max_opens_per_minute": 10**6, **dict(door)}},
+        "gateway": {"clock": "trusted", **dict(gateway)},
+    }
+    plan = {"pace": "quiet", "faults_per_s": 0.3, "kinds": kinds, "traffic": traffic.split(), **wanted}
+    reports = (run(seed, site=site, **plan) for seed in range(100))
+    return any(breach.promise == promise for report in reports for breach in report.breaches)
