@@ -45,6 +45,7 @@ Language = Literal["en", "zh"]
 class FleetSettings(Section):
     listen: Listen = Address("127.0.0.1", 8090)
     database: DatabaseUrl = Field(default="fleet.db", validate_default=True)
+    public_url: Annotated[WebAddress, AfterValidator(lambda url: url.rstrip("/"))] | None = None
     offline_after_s: float = Field(default=60, ge=0, le=86400)
     failed_openings: int = Field(default=3, ge=1, le=100)
     retention_days: float = Field(default=90, ge=1)

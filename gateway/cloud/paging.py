@@ -1,10 +1,12 @@
 """Lists, a page at a time. A page continues from a row, so rows that come or go shift nothing."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Generic, TypeVar
+from zoneinfo import available_timezones
 
 import sqlalchemy as sa
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 from gateway.cloud.database.connection import Database
 from gateway.cloud.database.tables import Row
@@ -16,6 +18,16 @@ PlainText = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f]*$", max_length=256)
 Name = Annotated[str, Field(pattern=r"^[\w.:-]{1,64}$")]
 Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9._:-]{1,128}$")]
 Time = Annotated[float, Field(ge=0, le=1e11, description="Seconds since 1970")]
+_time_zones = functools.cache(lambda: available_timezones() - {"localtime"})
+
+
+def _known_zone(name: str) -> str:
+    if name not in _time_zones():
+        raise ValueError("must be a name such as Asia/Shanghai")
+    return name
+
+
+TimeZone = Annotated[str, AfterValidator(_known_zone), Field(description="Such as `Asia/Shanghai`")]
 
 
 class Page(BaseModel, Generic[T]):

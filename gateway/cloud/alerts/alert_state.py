@@ -55,6 +55,13 @@ class _Condition:
     from_status: bool = False
     covered_to: int = 0
     failures: int = 0
+    by_service: bool = False
+    raised_at: float | None = None
+    cause: str | None = None
+    details: Mapping[str, Any] | None = None
+    kept: bool = False
+    remind_at: float | None = None
+    acknowledged_by: str | None = None
 
     def move_to(self, epoch: str | None) -> None:
         if epoch != self.epoch:
@@ -65,12 +72,44 @@ class Conditions:
     def __init__(self, outbox: Outbox, failed_openings: int) -> None:
         self._outbox, self._failed_openings = outbox, failed_openings
 
-    def set(self, connection: sa.Connection, gateway: str, name: str, active: bool, at: float) -> None:
-        """For a condition that the service sees by itself."""
-        condition = _load(connection, gateway, name)
+    def set(
+        self,
+        connection: sa.Connection,
+        gateway: str,
+        name: str,
+        active: bool,
+        at: float,
+        *,
+        door: str = "",
+        cause: str | None = None,
+        details: Mapping[str, Any] | None = None,
+    ) -> None:
+        """For a condition that the service sees by itself. Only a change of `active` sends a message."""
+        before = _load(connection, gateway, name, door)
+        condition = dataclasses.replace(before, by_service=True, cause=cause, details=details)
         if condition.active != active:
             self._change(connection, condition, active, at)
+        if active != before.active or (active and condition != before):
             _save(connection, condition)
+
+    def report(
+        self,
+        connection: sa.Connection,
+        gateway: str,
+        name: str,
+        at: float,
+        *,
+        door: str = "",
+        source: str = "",
+        cause: str | None = None,
+        details: Mapping[str, Any] | None = None,
+    ) -> None:
+        """For something that happened once. It has no all-clear, and is listed until it is acknowledged."""
+        condition = _Condition(gateway=gateway, name=name, door=door, source=source, by_service=True)
+        condition.cause, condition.details = cause, details
+        self._change(connection, condition, True, at)
+        condition.active, condition.kept = False, True
+        _save(connection, condition)
 
     def alarm(self, connection: sa.Connection, event: Event, at: float) -> None:
         source = text_of(event.claims, "reader") or event.board or ""
@@ -97,7 +136,7 @@ class Conditions:
         shared = set(status.get("alarms", ()))
         shown = {(name, door) for door, state in doors_of(status).items() for name in state.get("alarms", ())}
         ours = conditions.select().filter_by(gateway=gateway)
-        rows = connection.execute(ours.where(conditions.c.name.not_in((OFFLINE, OPENINGS_FAIL))))
+        rows = connection.execute(ours.where(~conditions.c.by_service))
         known = [_Condition(**row._mapping) for row in rows]
         for name in shared - {each.name for each in known}:
             known.append(_Condition(gateway=gateway, name=name))
@@ -137,6 +176,7 @@ class Conditions:
         if claims.get("reason") == "unknown_door" and not _has_door(connection, message.gateway, door):
             return  # A misspelt door never opens, so its alert could never clear.
         condition = _load(connection, message.gateway, OPENINGS_FAIL, door)
+        condition.by_service = True
         condition.move_to(message.epoch)
         if (message.seq or 0) < condition.seq or (confirmed and not condition.failures):
             return
@@ -162,7 +202,10 @@ class Conditions:
 
 
 def active_in(connection: sa.Connection, stores: list[str]) -> list[Row]:
-    active = sa.select(conditions.c.gateway, conditions.c.name).where(conditions.c.active)
+    """The conditions that a status can end: an absence, and the stores' own alarms."""
+    active = sa.select(conditions.c.gateway, conditions.c.name).where(
+        conditions.c.active, ~conditions.c.by_service | (conditions.c.name == OFFLINE)
+    )
     return list(connection.execute(active.where(conditions.c.gateway.in_(stores))))
 
 

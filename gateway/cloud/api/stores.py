@@ -9,20 +9,24 @@ from gateway.cloud.api.bodies import Body
 from gateway.cloud.api.callers import Admin, Operator, Service, Viewer
 from gateway.cloud.api.doors import OUTCOMES, with_status
 from gateway.cloud.commands.sending import CommandResult
-from gateway.cloud.paging import Name, Page, PlainText
+from gateway.cloud.paging import Name, Page, PlainText, TimeZone
 from gateway.cloud.stores.records import Store, StoreQuery
 
 router = APIRouter(prefix="/v1/gateways", tags=["stores"])
 
 
 class EnrolmentRecord(BaseModel):
-    """What `door-gateway keys enrolment` prints in the store. You may add a `name` for people."""
+    """What `door-gateway keys enrolment` prints in the store. You may add what people call it."""
 
     gateway: Name
     doors: list[Name]
     pass_doors: list[Name] = []
     keys: list[dict[str, Any]]
     name: PlainText | None = None
+    time_zone: TimeZone | None = None
+    door_names: dict[Name, PlainText] | None = Field(
+        default=None, max_length=1000, description="By a door's id, what people call it"
+    )
 
 
 class InspectRequest(Body):
@@ -35,7 +39,8 @@ class InspectRequest(Body):
 @router.post("", responses={201: {"model": Store, "description": "The store is new"}})
 async def add_gateway(record: EnrolmentRecord, caller: Admin, fleet: Service, response: Response) -> Store:
     """Add a store, or replace its enrolment record."""
-    if await fleet.stores.add(caller.name, record.model_dump(), record.name):
+    described = record.model_dump(include={"name", "time_zone", "door_names"})
+    if await fleet.stores.add(caller.name, record.model_dump(), **described):
         response.status_code = 201
     return await fleet.stores.get(record.gateway)
 

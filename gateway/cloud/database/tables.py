@@ -63,6 +63,8 @@ gateways = Table(
     metadata,
     Column("id", Text, primary_key=True),
     Column("name", Text),
+    Column("time_zone", Text),
+    Column("door_names", JSON(none_as_null=True)),  # by a door's id, what people call it
     Column("enrolment", JSON, nullable=False),
     Column("revision", BigInteger, nullable=False, index=True),
     Column("added_at", Double, nullable=False),
@@ -202,6 +204,13 @@ conditions = Table(
     Column("from_status", Boolean, nullable=False),  # it was raised without its event
     Column("covered_to", BigInteger, nullable=False),  # up to here, a late event has been alerted already
     Column("failures", Integer, nullable=False),
+    Column("by_service", Boolean, nullable=False, server_default=sa.false()),  # it is no alarm of the store
+    Column("raised_at", Double),
+    Column("cause", Text),
+    Column("details", JSON(none_as_null=True)),
+    Column("kept", Boolean, nullable=False, server_default=sa.false()),  # listed until it is acknowledged
+    Column("remind_at", Double, index=True),
+    Column("acknowledged_by", Text),
 )
 
 deliveries = Table(
@@ -215,6 +224,10 @@ deliveries = Table(
     Column("attempts", Integer, nullable=False),
     Column("created_at", Double, nullable=False),
     Column("due_at", Double, nullable=False),
+    # These two are for alerts. The highest priority goes first, and those of one subject stay in order.
+    Column("priority", Integer, nullable=False, server_default="0"),
+    Column("subject", Text),
     Index("deliveries_due", "receiver", "due_at"),
+    Index("deliveries_of_a_subject", "receiver", "subject"),
     sqlite_autoincrement=True,
 )

@@ -19,7 +19,6 @@ from gateway.cloud.claims import doors_of
 from gateway.cloud.credentials import restoring
 from gateway.cloud.database.connection import Database
 from gateway.cloud.database.tables import Row, gateways
-from gateway.cloud.stores.records import OPENINGS_FAIL
 
 Write = Callable[[Callable[[sa.Connection], Any]], Awaitable[Any]]
 
@@ -150,7 +149,7 @@ class Statuses:
         for gateway, name in active_in(connection, online):
             if name == OFFLINE:
                 self._conditions.set(connection, gateway, OFFLINE, False, time.time())
-            elif name != OPENINGS_FAIL:
+            else:
                 alarmed.add(gateway)
         return alarmed
 

@@ -35,6 +35,8 @@ class Door(BaseModel):
 class Store(BaseModel):
     gateway: str
     name: str | None
+    time_zone: str | None
+    door_names: dict[str, str]
     online: bool
     stale: bool = Field(description="The service does not hear the broker, so all this may be out of date")
     last_seen: float | None
@@ -98,11 +100,17 @@ def revision_of(connection: sa.Connection, gateway: str) -> int:
     return int(revision)
 
 
-def save(connection: sa.Connection, caller: str, record: dict[str, Any], name: str | None = None) -> bool:
-    """Returns whether the store is new. Without a name, a store that is replaced keeps its own."""
+def save(
+    connection: sa.Connection, caller: str, record: dict[str, Any], name: str | None = None, **described: Any
+) -> bool:
+    """Returns whether the store is new.
+
+    `described` may have `time_zone` and `door_names`. A store that is replaced keeps what is not given.
+    """
     now, gateway = time.time(), record["gateway"]
     values = {"enrolment": record, "revision": _next_revision(connection)}
     values |= {} if name is None else {"name": name.strip() or None}
+    values |= {column: value for column, value in described.items() if value is not None}
     added_at = connection.scalar(
         insert(connection, gateways)
         .values(id=gateway, added_at=now, **values)
@@ -122,10 +130,10 @@ class Stores:
         self._revision = 0
         self._loading = asyncio.Lock()
 
-    async def add(self, caller: str, record: dict[str, Any], name: str | None) -> bool:
+    async def add(self, caller: str, record: dict[str, Any], name: str | None, **described: Any) -> bool:
         with as_invalid_request():
             checked = Enrolment.from_dict(record).to_dict()
-        is_new = await self._database.run(lambda connection: save(connection, caller, checked, name))
+        is_new = await self._database.run(lambda each: save(each, caller, checked, name, **described))
         await self.load_changes()
         return is_new
 
@@ -215,6 +223,8 @@ def _view(row: Row, stale: bool) -> Store:
     return Store(
         gateway=row.id,
         name=row.name,
+        time_zone=row.time_zone,
+        door_names=row.door_names or {},
         online=row.online,
         stale=stale,
         last_seen=row.last_seen,
