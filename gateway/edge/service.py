@@ -13,6 +13,7 @@ from gateway.common.logs import start_logging
 from gateway.edge.commands.report_process import ReportProcess
 from gateway.edge.config.site import Site, load_site
 from gateway.edge.gateway import Gateway
+from gateway.edge.hardware.polling_loop import new_loop
 from gateway.edge.hardware.readers import new_reader
 from gateway.edge.journal.database import refuse_newer
 from gateway.edge.journal.ownership import owning
@@ -53,7 +54,8 @@ async def assembled(site: Site) -> AsyncIterator[Gateway]:
 def run_service(config: Path, *, verbose: bool = False) -> int:
     """Returns the exit status. Raises UserError."""
     start_logging(verbose=verbose)
-    return 0 if asyncio.run(serve(load_site(config))) else 1
+    with asyncio.Runner(loop_factory=new_loop) as runner:
+        return 0 if runner.run(serve(load_site(config))) else 1
 
 
 async def serve(site: Site) -> bool:

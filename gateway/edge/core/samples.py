@@ -14,7 +14,7 @@ class Sensor(StrEnum):
     OVERRIDE = "override"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Sample:
     """Relay or input levels by number. They held at some instant from `asked_at` to `at` (monotonic)."""
 

@@ -5,6 +5,7 @@ import contextlib
 import logging
 import math
 from collections import defaultdict, deque
+from collections.abc import Collection
 from typing import Protocol
 
 from gateway.edge.core.samples import Sample
@@ -12,6 +13,8 @@ from gateway.edge.events.recorder import Recorder
 from gateway.edge.hardware.boards.base import Channel, Driver
 from gateway.edge.hardware.errors import BoardError, Rejected
 from gateway.edge.hardware.late_replies import LATEST_REPLY_S
+from gateway.edge.hardware.link import Exchange
+from gateway.edge.hardware.repeats import Repeats
 from gateway.edge.hardware.turns import Priority
 from gateway.edge.hardware.wires import endpoint
 from gateway.edge.system.tasks import Tasks, Wakeup
@@ -91,6 +94,8 @@ class Board:
         self._read_once: dict[ReadKind, Sample] = {}
         self._inspected = False
         self._openings = 1
+        self._repeats = Repeats(driver, len(self._reads), self._read_unchanged)
+        self._resting: list[tuple[Sample, list[Watcher]]] = []  # by place in the round
 
     def read_for_input(self, number: int) -> ReadKind:
         return Channel.INPUTS
@@ -109,27 +114,54 @@ class Board:
                 self._tasks.spawn(self._read_back(first))
         elif self.online is not False:
             self._wakeup.wake()
+            self._repeats.stop()
 
-    async def read_if_free(self, kind: ReadKind, by: float) -> None:
-        """Make one read, if it needs no wait for the link and is sure to be over by then."""
-        now = self._loop.time()
-        in_time = now + self.driver.settings.timeout_s < by
-        if in_time and self.online and kind in self._reads and self.driver.link.ready(now):
+    async def read_if_free(
+        self, kind: ReadKind, by: float, watcher: Watcher, inputs: Collection[int]
+    ) -> None:
+        """Make one read, if it needs no wait for the link and is sure to be over by then.
+
+        Where reading all inputs takes more requests than reading the watcher's, only it gets the reading.
+        """
+        now, driver = self._loop.time(), self.driver
+        in_time = now + driver.settings.timeout_s < by
+        if not (in_time and self.online and kind in self._reads and driver.link.ready(now)):
+            return
+        read = kind is Channel.INPUTS and now > self._old_replies_until and driver.shorter_read(inputs, now)
+        if not read:
             await self._read(kind, Priority.READBACK, tries=1)
+            return
+        try:
+            async with driver.link.turn(Priority.READBACK):
+                self.exchanges += 1
+                sample = await read()
+        except BoardError as error:
+            self.note_pulse(error)
+            return
+        if sample:
+            watcher.observe(self, kind, sample)
 
     async def run(self) -> None:
+        begun = None
         while True:
-            started_at = self._loop.time()
-            if self.online:
-                await self._poll()
+            started_at = self._loop.time() if begun is None else self._repeats.started_at
+            if self.online or begun is not None:
+                await self._poll(begun)
             # An absent board gets one frame at a time. It may hear a switch-off though we hear nothing.
             elif self.rounds % 2 or await self._send_offs():
                 await self.probe(Priority.POLL)
             self.rounds += 1
             self.tried.set()
             pause_s = self._pause_s(self._loop.time() - started_at)
-            self._poll_at = self._loop.time() + pause_s
-            await self._wakeup.sleep(pause_s)
+            if self._at_rest():
+                self._poll_at = math.inf
+                self._resting = [(self.samples[kind], self.watchers[kind]) for kind in self.driver.channels]
+                begun = await self._repeats.run(self._loop.time() + pause_s, self._pause_s(0))
+                if begun is None:
+                    await self._wakeup.sleep()
+            else:
+                self._poll_at, begun = self._loop.time() + pause_s, None
+                await self._wakeup.sleep(pause_s)
 
     def is_ready(self, since: float, relay: int) -> bool:
         """Whether `ensure_online` would have nothing to do."""
@@ -159,7 +191,7 @@ class Board:
             self.online, self._inspected = True, False
             self._recorder.alarm(Alarm.BOARD_OFFLINE, False, board=self.name)
             self.notify_watchers()
-            self._wakeup.wake()
+            self.poll_now()
         return True
 
     async def inspect(self) -> None:
@@ -206,10 +238,29 @@ class Board:
     def _reads_of_a_round(self) -> list[tuple[ReadKind | None, Priority]]:
         return [(kind, Priority.POLL) for kind in self._reads]
 
-    async def _poll(self) -> None:
-        await self._send_offs()
-        for kind, priority in self._reads_of_a_round():
-            await self._read(kind, priority)
+    def _at_rest(self) -> bool:
+        return (
+            self._repeats.possible(self._loop.time())
+            and bool(self.online and self._inspected and not self._silence and not self._wakeup.woken)
+            and all(each.read_within_s is None for watchers in self.watchers.values() for each in watchers)
+        )
+
+    def _read_unchanged(self, place: int, asked_at: float, at: float) -> bool:
+        """Returns False, and leaves the reading, if a watcher wants to see it."""
+        sample, watchers = self._resting[place]
+        for watcher in watchers:
+            if watcher.read_within_s is not None:
+                return False
+        self.exchanges += 1
+        sample.asked_at, sample.at, self._answered_at = asked_at, at, at
+        return True
+
+    async def _poll(self, begun: int | None) -> None:
+        """`begun` is the place in the round at which repeats ended."""
+        if begun is None:
+            await self._send_offs()
+        for place, (kind, priority) in list(enumerate(self._reads_of_a_round()))[begun:]:
+            await self._read(kind, priority, begun=place == begun)
             if not self.online:
                 return
         if not self._inspected and not self._silence:
@@ -238,18 +289,20 @@ class Board:
         return True
 
     async def _read(
-        self, kind: ReadKind | None, priority: Priority, tries: int = _MAX_READS_TO_AGREE
+        self, kind: ReadKind | None, priority: Priority, tries: int = _MAX_READS_TO_AGREE, begun: bool = False
     ) -> bool:
         """Returns whether the board answered. One with nothing to read counts as there if its link opens."""
         answered = False
         sample = None
         asked_at = self._loop.time()
+        exchanges: list[Exchange] = []
         try:
             for _ in range(tries):
-                async with self.driver.link.turn(priority):
+                async with self.driver.link.turn(None if begun else priority):
                     self.note_reconnection()
                     self.exchanges += 1
-                    asked_at = self._loop.time()
+                    asked_at, begun = self._repeats.asked_at if begun else self._loop.time(), False
+                    exchanges = self.driver.link.answered
                     if kind:
                         sample = await self.driver.read(kind)
                 answered = True
@@ -266,6 +319,7 @@ class Board:
                 self.missed_at = max(self.missed_at, asked_at)
             self._not_heard()
         if kind:
+            self._repeats.note(self._reads.index(kind), exchanges if sample else [])
             self._note(kind, sample)
         return answered
 
@@ -313,7 +367,7 @@ class Board:
 
     def _go_offline(self) -> None:
         self._silence = None
-        self.online = False
+        self.online, self._repeats.outdated = False, True
         self.samples.clear()
         self.unreadable.clear()
         self._failing_since.clear()

@@ -121,7 +121,7 @@ class Door:
         """Returns once the readings have decided, or their time is over."""
         board, kind = self._inputs.readbacks[0]
         if request.check and not request.decided.done():
-            await board.read_if_free(kind, request.check.gives_up_at)
+            await board.read_if_free(kind, request.check.gives_up_at, self, self._inputs.first_inputs)
         if not request.decided.done():
             self._read_soon()
             await request.decided

@@ -32,6 +32,9 @@ class DoorInputs:
         for board, kind in [(self._relay_board, Channel.RELAYS), *self.reads]:
             first.setdefault(board, kind)
         self.readbacks = list(first.items())
+        self.first_inputs = [
+            wire.wired.number for wire in self._wires.values() if wire[:2] == self.readbacks[0]
+        ]
 
     def values(
         self, board: Board, kind: ReadKind, sample: Sample | None

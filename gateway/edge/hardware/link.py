@@ -3,7 +3,9 @@
 import asyncio
 import errno
 import os
+import time
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 from gateway.edge.hardware.errors import BoardError, LinkLost, NoAnswer, NothingSent
@@ -19,6 +21,14 @@ _HANG_UP_S = 0.1
 _HANG_UPS_AWAITED = 3
 
 
+@dataclass(slots=True)
+class Exchange:
+    frame: bytes
+    reply: bytes
+    sent_at: float
+    repeatable: bool = False  # for the driver to say
+
+
 class Link:
     def __init__(self, wire: Wire) -> None:
         self.turns = Turns()
@@ -28,6 +38,13 @@ class Link:
         self.echoes = False  # whether the adapter was last seen to hand our own frames back
         self.gap_s = 0.0  # the longest silence that a board on this link needs between frames
         self.warm_up_s = 0.0  # and after the link is opened
+        self.numbered = False  # whether frames and replies start with `next_number`
+        self.answered: list[Exchange] = []  # in the present turn
+        self.listener: Callable[[bytes, float], None] | None = None  # gets `heard` in place of `ask`
+        self.on_trouble: list[Callable[[], None]] = []  # called when it closes, or an `ask` fails
+        self._made: list[Exchange] = []
+        self._number = 0
+        self._time: Callable[[], float] = time.monotonic
         self._wire = wire
         self._open = False
         self._first_heard_at: float | None = None  # on this connection
@@ -35,25 +52,41 @@ class Link:
         self._closed: asyncio.Future[None] | None = None
         self._asking: tuple[Callable[[bytes], Any], asyncio.Future[Any]] | None = None
 
-    def turn(self, priority: Priority) -> "_Turn":
-        """For `async with`: the link is open and quiet, so a frame can go out at once. Raises NothingSent."""
+    def turn(self, priority: Priority | None) -> "_Turn":
+        """For `async with`: the link is open and quiet, so a frame can go out at once. Raises NothingSent.
+
+        None goes on with a turn that has been taken for a read.
+        """
         return _Turn(self, priority)
+
+    def next_number(self) -> int:
+        self._number += 1
+        return (self._number - 1) % 0xFFFF + 1
+
+    def take_as_made(self, exchanges: list[Exchange]) -> None:
+        """The next calls of `ask` have these frames, which went out already. The last may be unanswered."""
+        self._made = exchanges
+        self._number -= len(exchanges) * self.numbered
+
+    @property
+    def stays_open(self) -> bool:
+        return self._open and not self._hang_ups_awaited
 
     def ready(self, now: float) -> bool:
         """Whether a turn that is no poll would begin without any wait."""
         return self._open and not self._about_to_hang_up() and self.turns.free(now)
 
     def take_if_ready(self, priority: Priority) -> bool:
-        return self._open and not self._hang_ups_awaited and self.turns.take_if_free(priority)
+        return self.stays_open and self.turns.take_if_free(priority)
 
     async def read(self, exchange: Callable[[], Awaitable[T]]) -> T:
         """Run an exchange that changes nothing, during a turn. Never use this for a write.
 
         It may follow another exchange. If the board hangs up on it, it is repeated on a new connection.
         """
-        if self._hang_ups_awaited or not self._open or self.turns.quiet_at:
+        if not self._made and (self.turns.quiet_at or not self.stays_open):
             await self.prepare()
-        worked_before = self._first_heard_at is not None
+        worked_before = self._first_heard_at is not None or bool(self._made)
         try:
             return await exchange()
         except LinkLost:
@@ -74,14 +107,24 @@ class Link:
     async def ask(self, frame: bytes, find_reply: Callable[[bytes], T | None], timeout_s: float) -> T:
         """Write a frame once. `find_reply` is given all that has arrived since, until it finds the reply."""
         loop = asyncio.get_running_loop()
-        self.heard = b""
-        self.send(frame)
         reply: asyncio.Future[T] = asyncio.Future(loop=loop)
-        self._asking = find_reply, reply
-        timer = loop.call_at(loop.time() + timeout_s, self._time_out, reply, frame, timeout_s)
+        if self._made:
+            made = self._made.pop(0)
+            assert made.frame == frame
+            self._asking, sent_at = (find_reply, reply), made.sent_at
+            self._find_reply(made.reply if self._made else self.heard)
+            if not self._open and not reply.done():
+                reply.set_exception(LinkLost("the link was lost"))
+        else:
+            self.heard, sent_at = b"", loop.time()
+            self.send(frame)
+            self._asking = find_reply, reply
+        timer = loop.call_at(sent_at + timeout_s, self._time_out, reply, frame, timeout_s)
         try:
-            return await reply
-        except asyncio.CancelledError:
+            found = await reply
+        except BaseException:
+            self._made = []
+            self._report_trouble()
             # Nobody is left to watch what the frame does, so it must not be delivered later.
             if self._wire.queues and reply.cancelled():
                 self.close()
@@ -89,6 +132,8 @@ class Link:
         finally:
             timer.cancel()
             self._asking = None
+        self.answered.append(Exchange(frame, made.reply if self._made else self.heard, sent_at))
+        return found
 
     def close(self) -> None:
         self._open = False
@@ -98,6 +143,7 @@ class Link:
             self._closed.set_result(None)
         if self._asking and not self._asking[1].done():
             self._asking[1].set_exception(LinkLost("the link was lost"))
+        self._report_trouble()
 
     async def prepare(self) -> None:
         """Returns without giving way to other tasks if the link is open and quiet. Raises NothingSent."""
@@ -116,7 +162,7 @@ class Link:
             await self._wire.open(self._receive, self._lost)
         except OSError as error:
             raise NothingSent(f"cannot open the link: {_words(error)}") from error
-        self._open = True
+        self._open, self._time = True, loop.time
         self.openings += 1
         if self.warm_up_s:
             self.turns.quiet_at = loop.time() + self.warm_up_s
@@ -133,16 +179,25 @@ class Link:
             self._hang_ups_awaited = _HANG_UPS_AWAITED
         self.close()
 
+    def _report_trouble(self) -> None:
+        for listener in self.on_trouble:
+            listener()
+
     def _receive(self, data: bytes) -> None:
-        self._note("received", data)
-        self.heard = (self.heard + data)[-_MAX_REPLY_BYTES:]
-        if self._asking is None or self._asking[1].done():
-            return
-        if self._first_heard_at is None:
-            self._first_heard_at = asyncio.get_running_loop().time()
+        now = self._note("received", data)
+        self.heard = (self.heard + data)[-_MAX_REPLY_BYTES:] if self.heard else data
+        if self.listener is not None:
+            self.listener(self.heard, now)
+        elif self._asking and not self._asking[1].done():
+            if self._first_heard_at is None:
+                self._first_heard_at = now
+            self._find_reply(self.heard)
+
+    def _find_reply(self, heard: bytes) -> None:
+        assert self._asking
         find_reply, reply = self._asking
         try:
-            if (found := find_reply(self.heard)) is not None:
+            if (found := find_reply(heard)) is not None:
                 reply.set_result(found)
         except BoardError as error:
             reply.set_exception(error)
@@ -154,22 +209,26 @@ class Link:
             if self._wire.queues:
                 self.close()
 
-    def _note(self, direction: Literal["sent", "received"], data: bytes) -> None:
-        if gap_s := max(self._wire.gap_s, self.gap_s):
-            self.turns.quiet_at = max(self.turns.quiet_at, asyncio.get_running_loop().time() + gap_s)
-        for tap in self.taps:
-            tap(direction, data)
+    def _note(self, direction: Literal["sent", "received"], data: bytes) -> float:
+        """Returns the time."""
+        now, gap_s = self._time(), self._wire.gap_s if self._wire.gap_s > self.gap_s else self.gap_s
+        if gap_s > 0.0 and now + gap_s > self.turns.quiet_at:
+            self.turns.quiet_at = now + gap_s
+        if self.taps:
+            for tap in self.taps:
+                tap(direction, data)
+        return now
 
 
 class _Turn:
     """A class, because a generator would cost each opening a tenth of a millisecond."""
 
-    def __init__(self, link: Link, priority: Priority) -> None:
+    def __init__(self, link: Link, priority: Priority | None) -> None:
         self._link, self._priority = link, priority
 
     async def __aenter__(self) -> None:
         link = self._link
-        if link.take_if_ready(self._priority):
+        if self._priority is None or link.take_if_ready(self._priority):
             return
         await link.turns.take(self._priority)
         try:
@@ -179,6 +238,7 @@ class _Turn:
             raise
 
     async def __aexit__(self, *_: object) -> None:
+        self._link.answered = []
         self._link.turns.pass_on()
 
 

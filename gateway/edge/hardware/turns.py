@@ -3,7 +3,12 @@
 import asyncio
 import heapq
 import itertools
+from collections import deque
+from collections.abc import Callable
 from enum import IntEnum
+from functools import cached_property
+
+from gateway.edge.hardware.polling_loop import Timer, new_timer
 
 # Longer than a commit on an SD card. A slower disk must not keep the doors from being watched.
 _MAX_NO_POLLS_S = 0.05
@@ -17,21 +22,23 @@ class Priority(IntEnum):
     POLL = 4
 
 
+Taker = Callable[[float], bool]  # is given the turn and the time, and returns whether it still wants it
+
+
 class Turns:
     def __init__(self) -> None:
         self.quiet_at = 0.0  # when the silence between two frames is over
         self._taken_at: float | None = None
-        self._waiting: list[tuple[Priority, int, asyncio.Future[None]]] = []
+        self._waiting: list[tuple[Priority, int, Taker]] = []  # all but polls
+        self._polls: deque[Taker] = deque()
         self._arrivals = itertools.count()
         self._interrupted: asyncio.Future[None] | None = None
-        self._granting: asyncio.TimerHandle | None = None
         self._expected = 0
         self._no_polls_from = self._no_polls_until = 0.0
 
     def free(self, now: float) -> bool:
         """Whether an exchange that is no poll could start without any wait."""
-        nothing_first = not self._waiting or self._waiting[0][0] is Priority.POLL
-        return self._taken_at is None and now >= self.quiet_at and nothing_first
+        return self._taken_at is None and now >= self.quiet_at and not self._waiting
 
     def held_s(self, now: float) -> float:
         """How long the present turn has lasted."""
@@ -39,9 +46,7 @@ class Turns:
 
     def take_if_free(self, priority: Priority) -> bool:
         now = asyncio.get_running_loop().time()
-        if self.free(now) and (
-            priority < Priority.POLL or (not self._waiting and now >= self._no_polls_until)
-        ):
+        if self.free(now) and (priority < Priority.POLL or (not self._polls and now >= self._no_polls_until)):
             self._taken_at = now
             return True
         return False
@@ -50,11 +55,19 @@ class Turns:
         """The caller must `pass_on` afterwards."""
         if self.take_if_free(priority):
             return
-        loop = asyncio.get_running_loop()
-        granted = loop.create_future()
-        heapq.heappush(self._waiting, (priority, next(self._arrivals), granted))
-        if priority < Priority.POLL and self._interrupted and not self._interrupted.done():
-            self._interrupted.set_result(None)
+        granted = asyncio.get_running_loop().create_future()
+
+        def taker(_now: float) -> bool:
+            if wanted := not granted.done():
+                granted.set_result(None)
+            return wanted
+
+        if priority is Priority.POLL:
+            self._polls.append(taker)
+        else:
+            heapq.heappush(self._waiting, (priority, next(self._arrivals), taker))
+            if self._interrupted and not self._interrupted.done():
+                self._interrupted.set_result(None)
         self._plan_grant()
         try:
             await granted
@@ -63,13 +76,20 @@ class Turns:
                 self.pass_on()
             raise
 
-    def pass_on(self) -> None:
+    def queue_poll(self, taker: Taker) -> None:
+        """Like `take`, without a task."""
+        self._polls.append(taker)
+        self._plan_grant()
+
+    def pass_on(self, next_poll: Taker | None = None) -> None:
         self._taken_at = None
+        if next_poll is not None:
+            self._polls.append(next_poll)
         self._plan_grant()
 
     async def stay_silent(self, seconds: float) -> bool:
         """Keep the turn. Returns False as soon as anything more urgent than a poll waits."""
-        if self._waiting and self._waiting[0][0] < Priority.POLL:
+        if self._waiting:
             return False
         self._interrupted = asyncio.get_running_loop().create_future()
         interrupted, _ = await asyncio.wait([self._interrupted], timeout=seconds)
@@ -90,28 +110,25 @@ class Turns:
             self._no_polls_until = now
             self._plan_grant()
 
+    @cached_property
+    def _granting(self) -> Timer:
+        return new_timer(self._grant)
+
     def _plan_grant(self) -> None:
-        if self._waiting and self._taken_at is None:
+        if self._taken_at is None and (self._polls or self._waiting):
             # Choose only once the silence is over, so that a pulse which arrives during it still goes first.
-            at = self._next_grant_at()
-            if self._granting and self._granting.when() == at:
-                return
-            if self._granting:
-                self._granting.cancel()
-            self._granting = asyncio.get_running_loop().call_at(at, self._grant)
+            held_back = self._no_polls_until > self.quiet_at and not self._waiting
+            self._granting.at = self._no_polls_until if held_back else self.quiet_at
 
-    def _next_grant_at(self) -> float:
-        is_poll = self._waiting[0][0] is Priority.POLL
-        return max(self.quiet_at, self._no_polls_until) if is_poll else self.quiet_at
-
-    def _grant(self) -> None:
-        loop = asyncio.get_running_loop()
-        self._granting = None
-        while self._waiting and self._taken_at is None:
-            if self._waiting[0][0] is Priority.POLL and loop.time() < self._no_polls_until:
+    def _grant(self, now: float) -> None:
+        while self._taken_at is None:
+            if self._waiting:
+                taker = heapq.heappop(self._waiting)[2]
+            elif self._polls and now >= self._no_polls_until:
+                taker = self._polls.popleft()
+            else:
                 self._plan_grant()
                 return
-            granted = heapq.heappop(self._waiting)[2]
-            if not granted.done():
-                self._taken_at = loop.time()
-                granted.set_result(None)
+            self._taken_at = now
+            if not taker(now):
+                self._taken_at = None

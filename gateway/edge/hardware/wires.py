@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 from urllib.parse import urlsplit
 
 from gateway.edge.hardware.board_settings import SerialSettings
+from gateway.edge.hardware.polling_loop import add_reader
 
 if TYPE_CHECKING:
     import serial
@@ -61,7 +62,7 @@ def wire_to(settings: SerialSettings) -> Wire:
 def _listen(descriptor: int, receive: Receiver, lost: Callable[[], None]) -> None:
     def readable() -> None:
         try:
-            data = os.read(descriptor, 4096)
+            data = os.read(descriptor, 448)  # Python has a quicker way to allocate so little.
         except BlockingIOError:
             return
         except OSError:
@@ -71,7 +72,7 @@ def _listen(descriptor: int, receive: Receiver, lost: Callable[[], None]) -> Non
         else:
             lost()
 
-    asyncio.get_running_loop().add_reader(descriptor, readable)
+    add_reader(descriptor, readable)
 
 
 class SerialWire:

@@ -51,17 +51,17 @@ class Wakeup:
     """A sleep, for one sleeper, that others can end early."""
 
     def __init__(self) -> None:
-        self._woken = False
+        self.woken = False
         self._sleeper: asyncio.Future[None] | None = None
 
     def wake(self) -> None:
-        self._woken = True
+        self.woken = True
         if self._sleeper and not self._sleeper.done():
             self._sleeper.set_result(None)
 
     async def sleep(self, seconds: float | None = None) -> None:
         """Returns at once if it was woken since the last sleep ended."""
-        if not self._woken:
+        if not self.woken:
             loop = asyncio.get_running_loop()
             self._sleeper = loop.create_future()
             timer = None if seconds is None else loop.call_later(seconds, self.wake)
@@ -70,4 +70,4 @@ class Wakeup:
             finally:
                 if timer:
                     timer.cancel()
-        self._woken = False
+        self.woken = False

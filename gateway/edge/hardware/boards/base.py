@@ -1,7 +1,7 @@
 """What every driver offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from enum import StrEnum
 from typing import ClassVar, NamedTuple
 
@@ -10,6 +10,8 @@ from gateway.edge.core.samples import Sample
 from gateway.edge.hardware.board_settings import BoardSettings, SerialSettings
 from gateway.edge.hardware.link import Link
 from gateway.edge.hardware.wires import endpoint, wire_to
+
+Read = Callable[[], Awaitable[Sample | None]]
 
 
 class Channel(StrEnum):
@@ -90,6 +92,14 @@ class Driver(ABC):
         """Those that are in use and can be read."""
         in_use = {Channel.RELAYS: self.relays and self.reads_relays, Channel.INPUTS: self.inputs}
         return [channel for channel in Channel if in_use[channel]]
+
+    def repeats_its_reads(self, now: float) -> bool:
+        """Whether the same reads would now send the same frames, and the same replies mean the same."""
+        return False
+
+    def shorter_read(self, inputs: Collection[int], now: float) -> Read | None:
+        """A read that covers these inputs with fewer requests than `read_inputs`, if there is one now."""
+        return None
 
     async def read(self, what: Channel | int) -> Sample | None:
         """All relays, all inputs, or the latch of that number."""

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from gateway.edge.core.samples import Sample
 from gateway.edge.hardware.board_settings import BoardSettings
-from gateway.edge.hardware.boards.base import Channel, Recognised
+from gateway.edge.hardware.boards.base import Channel, Read, Recognised
 from gateway.edge.hardware.boards.modbus_board import (
     COIL_OFF,
     COIL_ON,
@@ -86,6 +86,9 @@ class CoilBoard(ModbusBoard):
         """How many coils and how many inputs to read, for a board that takes only one number."""
         return None, None
 
+    def repeats_its_reads(self, now: float) -> bool:
+        return not self._unfinished and super().repeats_its_reads(now)
+
     async def switch_on(self, relay: int, seconds: float) -> bool:
         return await self.write(request(WRITE_COIL, self.bases[0] + relay - 1, COIL_ON))
 
@@ -97,6 +100,14 @@ class CoilBoard(ModbusBoard):
 
     async def read_inputs(self) -> Sample | None:
         return await self._read(READ_INPUTS, self.bases[1], _blocks(tuple(self.inputs), self.counts[1]))
+
+    def shorter_read(self, inputs: Collection[int], now: float) -> Read | None:
+        blocks = _blocks(tuple(self.inputs), self.counts[1])
+        if len(blocks) > 1 and self._offset_reads[READ_INPUTS].work and self.repeats_its_reads(now):
+            needed = [block for block in blocks if not set(block.numbers).isdisjoint(inputs)]
+            if len(needed) < len(blocks):
+                return functools.partial(self._read_blocks, READ_INPUTS, self.bases[1], needed)
+        return None
 
     async def probe(self) -> None:
         # Eight is the only count in LC's manuals. A smaller board refuses it, which is an answer too.

@@ -71,9 +71,12 @@ class ModbusBoard(Driver):
     ) -> None:
         super().__init__(settings, link, relays, inputs)
         self._unit = self.settings.unit
-        self._numbered = endpoint(settings.link).kind == "tcp"
+        self._numbered = link.numbered = endpoint(settings.link).kind == "tcp"
         self._transaction = 0
         self._kinds: dict[bytes, LateReplies] = {}
+
+    def repeats_its_reads(self, now: float) -> bool:
+        return not any(late.owed(now) for late in self._kinds.values())
 
     async def write(self, pdu: bytes) -> bool:
         """Send a write of any function. Its reply repeats the first five bytes."""
@@ -91,6 +94,10 @@ class ModbusBoard(Driver):
         loop = asyncio.get_running_loop()
         asked_at = loop.time()
         data = await self.read_data(pdu, size)
+        exchange = self.link.answered[-1]
+        asked_at = min(asked_at, exchange.sent_at)
+        # Bytes after the reply may not come again, and a repeat would wait for them.
+        exchange.repeatable = not exchange.reply.partition(self._frame(bytes((pdu[0], size)) + data))[2]
         if self._numbered:  # A reply names its request, so it cannot be a late one.
             return Sample(levels(data), asked_at, loop.time())
         return self._late(bytes((pdu[0], size))).weigh(levels(data), asked_at, loop.time())
@@ -119,7 +126,7 @@ class ModbusBoard(Driver):
 
     async def _exchange(self, pdu: bytes, start: bytes, size: int) -> bytes:
         """Returns the `size` bytes that follow `start` in the reply."""
-        self._transaction = self._transaction % 0xFFFF + 1
+        self._transaction = self.link.next_number()
         frame = self._frame(pdu)
         # The reply to a single write is a copy of it, so only other requests show whether the adapter echoes.
         copied = pdu == start
