@@ -11,9 +11,9 @@ Installs door-gateway, or upgrades it and
 keeps its config, keys and journal.
 
 --wheels DIR    Install with no network.
---extras LIST   Add reader drivers, such as
-                keyboard,osdp. They stay
-                until --extras none.
+--extras LIST   Add keyboard, which stays
+                until --extras none; or
+                osdp, for the simulator.
 --compile       On a 32-bit system, compile
                 what has no wheel.
 --rollback      Go back one version.

@@ -7,7 +7,12 @@ passes_check() {
 }
 
 # The extras that the config uses, and that this release lacks.
-missing_extras() { read_config extras "$config" | grep -vxFf <(extras_of "$1") || true; }
+missing_extras() {
+    local needed=keyboard
+    # Later releases speak OSDP by themselves.
+    if [[ $(as_service "$1/bin/$NAME" --version) == *" 0.1.0" ]]; then needed+='|osdp'; fi
+    read_config drivers "$config" | grep -xE "$needed" | grep -vxFf <(extras_of "$1") || true
+}
 
 has_needed_extras() {
     local extra

@@ -26,8 +26,10 @@ extras_of() { cat "$1/extras" 2>/dev/null || true; }
 # Those that were asked for, those that the config uses, and those that are installed now.
 choose_extras() {
     local extra wanted
-    wanted="${asked_extras//,/ } $(read_config extras "$config")"
+    wanted=$(read_config drivers "$config")
     [[ $asked_extras == none ]] || wanted+=" $(extras_of "$opt/current")"
+    # Only the simulator needs osdp. An earlier release keeps its own copy, for --rollback.
+    wanted="${wanted//osdp/} ${asked_extras//,/ }"
     for extra in "${READER_EXTRAS[@]}"; do
         if grep -qw "$extra" <<<"$wanted"; then extras+=("$extra"); fi
     done

@@ -19,17 +19,16 @@ def state_dir(config: Path) -> list[str]:
     return [str(config.parent / load(config)["gateway"]["state_dir"])]
 
 
-def extras(config: Path) -> list[str]:
-    """A reader's extra has the name of its driver."""
+def drivers(config: Path) -> list[str]:
+    """Of the readers. One that needs an extra has that extra's name."""
     try:
-        drivers = {reader["driver"] for reader in load(config).get("readers", {}).values()}
+        return sorted({reader["driver"] for reader in load(config).get("readers", {}).values()})
     except UNREADABLE:
         return []  # `check` runs later, and names the mistake.
-    return sorted(drivers & {"keyboard", "osdp"})
 
 
 if __name__ == "__main__":
-    question = {"state-dir": state_dir, "extras": extras}[sys.argv[1]]
+    question = {"state-dir": state_dir, "drivers": drivers}[sys.argv[1]]
     try:
         print(*question(Path(sys.argv[2])), sep="\n")
     except UNREADABLE as error:

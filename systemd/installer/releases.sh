@@ -18,6 +18,7 @@ activate() {
     ln -sfn "$opt/current/bin/door-sim" "$root/usr/local/bin/door-sim"
     ln -sfn current/systemd/install.sh "$opt/install.sh"
     reload_system
+    [[ -e $from/installer/keypads.py ]] || unmute_keypads
 }
 
 switch_to() {
@@ -101,6 +102,7 @@ do_uninstall() {
         service disable --quiet "$unit"
         rm "$root/etc/systemd/system/$unit"
     done
+    unmute_keypads
     rm -f "$root/etc/udev/rules.d/$RULE" "$root"/usr/local/bin/{"$NAME",door-sim}
     rm -rf "$opt"
     reload_system

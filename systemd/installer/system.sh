@@ -29,6 +29,11 @@ add_user() {
     usermod --append --groups "$groups" $NAME
 }
 
+# For when no unit will do it any more.
+unmute_keypads() {
+    [[ $root || ! -e $config ]] || "$python" -IS "$here/installer/keypads.py" unmute "$config" || true
+}
+
 reload_system() {
     service daemon-reload
     if [[ -z $root && -S /run/udev/control ]]; then

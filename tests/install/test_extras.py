@@ -21,7 +21,7 @@ def test_extras_come_when_asked_for_or_configured_and_stay_until_dropped(tmp_pat
 
     root.config.write_text(
         '\ufeff[gateway]\r\nstate_dir = "state"\r\ntrusted_keys = "keys"\r\n'
-        '[readers]\r\nkeypad = { driver = "keyboard" }\r\nscanner = { driver = "serial" }\r\n'
+        '[readers]\r\nkeypad = { driver = "keyboard" }\r\nentrance = { driver = "osdp" }\r\n'
     )
     (root.etc / "keys").write_text('{"keys": []}')
     said = root.installer("--wheels", wheels, fails=True)
@@ -31,16 +31,17 @@ def test_extras_come_when_asked_for_or_configured_and_stay_until_dropped(tmp_pat
 
     write_wheel(wheels, "for_keyboard", "1")
     root.installer("--wheels", wheels)
-    assert extras(root) == ["for_keyboard", "for_osdp"]
-    assert 'no extra "keyboard"' in root.installer("--rollback", fails=True)
-    root.installer("--wheels", wheels, "--extras", "none")
     assert extras(root) == ["for_keyboard"]
+    assert 'no extra "keyboard"' in root.installer("--rollback", fails=True)
+    root.config.write_text(root.config.read_text().replace("keyboard", "serial"))
+    root.installer("--wheels", wheels, "--extras", "none")
+    assert extras(root) == []
 
 
 def test_a_restore_names_the_extra_that_the_new_pi_lacks(root, new_root):
     root.init()
-    root.config.write_text(root.config.read_text() + '\n[readers.entrance]\ndriver = "osdp"\n')
-    assert 'needs the extra "osdp"' in new_root("spare").installer("--restore", root.path, fails=True)
+    root.config.write_text(root.config.read_text() + '\n[readers.entrance]\ndriver = "keyboard"\n')
+    assert 'needs the extra "keyboard"' in new_root("spare").installer("--restore", root.path, fails=True)
 
 
 def test_a_folder_of_wheels_has_the_extras_that_need_no_compiler(wheels):

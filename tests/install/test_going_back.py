@@ -33,6 +33,9 @@ def test_rollback_names_what_the_last_release_refuses_and_works_once_that_is_gon
     assert "boards.main.later_s: unknown key" in said
     assert f"Remove it from {root.config}" in said
 
+    root.config.write_text(config + '\n[readers.entrance]\ndriver = "osdp"\n')
+    assert 'no extra "osdp"' in refusal()
+
     root.config.write_text(config)
     root.installer("--rollback")
     assert (root.opt / "current").readlink().name == "last"

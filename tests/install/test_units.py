@@ -1,5 +1,6 @@
 import json
 import re
+import runpy
 import socket
 import subprocess
 
@@ -41,7 +42,7 @@ def allowed_system_calls():
 def test_unit_is_valid(installed, tmp_path, unit):
     # `verify` also wants the programs to exist.
     (tmp_path / unit).write_text(
-        (ROOT / "systemd" / unit).read_text().replace("=/opt/", f"={installed.path}/opt/")
+        (ROOT / "systemd" / unit).read_text().replace("/opt/", f"{installed.path}/opt/")
     )
     verified = analyze("verify", "--recursive-errors=no", tmp_path / unit)
     assert (verified.returncode, verified.stderr) == (0, "")
@@ -65,6 +66,24 @@ def test_hardening_leaves_the_boards_the_clock_and_name_lookup():
     )
     assert {"adjtimex", "clock_adjtime"} <= allowed_system_calls()
     assert not {"clock_settime", "settimeofday"} & allowed_system_calls()
+
+
+def test_only_the_configured_keypad_is_muted_while_the_service_is_not_ready(tmp_path):
+    steps = [values(key)[-1].split()[-2] for key in ("ExecStartPre", "ExecStartPost", "ExecStopPost")]
+    assert steps == ["mute", "unmute", "mute"]
+    switches = [tmp_path / f"event{n}/device/inhibited" for n in range(2)]
+    for switch in switches:
+        switch.parent.mkdir(parents=True)
+        switch.write_text("0")
+    (tmp_path / "keypad-event-kbd").symlink_to("event1")
+    (config := tmp_path / "gateway.toml").write_text(
+        '[readers]\nunplugged = { driver = "keyboard", link = "/dev/input/by-id/gone" }\n'
+        f'keypad = {{ driver = "keyboard", link = "{tmp_path}/keypad-event-kbd" }}\n'
+    )
+    set_muted = runpy.run_path(ROOT / "systemd/installer/keypads.py")["set_muted"]
+    for muted, expected in ((True, ["0", "1"]), (False, ["0", "0"])):
+        set_muted(config, muted, tmp_path)
+        assert [switch.read_text() for switch in switches] == expected
 
 
 def test_units_commands_start_open_and_relock_within_its_system_call_filter(root, tmp_path, monkeypatch):

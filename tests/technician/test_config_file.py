@@ -45,6 +45,7 @@ def test_a_store_grows_and_keeps_every_line_that_it_had(store, tmp_path):
         assert added.code == 0, added.err
     config = load_config(store.config)
     assert list(config.doors) == ["front", "后门.1", "box-1", "box-2"]
+    assert config.doors["box-1"].held_open_s is False
     assert (config.boards["second"].unit, config.doors["后门.1"].pulse_s) == (2, 2)
     assert (config.readers["side"].doors, config.readers["side"].digits) == (["box-1", "box-2"], "card")
     lines = iter(store.config.read_text().splitlines())

@@ -14,6 +14,7 @@ from evdev.eventio import EventIO
 
 from gateway.edge.hardware.wires import Receiver
 
+_INPUTS = Path("/sys/class/input")
 _UP, _DOWN = 0, 1
 _SPOILED = b"\xff"  # no code holds this byte
 _FORGET_MODIFIERS_S = 1.0
@@ -115,6 +116,15 @@ def _open(path: str) -> EventIO:
     return device
 
 
+def _set_muted(path: str, muted: bool) -> bool:
+    """Returns whether that was a change. Only root can make it; for the service, its unit does."""
+    switch = _INPUTS / Path(path).resolve().name / "device/inhibited"
+    with contextlib.suppress(OSError):
+        if switch.read_text().strip() != str(int(muted)):
+            return bool(switch.write_text(str(int(muted))))
+    return False
+
+
 class KeyboardWire:
     gap_s = 0.0
     queues = False
@@ -122,11 +132,13 @@ class KeyboardWire:
     def __init__(self, path: str) -> None:
         self._path = path
         self._device: EventIO | None = None
+        self._was_muted = False  # as it is while the service is stopped, when a technician's command reads it
 
     async def open(self, receive: Receiver, lost: Callable[[], None]) -> None:
         loop, keys = asyncio.get_running_loop(), Keys()
         # Opening a failing USB device can block for seconds.
         device = self._device = await asyncio.to_thread(_open, self._path)
+        self._was_muted = await asyncio.to_thread(_set_muted, self._path, False)
 
         def readable() -> None:
             try:
@@ -149,5 +161,7 @@ class KeyboardWire:
         if device := self._device:
             self._device = None
             asyncio.get_running_loop().remove_reader(device.fileno())
+            if self._was_muted:
+                _set_muted(self._path, True)
             with contextlib.suppress(OSError):
                 device.close()

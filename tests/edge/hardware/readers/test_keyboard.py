@@ -68,6 +68,11 @@ async def test_a_device_is_read_only_while_it_is_grabbed(taken, tmp_path, monkey
 
     os.mkfifo(tmp_path / "events")
     monkeypatch.setattr(key_events, "InputDevice", Device)
+    monkeypatch.setattr(key_events, "_INPUTS", tmp_path / "sys")
+    (muted := tmp_path / "sys/reader/device/inhibited").parent.mkdir(parents=True)
+    muted.write_text("1")
     async with reading(settings_for("keyboard", tmp_path)) as heard:
         assert heard.is_online == bool(grabbed) == (not taken)
         assert ("another program holds it" in heard.states[0][1]) == taken
+        assert muted.read_text() == str(int(taken))
+    assert muted.read_text() == "1"
