@@ -14,7 +14,6 @@ CODE_WAIT_S = 5
 # The wait, the longest pulse and its readback.
 EVENT_WITHIN_S = CODE_WAIT_S + 3 + 3
 PASS_SKEW_S = 5
-MAX_GIVEN_BACK = 3
 
 
 class Entry:
@@ -48,7 +47,7 @@ class Entry:
     def allowed(self, credential):
         """How many writes its uses allow."""
         failed = sum(each["outcome"] == "failed" and not denies(each) for each in self._events[credential.id])
-        given_back = min(MAX_GIVEN_BACK, failed + 2 * (self._record.lost_at < math.inf))
+        given_back = failed + 2 * (self._record.lost_at < math.inf)
         return math.inf if self._outlives_loss(credential) else _uses(credential) + given_back
 
     def breaches(self, unsure_of_time):

@@ -127,7 +127,7 @@ class Credentials:
         """Commit a running use, or return the refusal."""
         return await self._storage.call(self._uses.take, use, self.running[use], claims)
 
-    async def finish(self, use: str, claims: Claims, verdict: Verdict, *, written: bool) -> None:
+    async def finish(self, use: str, claims: Claims, verdict: Verdict) -> None:
         """Returns once the journal has taken the use's event."""
         more = {**claims, **verdict.claims()}
         door = more.pop("door")
@@ -138,7 +138,7 @@ class Credentials:
         )
         while True:
             with contextlib.suppress(JournalError):
-                await self._storage.call(self._uses.finish, use, event, written)
+                await self._storage.call(self._uses.finish, use, event)
                 return
             await asyncio.sleep(_RETRY_S)
 
@@ -166,4 +166,4 @@ class Credentials:
         for name, claims in (await self._storage.call(self._uses.unfinished)).items():
             if name not in ours:
                 # The lock may have released, so the use stays counted.
-                await self.finish(name, claims, _INTERRUPTED, written=True)
+                await self.finish(name, claims, _INTERRUPTED)

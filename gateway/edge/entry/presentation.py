@@ -44,7 +44,6 @@ class Presentation:
         self._claims = presented_claims(reader, credential.via, credential)
         self._at, self._refuse, self._show = at, refuse, show
         self._time = asyncio.get_running_loop().time
-        self._written = False
 
     async def run(self) -> None:
         seconds = self._door.settings.pulse_s
@@ -76,10 +75,10 @@ class Presentation:
         return refusal
 
     def end_stage(self, stage: str) -> None:
-        self._written |= stage == "write"
+        """Its event has no timings."""
 
     async def finish(self, verdict: Verdict) -> Verdict:
         self._show(verdict.outcome)
         claims = {**self._claims, **self._door.alarm_claims()}
-        await self._credentials.finish(self._id, claims, verdict, written=self._written)
+        await self._credentials.finish(self._id, claims, verdict)
         return verdict

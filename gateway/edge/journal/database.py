@@ -89,7 +89,7 @@ ADDED_TABLES = """
         credential TEXT, door TEXT, dated_at REAL, PRIMARY KEY (credential, door)
     ) WITHOUT ROWID;
     CREATE INDEX IF NOT EXISTS revocations_by_age ON revocations (dated_at);
-    -- Of passes and grants. given_back counts the uses that were given back after a write to the board.
+    -- Of passes and grants. Only an earlier release reads given_back.
     CREATE TABLE IF NOT EXISTS uses (
         credential TEXT, door TEXT, used INTEGER NOT NULL, given_back INTEGER NOT NULL, dated_at REAL,
         PRIMARY KEY (credential, door)

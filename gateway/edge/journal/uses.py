@@ -14,8 +14,6 @@ from gateway.protocol.names import MAX_CLOCK_SKEW_S, Outcome, Reason
 from gateway.protocol.tokens import Claims
 
 EVERY_DOOR = ""
-# Sensors that are shorted make every opening look failed, and must not make a credential last for ever.
-MAX_GIVEN_BACK = 3
 
 _BATCH = 200
 _ITS_OWN = "credential = :id AND door = :door"
@@ -36,14 +34,14 @@ class Uses:
             db.execute("INSERT INTO open_uses VALUES (?, ?, ?, ?)", row)
         return None
 
-    def finish(self, presentation: str, event: Event, written: bool) -> Record:
+    def finish(self, presentation: str, event: Event) -> Record:
         """Store its event and its count together. After an error, call again: nothing happens twice."""
         with self._journal.transaction() as db:
             record = self._uncertain.get(presentation)
             query = "SELECT 1 FROM records WHERE seq = ? AND token = ?"
             if not record or not db.execute(query, (record.seq, record.token)).fetchone():
                 if db.execute("DELETE FROM open_uses WHERE id = ?", (presentation,)).rowcount:
-                    _count(db, event, written)
+                    _count(db, event)
                 record = self._uncertain[presentation] = self._journal.add_record(db, event)
         del self._uncertain[presentation]
         return record
@@ -117,21 +115,13 @@ def spent_refusal(db: sqlite3.Connection, credential: Credential) -> Verdict | N
     return USED_UP if used >= credential.uses else None
 
 
-def _count(db: sqlite3.Connection, event: Event, written: bool) -> None:
-    failed = event.more["outcome"] == Outcome.FAILED
-    if failed and not written:
-        return
+def _count(db: sqlite3.Connection, event: Event) -> None:
+    if event.more["outcome"] == Outcome.FAILED:
+        return  # It let nobody in.
     key = {"id": event.more["credential"], "door": event.door}
-    used, given_back = db.execute(f"SELECT used, given_back FROM uses WHERE {_ITS_OWN}", key).fetchone() or (
-        0,
-        0,
-    )
-    if failed and given_back < MAX_GIVEN_BACK:
-        given_back += 1
-    else:
-        used += 1
+    (used,) = db.execute(f"SELECT coalesce(max(used), 0) + 1 FROM uses WHERE {_ITS_OWN}", key).fetchone()
     dated_at = event.stamp.at if event.stamp.clock_trusted else None
-    db.execute("REPLACE INTO uses VALUES (?, ?, ?, ?, ?)", (*key.values(), used, given_back, dated_at))
+    db.execute("REPLACE INTO uses VALUES (?, ?, ?, 0, ?)", (*key.values(), used, dated_at))
     # A grant that is used up frees its code and its place.
     db.execute(f"UPDATE grants SET ends_at = 0 WHERE {_ITS_OWN} AND uses <= :used", {**key, "used": used})
 

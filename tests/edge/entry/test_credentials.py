@@ -113,14 +113,16 @@ def test_a_crash_after_the_commit_reports_interrupted_and_keeps_the_use(world):
     assert cause(world.present(token)) == "used_up"
 
 
-def test_a_use_is_given_back_three_times_after_a_write_and_always_before_one(world):
+def test_a_use_that_let_nobody_in_is_always_given_back(world):
     token = world.issue_pass(uses=1)
     world.bus.unplug()
     assert {cause(world.present(token)) for _ in range(5)} == {"device_unreachable"}
     world.bus.plug()
     world.run(5)
     world.door.jam()
-    assert [cause(world.present(token)) for _ in range(5)] == [*["lock_did_not_release"] * 4, "used_up"]
+    assert {cause(world.present(token)) for _ in range(5)} == {"lock_did_not_release"}
+    world.door.jam(None)
+    assert [cause(world.present(token)) for _ in range(2)] == ["lock", "used_up"]
 
 
 def test_a_cut_lock_sensor_without_a_witness_spends_the_use():
