@@ -88,6 +88,11 @@ class Client:
     inspect = _blocking(AsyncClient.inspect)
     configure = _blocking(AsyncClient.configure)
 
+    @property
+    def connected(self) -> bool | None:
+        """See `AsyncClient.connected`."""
+        return self._client.connected
+
     def inspect_pages(
         self, gateway: str, report: str, query: Mapping[str, Any] | None = None
     ) -> Iterator[Result]:
