@@ -16,7 +16,7 @@ from gateway.common.mqtt_failures import NAME_ERRORS, Refused
 from gateway.edge.config.transports import MqttSettings
 from gateway.edge.doctor.check_files import check_certificate
 from gateway.edge.doctor.findings import About, Finding
-from gateway.edge.doctor.time_text import date
+from gateway.edge.doctor.time_text import zoned_date
 from gateway.edge.transports.mqtt import MAX_PACKET_BYTES, NO_QOS, NO_RETAIN
 from gateway.edge.transports.mqtt_probe import DeliveryProbe, ProbeReport
 
@@ -60,7 +60,8 @@ def _handshake(broker: Broker, connection: socket.socket) -> Iterator[Finding]:
         cause = f"TLS: {error.verify_message}"
         if error.verify_code in (_NOT_YET_VALID, _EXPIRED):
             code = "certificate_expired" if error.verify_code == _EXPIRED else "certificate_not_yet_valid"
-            fix = f"if this machine's clock, {date(time.time())}, is right, renew the broker's certificate"
+            now = zoned_date(time.time())
+            fix = f"if this machine's clock, {now}, is right, renew the broker's certificate"
             yield BROKER.fault(code, cause, fix)
         elif error.verify_code in NAME_ERRORS:
             yield BROKER.fault("broker_tls_name", cause, "use in mqtt.url a name that is on its certificate")

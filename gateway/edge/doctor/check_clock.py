@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from gateway.edge.config.model import Config, GatewaySettings
 from gateway.edge.core.entry_time import MEMORY_NAME, RtcProblem, TimeMemory, Uptime, judge_rtc, judge_time
 from gateway.edge.doctor.findings import About, Finding
-from gateway.edge.doctor.time_text import date
+from gateway.edge.doctor.time_text import zoned_date
 from gateway.edge.journal.query import JournalReader
 from gateway.edge.journal.state_files import SCHEDULES_FILE
 from gateway.edge.system import clock
@@ -29,7 +29,7 @@ _WITHOUT_TIME = "After a restart without a network, passes, timed codes and sche
 
 
 def check_clock(config: Config) -> Iterator[Finding]:
-    settings, now = config.gateway, date(time.time())
+    settings, now = config.gateway, zoned_date(time.time())
     system = clock.Clock(settings.clock, since_synchronised=clock.since_synchronised_s)
     if settings.clock != "auto":
         risk = (

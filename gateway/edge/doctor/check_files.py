@@ -15,7 +15,7 @@ from gateway.edge.config.model import Config
 from gateway.edge.doctor.account import READ, WRITE, Account
 from gateway.edge.doctor.check_clock import SET_THE_CLOCK
 from gateway.edge.doctor.findings import RESTART, About, Finding
-from gateway.edge.doctor.time_text import date
+from gateway.edge.doctor.time_text import zoned_date
 from gateway.edge.journal.state_files import KEYS_FILE
 from gateway.errors import UserError
 from gateway.protocol.keys import key_set
@@ -140,14 +140,18 @@ def check_certificate(
     now = time.time()
     start, end = certificate.not_valid_before_utc.timestamp(), certificate.not_valid_after_utc.timestamp()
     if now >= end:
-        yield about.fault("certificate_expired", f"the certificate expired on {date(end)}", renew)
+        yield about.fault("certificate_expired", f"the certificate expired on {zoned_date(end)}", renew)
     elif now < start:
-        cause = f"the certificate is not valid until {date(start)}, and the clock says {date(now)}"
+        cause = (
+            f"the certificate is not valid until {zoned_date(start)}, and the clock says {zoned_date(now)}"
+        )
         yield about.fault("certificate_not_yet_valid", cause, f"if the clock is wrong, {SET_THE_CLOCK}")
     elif end - now < EXPIRY_NOTICE_DAYS * 86400:
-        yield about.warning("certificate_expiring", f"the certificate expires soon, on {date(end)}", renew)
+        yield about.warning(
+            "certificate_expiring", f"the certificate expires soon, on {zoned_date(end)}", renew
+        )
     else:
-        yield about.ok(f"the certificate is valid until {date(end)[:10]}")
+        yield about.ok(f"the certificate is valid until {zoned_date(end)[:10]}")
     if certificate.issuer == certificate.subject and not authority:
         yield about.warning(
             "self_signed",

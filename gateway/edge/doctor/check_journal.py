@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from gateway.edge.config.model import Config
 from gateway.edge.core.journal_span import LOSS_WINDOW_S
 from gateway.edge.doctor.findings import RESTART, About, Finding
-from gateway.edge.doctor.time_text import date
+from gateway.edge.doctor.time_text import zoned_date
 from gateway.edge.journal.database import JOURNAL_FILE, JournalTooNew
 from gateway.edge.journal.query import Damaged, JournalReader, Summary
 from gateway.edge.journal.state_files import EPOCH_FILE
@@ -74,10 +74,10 @@ def _dates(summary: Summary) -> Iterator[Finding]:
     horizon = max(summary.began_at or 0, summary.pruned_before or 0)
     if (latest := max(horizon, summary.latest_date or 0)) <= now + _CLOCK_SLACK_S:
         return
-    cause = f"dated in the future: {date(latest)}, while the clock says {date(now)}"
+    cause = f"dated in the future: {zoned_date(latest)}, while the clock says {zoned_date(now)}"
     fix = "correct the clock. If it is right now, it ran ahead earlier"
     if (summary.pruned_before or 0) > now:
-        cause += f". Commands that expire before {date(horizon)} get journal_lost"
+        cause += f". Commands that expire before {zoned_date(horizon)} get journal_lost"
         fix += f": stop the service, move {JOURNAL_FILE}* out of state_dir and start it"
     elif horizon > now:
         fix += ": the service corrects the journal's date, at the latest with the next opening"
@@ -92,7 +92,7 @@ def _outbox(summary: Summary, running: bool) -> Iterator[Finding]:
     outbox, count, since = About("outbox"), summary.undelivered, summary.undelivered_since
     if not count or since is None:
         return
-    cause = f"{count:,} results and events have waited for the broker since {date(since)}"
+    cause = f"{count:,} results and events have waited for the broker since {zoned_date(since)}"
     if count >= BACKLOG_RECORDS or (running and time.time() - since > BACKLOG_S):
         fix = "keep the service running, and mend any broker fault. They are then sent by themselves"
         yield outbox.fault("outbox_backlog", f"a backlog: {cause}", fix)

@@ -10,7 +10,7 @@ from gateway.edge.config.doors import DoorSettings
 from gateway.edge.config.model import Config
 from gateway.edge.core.readback import ALREADY_RELEASED
 from gateway.edge.doctor.findings import About, Finding
-from gateway.edge.doctor.time_text import date
+from gateway.edge.doctor.time_text import zoned_date
 from gateway.edge.journal.query import Filter, JournalReader
 from gateway.errors import UserError
 from gateway.protocol.names import RELEASING_ACTIONS, EventName, Outcome, Reason
@@ -67,7 +67,7 @@ def _judge(name: str, door: DoorSettings, openings: list[Claims]) -> Finding:
     cause = (
         f"{len(failures)} of its last {len(openings)} openings went wrong: "
         f"{', '.join(f'{count} {reason}' for reason, count in reasons.items())}. "
-        f"The latest was at {date(failures[-1]['iat'])}"
+        f"The latest was at {zoned_date(failures[-1]['iat'])}"
     )
     fix = _CAUSES[failures[-1]["reason"]].format(relay=door.relay, board=door.board)
     if not in_a_row:

@@ -17,3 +17,8 @@ def duration(seconds: float) -> str:
 
 def date(seconds: float) -> str:
     return f"{local_time(seconds):%Y-%m-%d %H:%M:%S}"
+
+
+def zoned_date(seconds: float) -> str:
+    """For a finding, which may be read in another time zone."""
+    return f"{local_time(seconds):%Y-%m-%d %H:%M:%S %z}"
