@@ -1,13 +1,13 @@
 """Who did what. A record is written in the transaction of the change that it describes."""
 
 import time
-from typing import Any
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from gateway.cloud.database.connection import Database
 from gateway.cloud.database.tables import audit
+from gateway.cloud.limits import StoredJson
 from gateway.cloud.paging import Id, Name, Page, Paging, PlainText, matching, page_by_id
 
 _INSERT = audit.insert()
@@ -18,7 +18,7 @@ class AuditRecord(BaseModel):
     caller: str
     action: str
     gateway: str | None
-    details: dict[str, Any]
+    details: StoredJson
 
 
 class AuditQuery(Paging):

@@ -1,4 +1,4 @@
-"""Prometheus metrics. They name no store, so they stay small for any fleet and need no API key."""
+"""Prometheus metrics. They name no store, so they stay small for any fleet."""
 
 import time
 from collections.abc import Iterator

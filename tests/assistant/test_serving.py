@@ -122,6 +122,11 @@ def test_bad_messages_are_refused(served):
     texts = {"x" * 1001: 413, "x" * 70_000: 413, " ": 422, None: 422, "nul \0 and \ud800": 200}
     assert [post(served, token, id="1", text=text).status_code for text in texts] == list(texts.values())
     assert post(served, token, text="no id").status_code == 422
+    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+    for body, words in (('{"id": "2", "text": "a", "text": "b"}', "twice"), ("[" * 9000, "16 deep")):
+        reply = httpx2.post(f"{served.url}/v1/chat", content=body, headers=headers)
+        assert (reply.status_code, words in reply.json()["detail"]) == (422, True)
+    assert post(served, "wrong", id="3", text="x" * 70_000).status_code == 401
 
 
 def test_the_page_signs_in_from_its_link_and_keeps_text_as_text(served, customer):

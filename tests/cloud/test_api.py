@@ -1,8 +1,14 @@
+import contextlib
+import json
 import re
 
+import sqlalchemy as sa
 from fastapi.openapi.models import OpenAPI
 
 from gateway.cloud.access import Caller, Role
+from gateway.cloud.config import database_url
+from gateway.cloud.database import tables
+from gateway.cloud.database.connection import Database
 from tests.support.programs import ROOT
 
 OPEN_TO_ALL = {"get /healthz"}
@@ -56,10 +62,57 @@ async def test_another_way_in_can_be_added(rig):
         assert (await http.get("/v1/me", headers={"Cookie": "session=1"})).json()["name"] == "user:wei"
 
 
+async def pieces(count, read=None):
+    """A body of so many KiB that does not state its length."""
+    for _ in range(count):
+        if read is not None:
+            read.append(1)
+        yield b" " * 1024
+
+
+def nested(depth):
+    return json.loads("[" * depth + "]" * depth)
+
+
+async def test_no_body_is_read_before_the_key_is_checked(rig):
+    read = []
+    async with rig.client_for("dgk_0") as http:
+        for path in ("/v1/gateways", "/console/api/users", "/console/api/password"):
+            assert (await http.post(path, content=pieces(9, read))).status_code == 401
+    assert not read
+
+
+async def test_metrics_need_a_key_only_through_a_proxy(rig):
+    async with rig.client_for(None) as http:
+        assert (await http.get("/metrics")).status_code == 200
+        for name in ("X-Forwarded-For", "Forwarded", "Via"):
+            assert (await http.get("/metrics", headers={name: "127.0.0.1"})).status_code == 401
+            assert (await rig.http.get("/metrics", headers={name: "127.0.0.1"})).status_code == 200
+
+
+async def test_json_of_any_depth_from_an_earlier_release_breaks_no_list(rig, either_database):
+    await rig.add_store()
+    wish = (await rig.post("/v1/gateways/store-1/configure", {"settings": {"a": nested(14)}})).json()
+    assert wish["content"] == {"settings": {"a": nested(14)}}
+    deep = {"settings": {"pulse_s": nested(300)}}
+    await rig.fleet.database.change(tables.wishes.update().values(content=deep))
+    await rig.fleet.database.change(tables.audit.update().values(details=deep))
+    for path in ("/v1/audit", "/v1/wishes", f"/v1/wishes/{wish['id']}"):
+        assert "…" in str(await rig.get(path))
+
+
+async def test_no_statement_is_prepared_because_a_pooler_would_lose_it(postgresql):
+    postgresql.empty()
+    with contextlib.closing(Database(database_url(postgresql.url, ROOT))) as database:
+        prepared = sa.text("SELECT count(*) FROM pg_prepared_statements")
+        assert await database.run(lambda each: {each.scalar(prepared) for _ in range(20)}) == {0}
+
+
 async def test_mistakes_are_problems_that_name_the_cause(rig, either_database):
     store = await rig.add_store()
     grant = {"gateway": "store-1", "door": "front", "kind": "pin"}
     opening, as_json = "/v1/gateways/store-1/doors/front/open", {"Content-Type": "application/json"}
+    configure = "/v1/gateways/store-1/configure"
     for method, path, options, status, words in [
         ("GET", "/v1/nothing", {}, 404, "Not Found"),
         ("PUT", "/v1/gateways", {}, 405, "Not Allowed"),
@@ -82,6 +135,12 @@ async def test_mistakes_are_problems_that_name_the_cause(rig, either_database):
         ("POST", opening, {"content": b"{", "headers": as_json}, 422, "JSON"),
         ("POST", opening, {"data": {"sub": "a"}}, 415, "Content-Type: application/json"),
         ("POST", opening, {"content": b" " * (2 << 20)}, 413, "1 MiB"),
+        ("POST", opening, {"content": pieces(2000)}, 413, "1 MiB"),
+        ("POST", "/console/api/session", {"content": b" " * 20_000}, 413, "16 KiB"),
+        ("POST", opening, {"json": {"duration_s": 500}}, 422, "body.duration_s: must be at most 120"),
+        ("POST", opening, {"content": b"[" * 500_000, "headers": as_json}, 422, "at most 16 deep"),
+        ("POST", configure, {"json": {"settings": {"pulse_s": nested(15)}}}, 422, "at most 16 deep"),
+        ("POST", "/v1/gateways", {"json": store.enrolment | {"doors": [1] * 20_000}}, 422, "20,000 values"),
         (
             "POST",
             "/v1/gateways",
@@ -100,7 +159,7 @@ async def test_mistakes_are_problems_that_name_the_cause(rig, either_database):
             422,
             "31 days",
         ),
-        ("POST", "/v1/gateways/store-1/configure", {"json": {"settings": {"a": "b" * 9000}}}, 422, "at most"),
+        ("POST", configure, {"json": {"settings": {"a": "b" * 9000}}}, 422, "at most"),
     ]:
         headers = {"Idempotency-Key": "k", **options.pop("headers", {})}
         reply = await rig.http.request(method, path, headers=headers, **options)

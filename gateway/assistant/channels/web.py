@@ -9,12 +9,11 @@ from typing import Annotated, Any
 from fastapi import Depends, FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, Field
 from sqlalchemy.exc import SQLAlchemyError
 from starlette.datastructures import MutableHeaders
-from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from gateway import __version__
@@ -25,13 +24,13 @@ from gateway.assistant.service import Assistant, log
 from gateway.assistant.text import Language
 from gateway.assistant.tokens import Identity
 from gateway.assistant.tools.passes import ShownPass
+from gateway.cloud.api.errors import mistakes
+from gateway.cloud.limits import bearer_token, read_body
+from gateway.cloud.problems import Problem
 
 STATIC = Path(__file__).with_name("static")
 MAX_BODY_BYTES = 64 * 1024
 _STATUS = {None: 200, "empty": 422, "too_long": 413, "too_many": 429, "id_reused": 409}
-Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
-
-
 MessageId = Annotated[str, Field(pattern=r"^[A-Za-z0-9._:-]{1,128}$")]
 
 
@@ -59,8 +58,14 @@ class Welcome(BaseModel):
     buttons: list[Button]
 
 
-class _NotSignedIn(Exception):
-    pass
+class _Customer(HTTPBearer):
+    """As an HTTPBearer, it tells the OpenAPI document that the route needs a token."""
+
+    async def __call__(self, request: Request) -> Any:  # type: ignore[override]
+        return request.scope["identity"]
+
+
+Customer = Annotated[Identity, Depends(_Customer(scheme_name="HTTPBearer"))]
 
 
 class ChatReply(BaseModel):
@@ -74,9 +79,11 @@ class ChatReply(BaseModel):
     )
 
 
-class _Headers:
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+class _CheckRequest:
+    """Finds the customer before any of the body is read, limits the body, and adds the answer's headers."""
+
+    def __init__(self, app: ASGIApp, assistant: Assistant) -> None:
+        self._app, self._assistant = app, assistant
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started = time.monotonic()
@@ -91,7 +98,30 @@ class _Headers:
                 headers["Cache-Control"] = "no-store"
             await send(message)
 
-        await self._app(scope, receive, send_with_headers)
+        answer = self._app
+        if scope["type"] == "http":
+            try:
+                if scope["path"].startswith("/v1/") and not self._identify(scope):
+                    answer = self._sign_in_first(Request(scope))
+                else:
+                    receive = await read_body(scope, receive, MAX_BODY_BYTES)
+            except Problem as error:
+                answer = JSONResponse({"detail": error.detail}, error.status)
+        await answer(scope, receive, send_with_headers)
+
+    def _identify(self, scope: Scope) -> bool:
+        token = bearer_token(scope)
+        scope["identity"] = token and self._assistant.tokens.identify(token)
+        return bool(scope["identity"])
+
+    def _sign_in_first(self, request: Request) -> Response:
+        settings = self._assistant.config.assistant
+        body = {
+            "detail": "the token is missing, wrong or expired",
+            "reply": Replies(_accepted_language(request, settings.language), settings.support)("sign_in"),
+            "sign_in_url": settings.sign_in_url,
+        }
+        return JSONResponse(body, 401, {"WWW-Authenticate": "Bearer"})
 
 
 def create_app(assistant: Assistant) -> FastAPI:
@@ -110,8 +140,7 @@ def create_app(assistant: Assistant) -> FastAPI:
     app = FastAPI(
         title="door assistant", version=__version__, docs_url=None, redoc_url=None, lifespan=lifespan
     )
-    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
-    app.add_middleware(_Headers)
+    app.add_middleware(_CheckRequest, assistant)
     _add_handlers(app, assistant)
     _add_customer_routes(app, assistant)
 
@@ -130,21 +159,12 @@ def create_app(assistant: Assistant) -> FastAPI:
 
 
 def _add_customer_routes(app: FastAPI, assistant: Assistant) -> None:
-    async def signed_in(bearer: Bearer) -> Identity:
-        if bearer and (identity := assistant.tokens.identify(bearer.credentials)):
-            return identity
-        raise _NotSignedIn
-
     @app.post("/v1/open")
-    async def open_door(
-        request: OpenRequest, identity: Annotated[Identity, Depends(signed_in)], response: Response
-    ) -> ChatReply:
+    async def open_door(request: OpenRequest, identity: Customer, response: Response) -> ChatReply:
         return await reply_to(request, Press(request.language, request.door).text, identity, response)
 
     @app.post("/v1/chat")
-    async def chat(
-        message: ChatMessage, identity: Annotated[Identity, Depends(signed_in)], response: Response
-    ) -> ChatReply:
+    async def chat(message: ChatMessage, identity: Customer, response: Response) -> ChatReply:
         return await reply_to(message, message.text, identity, response)
 
     async def reply_to(message: _Identified, text: str, identity: Identity, response: Response) -> ChatReply:
@@ -153,19 +173,19 @@ def _add_customer_routes(app: FastAPI, assistant: Assistant) -> None:
         return ChatReply(**vars(answer))
 
     @app.get("/v1/chat/{message_id}")
-    async def earlier_answer(message_id: str, identity: Annotated[Identity, Depends(signed_in)]) -> ChatReply:
+    async def earlier_answer(message_id: str, identity: Customer) -> ChatReply:
         if answer := await assistant.chat.earlier_answer(identity, message_id):
             return ChatReply(**vars(answer))
         raise HTTPException(404, "no message with this id has arrived")
 
     @app.get("/v1/chat/{message_id}/pass")
-    async def earlier_pass(message_id: str, identity: Annotated[Identity, Depends(signed_in)]) -> ShownPass:
+    async def earlier_pass(message_id: str, identity: Customer) -> ShownPass:
         if shown := await assistant.chat.earlier_pass(identity, message_id):
             return shown
         raise HTTPException(404, "this message has no pass that is still valid")
 
     @app.get("/v1/welcome")
-    async def welcome(request: Request, identity: Annotated[Identity, Depends(signed_in)]) -> Welcome:
+    async def welcome(request: Request, identity: Customer) -> Welcome:
         language = _accepted_language(request, assistant.config.assistant.language)
         caller = Caller(
             customer=identity.customer, store=identity.store, language=language, command_id="welcome"
@@ -186,20 +206,9 @@ def _accepted_language(request: Request, otherwise: Language) -> Language:
 def _add_handlers(app: FastAPI, assistant: Assistant) -> None:
     settings = assistant.config.assistant
 
-    @app.exception_handler(_NotSignedIn)
-    async def not_signed_in(request: Request, _: _NotSignedIn) -> Response:
-        language = _accepted_language(request, settings.language)
-        body = {
-            "detail": "the token is missing, wrong or expired",
-            "reply": Replies(language, settings.support)("sign_in"),
-            "sign_in_url": settings.sign_in_url,
-        }
-        return JSONResponse(body, 401, {"WWW-Authenticate": "Bearer"})
-
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:
-        problems = (f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors())
-        return JSONResponse({"detail": "; ".join(problems)}, 422)
+        return JSONResponse({"detail": mistakes(error)}, 422)
 
     @app.exception_handler(SQLAlchemyError)
     async def no_database(_: Request, error: SQLAlchemyError) -> Response:

@@ -19,9 +19,9 @@ class EnrolmentRecord(BaseModel):
     """What `door-gateway keys enrolment` prints in the store. You may add what people call it."""
 
     gateway: Name
-    doors: list[Name]
-    pass_doors: list[Name] = []
-    keys: list[dict[str, Any]]
+    doors: list[Name] = Field(fail_fast=True)
+    pass_doors: list[Name] = Field(default=[], fail_fast=True)
+    keys: list[dict[str, Any]] = Field(fail_fast=True)
     name: PlainText | None = None
     time_zone: TimeZone | None = None
     door_names: dict[Name, PlainText] | None = Field(

@@ -14,6 +14,7 @@ from gateway.cloud.claims import doors_of
 from gateway.cloud.commands.sending import CommandResult, view_stored
 from gateway.cloud.database.connection import Database
 from gateway.cloud.database.tables import Row, commands, wishes
+from gateway.cloud.limits import StoredJson
 from gateway.cloud.paging import Name, Page, Paging, matching, page_by_id
 from gateway.cloud.problems import not_found
 from gateway.cloud.stores.records import door_names
@@ -35,7 +36,7 @@ class Wish(BaseModel):
     action: str
     door: str | None
     credential: str | None
-    content: dict[str, Any] = Field(description="The `hours`, `settings` or `sub` that were asked for")
+    content: StoredJson = Field(description="The `hours`, `settings` or `sub` that were asked for")
     version: int | None
     state: State
     reason: str | None

@@ -165,7 +165,9 @@ def _engine(url: str) -> sa.Engine:
     if not url.startswith("sqlite:///"):
         given = sa.make_url(url).query
         timeouts = {name: value for name, value in _POSTGRESQL_TIMEOUTS.items() if name not in given}
-        return sa.create_engine(url, pool_pre_ping=True, connect_args=timeouts, **options)
+        # Behind PgBouncer the next transaction may get another connection, which lacks a prepared statement.
+        arguments = {**timeouts, "prepare_threshold": None}
+        return sa.create_engine(url, pool_pre_ping=True, connect_args=arguments, **options)
     path = Path(url.removeprefix("sqlite:///"))
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
