@@ -67,13 +67,32 @@ class Commands(ABC):
         """Keep a lock released. The result is about the hold's start."""
         return await self._send(gateway, Action.HOLD_OPEN, identity, door=door, duration_s=duration_s)
 
-    async def lockdown(self, gateway: str, door: str | None = None, **identity: Unpack[Identity]) -> Result:
+    async def lockdown(
+        self,
+        gateway: str,
+        door: str | None = None,
+        *,
+        lockdown_id: str | None = None,
+        **identity: Unpack[Identity],
+    ) -> Result:
         """Relock a door, or every door, and refuse openings until `resume`."""
-        return await self._send(gateway, Action.LOCKDOWN, identity, door=door)
+        extra = {"lockdown_id": lockdown_id}
+        return await self._send(gateway, Action.LOCKDOWN, identity, door=door, extra=extra)
 
-    async def resume(self, gateway: str, door: str | None = None, **identity: Unpack[Identity]) -> Result:
-        """End a lockdown or a hold, on a door or on every door."""
-        return await self._send(gateway, Action.RESUME, identity, door=door)
+    async def resume(
+        self,
+        gateway: str,
+        door: str | None = None,
+        *,
+        ends: Iterable[str] | None = None,
+        **identity: Unpack[Identity],
+    ) -> Result:
+        """End a lockdown or a hold, on a door or on every door.
+
+        With `ends`, a store that has the feature `holdings` keeps each lockdown whose id is not listed.
+        """
+        extra = {"ends": None if ends is None else list(ends)}
+        return await self._send(gateway, Action.RESUME, identity, door=door, extra=extra)
 
     async def set_keys(
         self,

@@ -16,7 +16,7 @@ class Presence:
     """`now` is the monotonic clock, and `arrived_at` is seconds since 1970."""
 
     def __init__(self) -> None:
-        self._latest: dict[str, tuple[str | None, int]] = {}
+        self._latest: dict[str, tuple[object, int]] = {}
         # The online stores, the longest silent first: when each was heard, its token, and its `as_of`.
         self._online: OrderedDict[str, tuple[float, str, float | None]] = OrderedDict()
 
@@ -24,10 +24,12 @@ class Presence:
         """None for a status that is older than one already seen."""
         # The will was signed at connect, so it may rightly be old, and its `iat` is not when the store left.
         if status.online and status.seq is not None:
-            epoch, seq = self._latest.get(status.gateway, (None, 0))
-            if epoch == status.epoch and status.seq < seq:
+            # From one run of the gateway to the next, `seq` goes back if a card's image was restored.
+            run = status.epoch, status.claims.get("run")
+            latest_run, seq = self._latest.get(status.gateway, (None, 0))
+            if run == latest_run and status.seq < seq:
                 return None
-            self._latest[status.gateway] = (status.epoch, status.seq)
+            self._latest[status.gateway] = (run, status.seq)
         signed_at = status.claims.get("iat")
         dated = status.online and status.claims.get("clock_trusted") is True and within(signed_at, 0, 2**35)
         as_of = arrived_at if not status.retained else signed_at if dated else None

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import dataclasses
 import logging
+import secrets
 from collections import Counter
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING
 from gateway import __version__
 from gateway.edge.commands.action_table import action_table
 from gateway.edge.commands.dispatcher import Dispatcher
+from gateway.edge.commands.holdings_report import HoldingsReport
 from gateway.edge.commands.rejected_tokens import RejectedTokens
 from gateway.edge.commands.report_requests import ReportRequests
 from gateway.edge.commands.results import Results
@@ -30,9 +32,10 @@ from gateway.edge.events.recorder import Recorder
 from gateway.edge.events.retention import keep_pruning
 from gateway.edge.events.signer import MessageSigner
 from gateway.edge.hardware.boards.base import Driver
-from gateway.edge.journal import database
+from gateway.edge.journal import database, holdings
 from gateway.edge.journal.door_state import Reported
 from gateway.edge.journal.journal import Journal, JournalError
+from gateway.edge.journal.state_files import Lockdowns
 from gateway.edge.system.clock import Clock
 from gateway.edge.system.disk import Disk
 from gateway.edge.system.storage import Storage
@@ -62,7 +65,7 @@ class Gateway:
         *,
         key: PrivateKey,
         trusted: TrustedKeys,
-        lockdown: frozenset[str],
+        lockdown: Lockdowns,
         drivers: Mapping[str, Driver],
         clock: Clock,
         disk: Disk,
@@ -98,7 +101,12 @@ class Gateway:
             doors, trusted, clock, settings.offline_clock, signer, storage, recorder, tasks
         )
         self.results = Results(storage, signer, doors)
-        self.reports = ReportRequests(tasks)
+        self.reports, holdings_requests = ReportRequests(tasks), ReportRequests(tasks)
+        self._holdings = HoldingsReport(
+            config, trusted, self._lockdown, self.settings, self.entry, storage, recorder
+        )
+        holdings_requests.make = self._holdings.page
+        self._run = secrets.token_hex(4)
         actions = action_table(
             doors,
             self._lockdown,
@@ -106,6 +114,7 @@ class Gateway:
             self.settings,
             self.entry,
             self.reports,
+            holdings_requests,
             self.status,
             signer,
             storage,
@@ -129,6 +138,7 @@ class Gateway:
         self.recorder.event(EventName.STARTED, version=__version__, **(last_stop or {}))
         with contextlib.suppress(JournalError):
             self._take_over(await self.storage.call(self.journal.door_state))
+            await self.storage.call(holdings.read_total, self.journal)
         self.settings.report_ignored()
         await self._check_journal()
         await self.recorder.flush()
@@ -198,6 +208,10 @@ class Gateway:
             "config_hash": self.settings.hash,
             "epoch": self.journal.epoch,
             "seq": self.journal.last_seq,
+            "run": self._run,
+            "began_at": self._holdings.began_at(),
+            "digest": self._holdings.digest(),
+            **({"lockdowns": self._lockdown.in_force} if self._lockdown.in_force else {}),
             "alarms": sorted({str(alarm) for alarm, _ in self.recorder.alarms}),
             "doors": doors,
             **self.entry.status(),
@@ -236,6 +250,7 @@ class Gateway:
                 )
                 self.recorder.changed()
             await self._check_journal()
+            await self._holdings.keep_up()
 
     async def _check_journal(self) -> None:
         """After any error, store what is still only in memory."""

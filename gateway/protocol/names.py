@@ -12,6 +12,8 @@ MIN_PULSE_S = 0.1
 MAX_TEXT_BYTES = 1024
 # Above this, a version may rise only by one, so that there is always room for a later version.
 MAX_VERSION = 2**52
+UNNAMED_LOCKDOWN = "unnamed"  # the id of one that an earlier release began
+MAX_LOCKDOWN_ID_CHARS = 16
 
 COMMAND_ID = re.compile(r"[A-Za-z0-9._:-]{1,128}")
 TOPIC_PREFIX = "doors"
@@ -53,6 +55,7 @@ class Feature(StrEnum):
     SHARED_CODES = "shared_codes"
     REPLACE_GRANT = "replace_grant"
     KEY_SETS = "key_sets"
+    HOLDINGS = "holdings"  # the report of that name, a `digest` in the status, and ids for lockdowns
 
 
 class Via(StrEnum):
@@ -89,6 +92,7 @@ class Report(StrEnum):
     CREDENTIALS = "credentials"
     CONFIG = "config"
     LOG = "log"
+    HOLDINGS = "holdings"
 
 
 class Refusal(StrEnum):

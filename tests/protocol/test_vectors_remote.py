@@ -10,6 +10,7 @@ from gateway.client.request import Request
 from gateway.protocol import tokens
 from gateway.protocol.commands import verify_command
 from gateway.protocol.enrolment import Enrolment
+from gateway.protocol.holdings import bucket_of, fingerprint
 from gateway.protocol.keys import PrivateKey, key_set
 from gateway.protocol.names import Action, Kind, Report
 from tests.support.actions import ACTIONS
@@ -51,6 +52,12 @@ def test_pyjwt_reads_what_the_gateway_signed():
     key = jwt.PyJWK(VECTORS["enrolment"]["keys"][0])
     for vector in VECTORS["results"] + VECTORS["events"]:
         assert jwt.decode(vector["token"], key, ["ES256"], {"verify_iat": False}) == vector["claims"]
+
+
+def test_items_have_the_published_buckets_and_fingerprints():
+    for vector in VECTORS["holdings"]["items"]:
+        assert bucket_of(vector["item"]["credential"]) == vector["bucket"]
+        assert f"{fingerprint(vector['item']):x}" == vector["fingerprint"]
 
 
 def test_the_page_names_every_report():

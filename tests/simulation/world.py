@@ -329,7 +329,7 @@ class World:
             self.config,
             key=GATEWAY_KEY,
             trusted=KEYS_FILE.load(self.state_dir) or TRUSTED,
-            lockdown=LOCKDOWN_FILE.load(self.state_dir) or frozenset(),
+            lockdown=LOCKDOWN_FILE.load(self.state_dir) or {},
             drivers=self._drivers(),
             clock=Clock(
                 self.config.gateway.clock,

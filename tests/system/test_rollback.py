@@ -8,6 +8,7 @@ import subprocess
 
 import jwt
 
+from gateway.protocol.holdings import fingerprint
 from gateway.protocol.keys import PrivateKey
 from tests.install.last_release import unpack_last_release
 from tests.support.mosquitto import Listener, Mosquitto
@@ -48,6 +49,7 @@ def test_the_last_release_takes_over_todays_files_and_hands_them_back(tmp_path):
         confirm("configure", None, config_version=5, settings={"doors": {"front": {"held_open_s": 90}}})
         confirm("set_schedule", schedule_version=6)
         confirm("lockdown", None)
+        confirm("revoke", credential="first")
         store.stop()
         with socket.create_server(("127.0.0.1", store.port)):
             store.start()
@@ -68,6 +70,7 @@ def test_the_last_release_takes_over_todays_files_and_hands_them_back(tmp_path):
             assert (*versions, status["doors"]["front"]["schedule_version"]) == (4, 5, 6)
             assert set(status["features"]) <= set(features)
             confirm("resume", None)
+            confirm("revoke", credential="second")
             releases = store.door.releases
             confirm("open")
             assert store.door.releases == releases + 1
@@ -80,6 +83,11 @@ def test_the_last_release_takes_over_todays_files_and_hands_them_back(tmp_path):
             assert_answers_as_before()
             status = store.status()
             assert (status["alarms"], status["doors"]["front"]["mode"]) == ([], "normal")
+            revoked = [{"credential": name, "door": "front", "revoked": True} for name in ("first", "second")]
+            total = f"{fingerprint(revoked[0]) ^ fingerprint(revoked[1]):x}"
+            assert (
+                wait_for(lambda: store.command("inspect", None, report="holdings")["report"]["sum"]) == total
+            )
             confirm("open")
             assert store.door.releases == releases + 2
             wait_for(lambda: not query(store, "SELECT 1 FROM outbox"), "the outbox")

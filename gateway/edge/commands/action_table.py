@@ -65,6 +65,7 @@ def action_table(
     settings: Settings,
     entry: OfflineEntry,
     reports: ReportRequests,
+    holdings: ReportRequests,
     state: Callable[[], Claims],
     signer: MessageSigner,
     storage: Storage,
@@ -81,9 +82,11 @@ def action_table(
         ),
         "hold_open": ActionRow(hold_open.read_claims, door, partial(hold_open.handle, doors)),
         "lockdown": ActionRow(
-            _no_claims, any_door, partial(lockdown.handle, *modes), acts_without_journal=True
+            lockdown.read_claims, any_door, partial(lockdown.handle, *modes), acts_without_journal=True
         ),
-        "resume": ActionRow(_no_claims, any_door, partial(resume.handle, *modes), acts_without_journal=True),
+        "resume": ActionRow(
+            resume.read_claims, any_door, partial(resume.handle, *modes), acts_without_journal=True
+        ),
         "set_keys": ActionRow(
             set_keys.read_claims, whole, partial(set_keys.handle, trusted, storage, recorder)
         ),
@@ -92,7 +95,9 @@ def action_table(
         "set_schedule": ActionRow(
             set_schedule.read_claims, door, partial(set_schedule.handle, entry), echoed="schedule_version"
         ),
-        "inspect": ActionRow(inspect.read_claims, whole, partial(inspect.handle, reports), stored=False),
+        "inspect": ActionRow(
+            inspect.read_claims, whole, partial(inspect.handle, reports, holdings), stored=False
+        ),
         "configure": ActionRow(
             configure.read_claims, whole, partial(configure.handle, settings), echoed="config_version"
         ),

@@ -13,7 +13,7 @@ from gateway.common.files import read_json, read_secret, read_text
 from gateway.edge.config.model import Config, load_config
 from gateway.edge.config.transports import HttpsSettings, MqttSettings
 from gateway.edge.core.trust import TrustedKeys
-from gateway.edge.journal.state_files import KEYS_FILE, LOCKDOWN_FILE
+from gateway.edge.journal.state_files import KEYS_FILE, LOCKDOWN_FILE, Lockdowns
 from gateway.errors import UserError
 from gateway.protocol.keys import PrivateKey, key_set
 
@@ -35,10 +35,10 @@ class Site:
     broker: Broker | None
     tls: ssl.SSLContext | None
 
-    def stored_controls(self) -> tuple[TrustedKeys, frozenset[str]]:
-        """The keys in force, and the doors in lockdown. Raises UserError."""
+    def stored_controls(self) -> tuple[TrustedKeys, Lockdowns]:
+        """The keys in force, and the lockdowns. Raises UserError."""
         state_dir = self.config.gateway.state_dir
-        return KEYS_FILE.load(state_dir) or self.configured_keys, LOCKDOWN_FILE.load(state_dir) or frozenset()
+        return KEYS_FILE.load(state_dir) or self.configured_keys, LOCKDOWN_FILE.load(state_dir) or {}
 
 
 def load_site(path: Path) -> Site:

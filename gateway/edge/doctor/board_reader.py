@@ -14,7 +14,7 @@ from gateway.edge.hardware.errors import BoardError, NoAnswer, NothingSent, Reje
 from gateway.edge.hardware.link import Link
 from gateway.edge.hardware.turns import Priority
 from gateway.edge.hardware.wires import endpoint
-from gateway.edge.journal.state_files import LOCKDOWN_FILE
+from gateway.edge.journal.state_files import LOCKDOWN_FILE, locked_doors
 from gateway.edge.transports.input_survey import InputSurvey
 from gateway.edge.transports.technician_api import FORMAT, Message
 from gateway.errors import UserError
@@ -70,7 +70,7 @@ class Boards:
             surveyed = {"all_inputs": await self._survey.read(offline)} if self._survey else {}
         lockdown: frozenset[str] = frozenset()
         with contextlib.suppress(UserError):
-            lockdown = LOCKDOWN_FILE.load(self._config.gateway.state_dir) or lockdown
+            lockdown = locked_doors(LOCKDOWN_FILE.load(self._config.gateway.state_dir) or {})
         doors = {
             name: {
                 "mode": Mode.LOCKDOWN if name in lockdown else Mode.NORMAL,

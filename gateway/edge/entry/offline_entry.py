@@ -9,7 +9,7 @@ from gateway.edge.core.trust import TrustedKeys
 from gateway.edge.doors.door import Door
 from gateway.edge.events.recorder import Recorder
 from gateway.edge.events.signer import MessageSigner
-from gateway.edge.journal.state_files import SCHEDULES_FILE
+from gateway.edge.journal.state_files import SCHEDULES_FILE, StoredSchedule
 from gateway.edge.system.clock import Clock
 from gateway.edge.system.storage import Storage
 from gateway.edge.system.tasks import Tasks
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from gateway.edge.hardware.readers.base import Reader
 
 _READER_TIMEOUT_S = 1.0
+_NO_SCHEDULES: Mapping[str, StoredSchedule] = {}
 
 
 class OfflineEntry:
@@ -119,8 +120,12 @@ class OfflineEntry:
         if self._clock:
             await self._clock.keep(stopping=True)
 
+    def stored_schedules(self) -> Mapping[str, StoredSchedule]:
+        """A change makes a new mapping."""
+        return self._schedules.stored if self._schedules else _NO_SCHEDULES
+
     def door_status(self, door: str) -> Claims:
-        stored = self._schedules.stored.get(door) if self._schedules else None
+        stored = self.stored_schedules().get(door)
         return {"schedule_version": stored.version} if stored and stored.version else {}
 
     def status(self) -> Claims:
@@ -135,7 +140,7 @@ class OfflineEntry:
         return {"readers": readers} if readers else {}
 
     def _needs_time(self) -> bool:
-        schedules = self._schedules.stored.values() if self._schedules else ()
+        schedules = self.stored_schedules().values()
         return self._expects_time or bool(self.readers) or any(each.hours for each in schedules)
 
     def _had_schedules(self) -> bool:

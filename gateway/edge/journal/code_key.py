@@ -6,7 +6,7 @@ Losing the key erases no hash, so putting its file back mends them all. These bl
 import hmac
 import secrets
 
-from gateway.edge.journal import entry_state
+from gateway.edge.journal import entry_state, holdings
 from gateway.edge.journal.journal import Journal
 from gateway.edge.journal.state_files import CODE_KEY_FILE
 from gateway.protocol.names import Via
@@ -64,7 +64,7 @@ class CodeKey:
         return in_file or create
 
     def _note(self, check: str, *, found: bool) -> None:
-        with self._journal.transaction() as db:
+        with holdings.changing(self._journal) as db:
             if (earlier := entry_state.read(db, _STATE) or _UNRECORDED) != check:
                 db.execute(
                     "INSERT OR IGNORE INTO lost_codes SELECT credential, door, ? FROM grants", (earlier,)

@@ -100,7 +100,22 @@ ADDED_TABLES = """
         id TEXT PRIMARY KEY, credential TEXT NOT NULL, door TEXT NOT NULL, claims TEXT NOT NULL
     ) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS entry_state (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
-"""
+    -- holdings.py keeps these three.
+    CREATE TABLE IF NOT EXISTS unsummed (
+        credential TEXT, door TEXT, PRIMARY KEY (credential, door)
+    ) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS summed (
+        bucket INTEGER, credential TEXT, door TEXT, fingerprint INTEGER NOT NULL,
+        PRIMARY KEY (bucket, credential, door)
+    ) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS bucket_sums (bucket INTEGER PRIMARY KEY, total INTEGER NOT NULL);
+""" + "".join(
+    f"""CREATE TRIGGER IF NOT EXISTS {table}_{change.split()[0].lower()} AFTER {change} ON {table}
+        BEGIN INSERT OR IGNORE INTO unsummed VALUES ({row}.credential, {row}.door); END;"""
+    for table in ("grants", "revocations", "lost_codes")
+    for change, row in (("INSERT", "new"), ("DELETE", "old"), ("UPDATE OF code_hash", "new"))
+    if table == "grants" or "code_hash" not in change
+)
 
 _MAGIC = b"SQLite format 3\0"
 # A larger journal would delay the start. Damage to it is found when the page is used, or by `doctor`.

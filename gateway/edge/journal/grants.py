@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from gateway.edge.core.credentials import REVOKED, Credential
 from gateway.edge.core.trust import Signer
 from gateway.edge.core.verdict import Verdict
+from gateway.edge.journal import holdings
 from gateway.edge.journal.code_key import CodeKey
 from gateway.edge.journal.journal import Journal
 from gateway.edge.journal.uses import EVERY_DOOR, is_revoked, spent_refusal
@@ -73,7 +74,7 @@ class Grants:
         Without digits, it keeps the code of the grant that it replaces.
         """
         code_hash = None if digits is None else self.code_key.hash(grant.via, digits, storing=True)
-        with self._journal.transaction() as db:
+        with holdings.changing(self._journal) as db:
             if is_revoked(db, grant):
                 return REVOKED
             stored, old = (_stored(db, each, grant.door) for each in (grant.id, replaces))
@@ -109,7 +110,7 @@ class Grants:
 
     def revoke(self, credential: str, door: str | None, dated_at: float | None) -> bool:
         """Returns whether there is such a grant, live or not."""
-        with self._journal.transaction() as db:
+        with holdings.changing(self._journal) as db:
             return _revoke(db, credential, door, dated_at)
 
 

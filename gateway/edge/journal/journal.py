@@ -76,6 +76,7 @@ class Journal:
         self.epoch: str | None = None
         self.last_seq: int | None = None
         self.span = JournalSpan()
+        self.holdings_sum: int | None = None  # of all grants and revocations; None until it is known
         self.state_dir = state_dir
         self._sign = sign
         self._outbox = outbox
@@ -186,7 +187,7 @@ class Journal:
                 db = self._db = database.open_database(
                     self.state_dir, damaged=self._damaged, opener=self._opener
                 )
-                self._damaged = False
+                self._damaged, self.holdings_sum = False, None
                 self.reload(db)
             if not in_transaction:
                 yield db

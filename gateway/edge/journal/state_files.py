@@ -9,8 +9,10 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from gateway.common.files import MAX_FILE_BYTES, read_json, write_durably
 from gateway.edge.core.trust import Signer, TrustedKeys
 from gateway.protocol.keys import key_set
+from gateway.protocol.names import UNNAMED_LOCKDOWN
 
 T = TypeVar("T")
+Lockdowns = Mapping[str, frozenset[str]]  # the doors of each, by its id; none once it has ended
 _FORMAT = 1
 
 
@@ -72,11 +74,28 @@ class StoredSchedule(NamedTuple):
     key: Signer
 
 
-def _lockdown(document: Any) -> frozenset[str]:
+def locked_doors(lockdowns: Lockdowns) -> frozenset[str]:
+    return frozenset().union(*lockdowns.values())
+
+
+def _lockdown(document: Any) -> Lockdowns:
+    """`doors` decides, because an earlier release reads and writes nothing else."""
     match _unless_newer(document):
         case {"doors": list(names)} if all(isinstance(name, str) for name in names):
-            return frozenset(names)
+            doors, ids = frozenset(names), document.get("ids")
+            by_id = {
+                name: doors.intersection(map(str, held))
+                for name, held in (ids.items() if isinstance(ids, dict) else ())
+                if isinstance(held, list)
+            }
+            if unnamed := doors - locked_doors(by_id):
+                by_id[UNNAMED_LOCKDOWN] = unnamed.union(by_id.get(UNNAMED_LOCKDOWN, ()))
+            return by_id
     raise ValueError("damaged; delete it, then send any lockdown again")
+
+
+def _lockdown_fields(by_id: Lockdowns) -> dict[str, Any]:
+    return {"doors": sorted(locked_doors(by_id)), "ids": {name: sorted(by_id[name]) for name in by_id}}
 
 
 def _keys(document: Any) -> TrustedKeys:
@@ -114,7 +133,7 @@ def _schedule(stored: Any) -> StoredSchedule:
 
 
 # Damage to these two stops a start: a guess could end a lockdown, or trust a revoked key.
-LOCKDOWN_FILE = JsonFile("lockdown.json", _lockdown, lambda doors: {"doors": sorted(doors)})
+LOCKDOWN_FILE = JsonFile("lockdown.json", _lockdown, _lockdown_fields)
 KEYS_FILE = JsonFile(
     "trusted-keys.json",
     _keys,

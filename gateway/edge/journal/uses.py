@@ -7,7 +7,7 @@ from gateway.edge.core.credentials import REVOKED, USED_UP, Credential
 from gateway.edge.core.journal_span import LOSS_WINDOW_S
 from gateway.edge.core.messages import Event
 from gateway.edge.core.verdict import Verdict
-from gateway.edge.journal import entry_state, running_time
+from gateway.edge.journal import entry_state, holdings, running_time
 from gateway.edge.journal.dating import BEGAN_AFTER_LOSS
 from gateway.edge.journal.journal import Journal, Record
 from gateway.protocol.names import MAX_CLOCK_SKEW_S, Outcome, Reason
@@ -55,7 +55,7 @@ class Uses:
 
     def prune(self, now: float) -> bool:
         """Forget a batch of what is two years old. Returns whether more remains."""
-        with self._journal.transaction() as db:
+        with holdings.changing(self._journal) as db:
             cutoff = running_time.cutoff(db, now, running_time.LONGEST_KEPT_S)
             counts = [_date(db, table, now) for table in ("revocations", "uses")]
             query = "SELECT credential, door, dated_at FROM revocations WHERE dated_at < ? LIMIT ?"

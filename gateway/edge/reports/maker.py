@@ -82,6 +82,7 @@ class ReportMaker:
                 return self._settings(ListQuery.read(query), state)
             case Report.LOG:
                 return self._log(ListQuery.read(query), state)
+        raise BadQuery(f"only the running service has the report {report}")
 
     def _doctor(self, query: DoctorQuery) -> Page:
         name = query.run or self._run_doctor()

@@ -106,14 +106,14 @@ class StatusPublisher:
         return self._sign_within({**status, "readers": None, "online": False}, max_bytes)
 
     def _sign_within(self, status: Claims, max_bytes: int) -> str:
-        """One that is too large loses its key ids and its quiet doors, and then all its doors."""
+        """One that is too large loses its lists of ids and its quiet doors, and then all its doors."""
         sign = self._signer.sign
         if len(token := sign(Kind.STATUS, status)) <= max_bytes:
             return token
         notable = {
             name: door for name, door in status["doors"].items() if door["alarms"] or door["mode"] != "normal"
         }
-        partial = {**status, "partial": True, "key_ids": None}
+        partial = {**status, "partial": True, "key_ids": None, "lockdowns": None}
         if len(token := sign(Kind.STATUS, {**partial, "doors": notable})) <= max_bytes:
             return token
         return sign(Kind.STATUS, {**partial, "doors": {}})

@@ -16,8 +16,12 @@ def read_claims(command: Command) -> ReportRequest:
     return ReportRequest(Report(report), query or {})
 
 
-async def handle(reports: ReportRequests, job: CommandJob, request: ReportRequest) -> Answer:
-    page = job.refusal() or await reports.page(request, job.command.id, job.received_at)
+async def handle(
+    reports: ReportRequests, holdings: ReportRequests, job: CommandJob, request: ReportRequest
+) -> Answer:
+    # Each has its own allowance, so that reading a long history cannot hold up a revocation.
+    source = holdings if request.report is Report.HOLDINGS else reports
+    page = job.refusal() or await source.page(request, job.command.id, job.received_at)
     if isinstance(page, Verdict):
         return job.answer(page)
     return job.answer(Verdict.confirmed(Evidence.REPORT), report=page)

@@ -8,6 +8,7 @@ from gateway.edge.core.verdict import Verdict
 from gateway.edge.doors.door import Door
 from gateway.edge.doors.lockdown import Lockdown
 from gateway.edge.system.tasks import Tasks
+from gateway.protocol.commands import Command, InvalidClaims
 from gateway.protocol.names import ModeReason, Reason
 
 _HOLDS_ONLY = Verdict.unknown(
@@ -16,8 +17,15 @@ _HOLDS_ONLY = Verdict.unknown(
 )
 
 
+def read_claims(command: Command) -> list[str] | None:
+    ends = command.claims.get("ends")
+    if ends is not None and not (isinstance(ends, list) and all(isinstance(each, str) for each in ends)):
+        raise InvalidClaims("ends must be a list of the ids of lockdowns")
+    return ends
+
+
 async def handle(
-    doors: Mapping[str, Door], lockdown: Lockdown, tasks: Tasks, job: CommandJob, _claims: None
+    doors: Mapping[str, Door], lockdown: Lockdown, tasks: Tasks, job: CommandJob, ends: list[str] | None
 ) -> Answer:
     doors, name = {job.door: doors[job.door]} if job.door else doors, job.command.id
 
@@ -28,11 +36,14 @@ async def handle(
     async def end_lockdown() -> Verdict | None:
         if job.refusal():
             return _HOLDS_ONLY
-        await lockdown.end(doors.keys())
+        kept = await lockdown.end(doors.keys(), ends)
         for door in doors.values():
             door.mode.report(ModeReason.RESUME, name)
         for door in doors.values():
             await door.wait_until_ended()
+        if kept:
+            detail = f"door {kept[0]!r} stays in a lockdown that this resume does not name"
+            return Verdict.failed(Reason.LOCKDOWN, detail)
         return None
 
     async def keep_lockdown() -> Verdict:

@@ -50,6 +50,9 @@ class OsdpSettings(ReaderSettings):
             raise ValueError("with secure = false, key_file is not used; remove one of them")
         return self
 
+    def kinds(self) -> set[str]:
+        return {"pin", "card"}
+
     def session(self, wire: Wire | None = None) -> Session:
         wire = wire or SerialWire(SerialSettings(driver=self.driver, link=self.link, baud=self.baud))
         return Session(wire, self.link, self.address, self.baud)

@@ -17,6 +17,10 @@ class ReaderSettings(Section):
     card_format: Literal["decimal", "hex", "rdm6300"] = "decimal"
     reverse_bytes: bool = False
 
+    def kinds(self) -> set[str]:
+        """Of the credentials that it can read."""
+        return ({"pass"} if self.passes else set()) | ({self.digits} if self.digits else set())
+
     @field_validator("link")
     @classmethod
     def _device_path(cls, link: str, info: ValidationInfo) -> str:
