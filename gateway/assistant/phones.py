@@ -43,7 +43,11 @@ def find(text: str) -> set[str]:
 
 
 def remove(folded: str, replacement: str) -> str:
-    return _NUMBER.sub(lambda match: match["date"] or replacement, _in_digits(folded))
+    """Replaces what `find` finds. Other digits stay."""
+    return _NUMBER.sub(
+        lambda match: replacement if not match["date"] and normalise(match[0]) else match[0],
+        _in_digits(folded),
+    )
 
 
 def mask(text: str, min_digits: int = MIN_DIGITS) -> str:

@@ -28,9 +28,9 @@ NUMBERS = [
 ]  # fmt: skip
 
 
-def consent_to(text, doors=(), *, unseen=(), after_s=0, **asked):
+def consent_to(text, doors=(), *, unseen=(), after_s=0, before="", **asked):
     """`asked` is what the turn before left."""
-    history = [PastTurn("a", 0, "", "?", Memory(language="en", **asked))]
+    history = [PastTurn("a", 0, before, "?", Memory(language="en", **asked))]
     around = Circumstances(doors=doors or KnownDoors(), store_now=datetime(2027, 3, 1, tzinfo=UTC))
     return read_consent("b", text, history, after_s, AssistantSettings.model_construct(), around, unseen)
 
@@ -63,6 +63,29 @@ def test_an_answer_opens_only_after_a_recent_question_that_was_read(text):
     assert not consent_to(text).request
     assert not consent_to(text, asked_to_open=True, unseen=["a"]).request
     assert not consent_to(text, asked_to_open=True, after_s=301).request
+
+
+@pytest.mark.parametrize(
+    ("before", "text"),
+    [("I have left. Is the door locked?", "ok thanks"), ("我走了，门关好了吗", "好的谢谢")],
+)
+def test_thanks_for_a_reply_is_no_yes(before, text):
+    assert not consent_to(text, before=before, asked_to_open=True).request
+    assert consent_to(text, before="I'm outside", asked_to_open=True).request
+    assert consent_to("yes, thanks", before=before, asked_to_open=True).request
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "open the door 19.30-21.30 13800000000",
+        "开门 2026.12.30 13800000000",
+        "Open the door for 13912345678, my number is 13800000000",
+        "~~open the door~~",
+    ],
+)
+def test_a_second_number_or_struck_out_text_is_no_short_command(text):
+    assert read_intent(text) is Kind.UNSURE
 
 
 def test_what_accepts_the_offer_of_a_seat():

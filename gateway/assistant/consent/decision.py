@@ -15,9 +15,9 @@ from gateway.assistant.config import AssistantSettings
 from gateway.assistant.consent.booking_words import read_booking_time
 from gateway.assistant.consent.door_names import KnownDoors, mark_door_names
 from gateway.assistant.consent.intent import Kind, read_intent
-from gateway.assistant.consent.phrases import QUESTION
+from gateway.assistant.consent.phrases import OK_THANKS, QUESTION
 from gateway.assistant.records.turns import Memory, PastTurn
-from gateway.assistant.text import Language, language_of
+from gateway.assistant.text import Language, fold, language_of
 
 # After this long, someone who asked may have walked away.
 REQUEST_LIFETIME_S = 5 * 60
@@ -74,6 +74,13 @@ def read_consent(
     kind, offer, changed_offer = read_intent(marked), None, None
     if asked.offer:
         kind, offer, changed_offer = _answer_to_offer(marked, kind, asked.offer, circumstances.store_now)
+    if (
+        kind is Kind.YES
+        and OK_THANKS.match(fold(text))
+        and history
+        and QUESTION.search(fold(history[-1].text))
+    ):
+        kind = Kind.UNSURE  # It may only thank for our reply to their own question.
     numbers = frozenset(phones.find(text))
     request, door = None, None
     if kind is Kind.REQUEST or (kind is Kind.ONLY_DOOR_NAME and asked.asked_which_door):

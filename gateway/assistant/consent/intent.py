@@ -48,7 +48,9 @@ def read_intent(message: str) -> Kind:
         "", _AROUND_NUMBER.sub(phrases.NUMBER_MARK, phones.remove(text, phrases.NUMBER_MARK))
     )
     words = re.sub('^["“「](yes|是)["”」]$', r"\1", re.sub(r"\?+", "?", words))  # copied from our question
+    # A second number may be a date, a time or another person's. Two tildes in front strike text out.
+    is_plain = len(words) <= _MAX_SHORT_CHARS and len(phones.find(text)) <= 1 and not text.startswith("~~")
     for kind, pattern in _WHOLE_MESSAGES.items():
-        if len(words) <= _MAX_SHORT_CHARS and pattern.fullmatch(words):
+        if is_plain and pattern.fullmatch(words):
             return kind
     return Kind.UNSURE if phrases.MAY_WANT_IN.search(phrases.HOURS.sub(",", text)) else Kind.OTHER

@@ -60,6 +60,7 @@ OPEN_IT = _whole(f"({_YES}[呀啊]?|{_BEFORE}|现在){{0,4}} ({_IT}{_ONCE}|{_OPE
 _HERE = "(i'?m|i am) (here|outside|at the door)|我?(到了|[在喺]门口)"
 NUMBER = _whole(f"({_HELLO})? {_NUMBER} ({_PLEASE}|{_THANKS})?")
 YES = _whole(f"({_NUMBER})? ({_YES}|please|麻烦[你您]?了|唔该) ({_YES}|{_AFTER}|{_HERE}){{0,5}}")
+OK_THANKS = re.compile(rf"(ok|okay|[👍👌]|好的?|嗯+|行)\W*{_THANKS}")
 ONLY_DOOR_NAME = _whole(f"({_YES}|{_BEFORE}|the|my|我的){{0,3}} {DOOR_MARK} (one)? {_AFTER}{{0,3}}")
 BOOK_IT = _whole(f"({_YES}|{_BEFORE}){{0,4}} ((book|reserve) (it)?|预?[约订]){_ONCE} {_AFTER}{{0,3}}")
 NO = _whole(
