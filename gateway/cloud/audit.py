@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from gateway.cloud.database.connection import Database
 from gateway.cloud.database.tables import audit
 from gateway.cloud.limits import StoredJson
-from gateway.cloud.paging import Id, Name, Page, Paging, PlainText, matching, page_by_id
+from gateway.cloud.paging import Id, Name, Page, Paging, PlainText, Time, between, matching, page_by_id
 
 _INSERT = audit.insert()
 
@@ -25,6 +25,8 @@ class AuditQuery(Paging):
     gateway: Name | None = None
     caller: PlainText | None = None
     action: Name | None = None
+    since: Time | None = None
+    until: Time | None = None
     command_id: Id | None = Field(default=None, description="This also lists the steps of a chat message")
 
 
@@ -39,6 +41,7 @@ def record(
 
 async def search(database: Database, query: AuditQuery) -> Page[AuditRecord]:
     statement = audit.select().where(*matching(audit, query, "gateway", "caller", "action", "command_id"))
+    statement = statement.where(*between(audit.c.at, query.since, query.until))
     if query.command_id is None:
         statement = statement.where(audit.c.customer.is_(None))
     return await page_by_id(database, audit, statement, query, lambda row: AuditRecord(**row._mapping))

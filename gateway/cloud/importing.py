@@ -107,6 +107,7 @@ def _read_old(source: sa.Connection, key: SigningKey, prefix: str = "") -> Rows:
         final = (row["claims"] or {}).get("seq") is not None
         row |= {"id": row.pop("command_id"), "action": "open", "arguments": {}, "created_at": row.pop("at")}
         row |= {"request_key": CHAT.request_key(row.pop("request"))}
+        row |= {"outcome": (row["claims"] or {}).get("outcome", "unknown")}
         yield commands, row | {"settle_at": None if final else row["expires_at"]}
     for row in read("passes", "valid_until"):
         token, state, at = row.pop("token"), row.pop("state"), min(row["valid_until"], time.time())

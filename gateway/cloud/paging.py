@@ -1,6 +1,7 @@
 """Lists, a page at a time. A page continues from a row, so rows that come or go shift nothing."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Generic, TypeVar
 from zoneinfo import available_timezones
@@ -55,6 +56,15 @@ def page_of(
 def matching(table: sa.Table, query: BaseModel, *names: str) -> list[sa.ColumnElement[bool]]:
     """A condition for each of these fields that the query gives."""
     return [table.c[name] == value for name in names if (value := getattr(query, name)) is not None]
+
+
+def between(
+    at: sa.ColumnElement[Any], since: float | None, until: float | None
+) -> list[sa.ColumnElement[bool]]:
+    """An index of whole seconds serves only for bounds that are whole too."""
+    whole = isinstance(at.type, sa.Integer)
+    bounds = [] if since is None else [at >= (math.floor(since) if whole else since)]
+    return bounds if until is None else [*bounds, at < (math.ceil(until) if whole else until)]
 
 
 async def page_by_id(

@@ -28,7 +28,7 @@ async def prune(database: Database, chat_before: float, before: float) -> None:
     # A revoked pass is remembered until it expires, because a new journal must be told of it.
     ended_grant = credentials.c.state.in_(("failed", "revoked")) & (credentials.c.kind != "pass")
     for table, old in (
-        (events, events.c.received_at < before),
+        (events, (events.c.at < int(before)) & (events.c.received_at < before)),
         (commands, (commands.c.created_at < latest) & (commands.c.created_at < limit(commands))),
         (audit, (audit.c.at < latest) & (audit.c.at < limit(audit))),
         (turns, turns.c.at < chat_before),

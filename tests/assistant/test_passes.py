@@ -15,6 +15,7 @@ from gateway.assistant.config import Config
 from gateway.assistant.replies import Replies
 from gateway.cloud.commands.sending import new_command
 from gateway.cloud.database.tables import commands, credentials, gateways
+from gateway.cloud.history import timeline
 from gateway.common.settings import load_settings
 from gateway.demo import folder, store
 from tests.assistant.conftest import LOCKER
@@ -66,6 +67,10 @@ async def test_one_message_has_one_pass_at_every_worker_and_it_opens(cut_off, sh
     assert await second.say("open the door 13800000000", message_id="m") == answer
     assert answer.entry_pass.token not in json.dumps(await first.assistant.audit.read())
     assert (await presented(shop, answer.entry_pass.token), shop.pulses) == ("confirmed", 1)
+    query = timeline.TimelineQuery(customer=first.identity.customer, name="open")
+    (attempt,) = (await timeline.search(first.cloud.database, query)).items
+    assert (attempt.outcome, attempt.reason, attempt.sent) == ("failed", "not_connected", False)
+    assert (attempt.caller, attempt.customer) == ("(chat)", first.identity.customer)
 
 
 async def test_a_store_that_answers_gets_the_command_and_gives_no_pass(start, shop, monkeypatch):

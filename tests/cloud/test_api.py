@@ -214,6 +214,10 @@ async def test_stores_that_need_attention_come_first_and_can_be_searched(rig, ei
     for query in ({"q": "徐汇"}, {"q": "%"}, {"q": "CALM"}, {"attention": False}):
         assert [each["gateway"] for each in await rig.items("/v1/gateways", **query)] == ["a-calm"]
 
+    stores["a-calm"].doors["front"]["mode"] = "hold_open"
+    stores["a-calm"].send_status()
+    await rig.shows("/v1/gateways/a-calm", attention=["hold_open"])
+
     assert (await rig.post("/v1/gateways", stores["a-calm"].enrolment)).json()["name"] == "100% 徐汇店"
     assert (await rig.http.delete("/v1/gateways/a-calm")).status_code == 204
     assert (await rig.open("a-calm")).status_code == 404

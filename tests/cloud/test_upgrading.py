@@ -96,8 +96,15 @@ class Release:
                 found = await api.items(path, **dict(httpx2.QueryParams(query)))
                 for item in items:
                     item.pop("stale", None)
+                    if path == "/v1/events/counts":  # That release left out the opening without an answer.
+                        item["unknown"] = 1
+                        if file == "both":  # The chat's attempts come on top.
+                            assert all(found[0][name] >= count for name, count in item.items())
+                            continue
                     assert any(item.items() <= each.items() for each in found), (route, item)
                 assert file == "both" or len(found) == len(items)
+            attempts = await api.items("/v1/timeline", name="open", outcome="confirmed")
+            assert {bool(each["caller"]) for each in attempts if each.get("sent")} == {True}
             for each in expected["repeats"]:
                 cloud.client._settle_timeout_s = 0.1
                 reply = await api.post(each["route"], each["request"], each["idempotency_key"])

@@ -14,7 +14,7 @@ from gateway.assistant.replies import Replies
 from gateway.assistant.tokens import Tokens
 from gateway.client import Result
 from gateway.cloud.access import CHAT
-from gateway.cloud.commands.sending import Commands, answer_of, new_command
+from gateway.cloud.commands.sending import WAS_SENT, Commands, answer_of, new_command
 from gateway.cloud.database.connection import Database
 from gateway.cloud.database.tables import Row, commands
 from gateway.cloud.stores.presence import Presence
@@ -49,6 +49,10 @@ class Doors:
         if (unless_away and await self._presence.is_away(gateway)) or not await self._presence.can_send(
             gateway
         ):
+            unsent = {"id": f"{caller.command_id}:unsent", "customer": caller.customer}
+            asked = new_command(gateway, "open", door, self._tokens.digest("sub", caller.customer)) | unsent
+            with logging_failures("noting an attempt"):  # The customer still gets a pass.
+                await self._commands.note_unsent(asked, "not_connected")
             return ToolResult(status="refused", reason="not_connected", message=say("not_connected"))
         # A caller that gives up must not stop the command halfway to its record.
         task = asyncio.create_task(self._open(caller, gateway, door, request, say))
@@ -128,7 +132,8 @@ class Doors:
         await asyncio.gather(*self._sending, return_exceptions=True)
 
     async def _newest(self, **wanted: str) -> Row | None:
-        newest = commands.select().filter_by(**wanted).order_by(commands.c.created_at.desc()).limit(1)
+        newest = commands.select().filter_by(**wanted).where(WAS_SENT)
+        newest = newest.order_by(commands.c.created_at.desc()).limit(1)
         return next(iter(await self._database.select(newest)), None)
 
     async def _note_result(self, caller: Caller, result: Result, started: float) -> None:

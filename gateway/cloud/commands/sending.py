@@ -36,6 +36,8 @@ _ASK_AGAIN_S, _LONGEST_PAUSE_S = 2, 3600
 UNSETTLED = commands.c.settle_at.is_not(None) & (
     sa.func.coalesce(commands.c.answered_at, 0) < commands.c.expires_at + _CLOCK_SKEW_S
 )
+# An attempt for which nothing was sent has a row too, with no lifetime.
+WAS_SENT = commands.c.expires_at > commands.c.created_at
 
 
 class CommandResult(BaseModel):
@@ -76,7 +78,7 @@ def new_command(
 
 def store_answer(connection: sa.Connection, result: Result) -> None:
     """Only a final answer replaces one that said `confirmed`, because that release was seen."""
-    answer: dict[str, Any] = {"token": result.token, "answered_at": time.time()}
+    answer: dict[str, Any] = {"token": result.token, "outcome": result.outcome, "answered_at": time.time()}
     unsettled = (
         commands.c.id == result.command_id,
         commands.c.gateway == result.gateway,
@@ -86,10 +88,8 @@ def store_answer(connection: sa.Connection, result: Result) -> None:
     )
     if result.seq is not None:
         answer["settle_at"] = None
-    elif (command := connection.execute(commands.select().where(*unsettled)).first()) and (
-        answer_of(command) or {}
-    ).get("outcome") == "confirmed":
-        del answer["token"]
+    elif connection.scalar(sa.select(commands.c.outcome).where(*unsettled)) == "confirmed":
+        del answer["token"], answer["outcome"]
     connection.execute(commands.update().where(*unsettled), answer)
 
 
@@ -156,6 +156,15 @@ class Commands:
         command, revision = await self._database.run_short(store)
         await self._stores.catch_up_to(revision)
         return command
+
+    async def note_unsent(self, asked: dict[str, Any], reason: str) -> None:
+        """Keeps an attempt for which no command was sent, for the timeline and the counts."""
+        claims = {name: asked[name] for name in ("action", "door", "sub") if asked[name]}
+        claims |= {"command_id": asked["id"], "outcome": "failed", "reason": reason}
+        row = asked | {"expires_at": 0, "settle_at": None, "outcome": "failed", "claims": claims}
+        await self._database.change(
+            insert(self._database.engine, commands).values(row).on_conflict_do_nothing()
+        )
 
     async def send(self, command: Row) -> Result:
         """Sends what `reserve` stored, and stores the answer."""

@@ -13,8 +13,8 @@ from gateway.cloud.api.callers import Admin, Service, Viewer
 from gateway.cloud.console import cookies, export, passwords
 from gateway.cloud.console.sessions import Session, Sessions
 from gateway.cloud.console.users import User, Users
-from gateway.cloud.history.events import EventQuery
-from gateway.cloud.paging import Name, Page, PlainText, Time
+from gateway.cloud.history.timeline import TimelineQuery
+from gateway.cloud.paging import Page, PlainText
 from gateway.cloud.problems import Problem
 
 
@@ -55,10 +55,7 @@ class SignedIn(BaseModel):
     csrf_token: str
 
 
-class ExportQuery(BaseModel):
-    gateway: Name
-    since: Time | None = None
-    until: Time | None = None
+class ExportQuery(TimelineQuery):
     time_zone: ZoneInfo = ZoneInfo("UTC")
 
 
@@ -136,9 +133,8 @@ async def export_history(query: Annotated[ExportQuery, Query()], caller: Viewer,
     await fleet.database.run(
         lambda connection: audit.record(connection, caller.name, "export_history", query.gateway, **span)
     )
-    events = EventQuery(gateway=query.gateway, since=query.since, until=query.until, limit=export.PAGE_SIZE)
     return StreamingResponse(
-        export.csv_parts(fleet.history, events, query.time_zone),
+        export.csv_parts(fleet.database, query, query.time_zone),
         media_type="text/csv",
         headers={"Content-Disposition": "attachment", "Cache-Control": "no-store"},
     )

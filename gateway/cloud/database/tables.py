@@ -20,6 +20,11 @@ def _serial() -> Column[int]:
     return Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
 
 
+def _index_where_set(table: str, column: str) -> Index:
+    given = sa.text(f"{column} IS NOT NULL")
+    return Index(f"{table}_by_{column}", column, sqlite_where=given, postgresql_where=given)
+
+
 def _of_a_store() -> Column[str]:
     return Column("gateway", Text, sa.ForeignKey("gateways.id", ondelete="CASCADE"), nullable=False)
 
@@ -73,6 +78,7 @@ gateways = Table(
     Column("alert_at", Double, index=True),  # when its absence becomes an alert
     Column("status", JSON(none_as_null=True)),
     Column("has_alarm", Boolean, nullable=False, default=False),
+    Column("has_hold", Boolean, nullable=False, server_default=sa.false()),
     Column("in_lockdown", Boolean, nullable=False, default=False),
     Column("epoch", Text),
     Column("seq", BigInteger, nullable=False, default=0),  # the latest that is known to exist
@@ -97,8 +103,8 @@ events = Table(
     Column("gateway", Text, nullable=False),
     Column("epoch", Text, nullable=False),
     Column("seq", BigInteger, nullable=False),
-    Column("at", BigInteger, nullable=False),
-    Column("received_at", Double, nullable=False, index=True),
+    Column("at", BigInteger, nullable=False, index=True),
+    Column("received_at", Double, nullable=False),
     Column("name", Text, nullable=False),  # the event, or the result's action
     Column("outcome", Text),
     Column("alarm", Boolean, nullable=False),
@@ -109,6 +115,9 @@ events = Table(
     Column("token", Text, nullable=False),
     Index("events_once", "gateway", "epoch", "seq", unique=True),
     Index("events_of_a_store", "gateway", "id"),
+    Index("events_by_time", "gateway", "at"),
+    _index_where_set("events", "sub"),
+    _index_where_set("events", "credential"),
     sqlite_autoincrement=True,
 )
 
@@ -128,10 +137,13 @@ commands = Table(
     Column("token", Text),  # the latest signed answer
     Column("answered_at", Double),
     Column("settle_at", Double),  # null once the answer is final
-    Column("claims", JSON(none_as_null=True)),  # of an imported answer, whose token was not kept
+    Column("claims", JSON(none_as_null=True)),  # of an outcome without a token: imported, or never sent
+    Column("outcome", Text, nullable=False, server_default="unknown"),
     Column("customer", Text),  # set if the chat sent it
     Index("commands_to_settle", "settle_at", "gateway"),
     Index("commands_of_a_customer", "customer", "created_at"),
+    Index("commands_by_time", "gateway", "created_at"),
+    _index_where_set("commands", "sub"),
 )
 
 wishes = Table(
@@ -149,7 +161,7 @@ wishes = Table(
     Column("detail", Text),
     Column("caller", Text, nullable=False),
     Column("key_id", Text),  # the key that signed its latest command
-    Column("command_id", Text),
+    Column("command_id", Text, index=True),
     Column("must_repeat", Boolean, nullable=False, default=False),
     Column("attempts", Integer, nullable=False, default=0),
     Column("due_at", Double, index=True),  # null unless it is pending

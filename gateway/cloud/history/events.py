@@ -3,11 +3,8 @@
 import asyncio
 import hashlib
 import time
-from collections import defaultdict
 from collections.abc import Callable, Sequence
-from datetime import datetime
 from typing import Any, Literal
-from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field
@@ -20,23 +17,16 @@ from gateway.cloud.commands.sending import store_answer
 from gateway.cloud.credentials.issuing import count_use
 from gateway.cloud.database.connection import Database
 from gateway.cloud.database.tables import Row, events, gateways, insert
-from gateway.cloud.paging import Id, Name, Page, Paging, PlainText, Time, matching, page_by_id
-from gateway.cloud.problems import Problem
+from gateway.cloud.paging import Id, Name, Page, Paging, PlainText, Time, between, matching, page_by_id
 
-_OPENINGS = ("open", "hold_open", "presented")
-# Every time zone is a whole number of quarter hours from UTC.
-_QUARTER_S = 900
-_MOST_DAYS = 400
+OPENINGS = ("open", "hold_open", "presented")
 
 
-class StoredEvent(BaseModel):
+class Record(BaseModel):
     """The claims of a result, which has `action`, or of an event, which has `event`."""
 
     model_config = ConfigDict(extra="allow")
-    id: str = Field(description="Give it as `after` to get what was stored later")
     gateway: str
-    at: float = Field(description="`iat` if the store's clock was trusted, and otherwise when it arrived")
-    token: str
     epoch: str | None = None
     seq: int | None = None
     event: str | None = None
@@ -50,38 +40,29 @@ class StoredEvent(BaseModel):
     active: bool | None = None
 
 
-class EventQuery(Paging):
+class StoredEvent(Record):
+    id: str = Field(description="Give it as `after` to get what was stored later")
+    at: float = Field(description="`iat` if the store's clock was trusted, and otherwise when it arrived")
+    token: str
+
+
+class RecordQuery(Paging):
     gateway: Name | None = None
     door: Name | None = None
     name: Name | None = Field(default=None, description="An event's name, or a result's action")
     outcome: Literal["confirmed", "failed", "unknown"] | None = None
     alarm: bool | None = None
-    command_id: Id | None = None
-    credential: Id | None = None
     sub: PlainText | None = None
     since: Time | None = None
     until: Time | None = None
+
+
+class EventQuery(RecordQuery):
+    command_id: Id | None = None
+    credential: Id | None = None
     order: Literal["oldest", "newest"] = Field(
         default="oldest", description="By when the service stored them"
     )
-
-
-class CountQuery(BaseModel):
-    gateway: Name | None = None
-    door: Name | None = None
-    interval: Literal["hour", "day"] = "hour"
-    since: Time | None = Field(default=None, description="By default a day before `until`, or 30 for `day`")
-    until: Time | None = None
-    time_zone: str = Field(default="UTC", pattern=r"^[\w+-]+(/[\w+-]+)*$", max_length=64)
-
-
-class Count(BaseModel):
-    """The openings, by command or at a reader, in the hour or day that begins at `start`."""
-
-    start: int
-    confirmed: int = 0
-    failed: int = 0
-    unknown: int = 0
 
 
 class History:
@@ -137,53 +118,18 @@ class History:
         if isinstance(message, Event) and row["alarm"]:
             if _is_news(connection, message, at):
                 self._conditions.alarm(connection, message, at)
-        elif row["name"] in _OPENINGS and (
-            row["outcome"] == "confirmed" or _is_news(connection, message, at)
-        ):
+        elif row["name"] in OPENINGS and (row["outcome"] == "confirmed" or _is_news(connection, message, at)):
             self._conditions.opening(connection, message, at)
 
     async def search(self, query: EventQuery) -> Page[StoredEvent]:
         names = ("gateway", "door", "name", "outcome", "alarm", "command_id", "credential", "sub")
         statement = events.select().where(
-            *matching(events, query, *names), *_between(query.since, query.until)
+            *matching(events, query, *names), *between(events.c.at, query.since, query.until)
         )
         newest_first = query.order == "newest"
-        return await page_by_id(self._database, events, statement, query, _view, newest_first=newest_first)
-
-    async def count(self, query: CountQuery) -> Page[Count]:
-        """Every interval from `since` to `until`, also those without an opening."""
-        try:
-            zone = ZoneInfo(query.time_zone)
-        except (KeyError, ValueError, OSError):
-            raise Problem(422, "invalid_request", "time_zone must be a name such as Asia/Shanghai") from None
-        until = time.time() + 1 if query.until is None else query.until
-        since = (
-            max(0, until - 86400 * (30 if query.interval == "day" else 1))
-            if query.since is None
-            else query.since
+        return await page_by_id(
+            self._database, events, statement, query, view_event, newest_first=newest_first
         )
-        if not 0 < until - since <= _MOST_DAYS * 86400:
-            raise Problem(422, "invalid_request", f"until must be after since, by at most {_MOST_DAYS} days")
-        quarter = (events.c.at // _QUARTER_S).label("quarter")
-        filters = (
-            *matching(events, query, "gateway", "door"),
-            *_between(since, until),
-            events.c.name.in_(_OPENINGS),
-        )
-        grouped = sa.select(quarter, events.c.outcome, sa.func.count()).where(*filters)
-        found: dict[int, list[tuple[str, int]]] = defaultdict(list)
-        for number, outcome, count in await self._database.select(
-            grouped.group_by("quarter", events.c.outcome)
-        ):
-            found[number].append((outcome if outcome in ("confirmed", "failed") else "unknown", count))
-        counts: dict[int, Count] = {}
-        for number in range(int(since // _QUARTER_S), -int(-until // _QUARTER_S)):
-            local = datetime.fromtimestamp(number * _QUARTER_S, zone).replace(minute=0)
-            start = int((local.replace(hour=0, fold=0) if query.interval == "day" else local).timestamp())
-            total = counts.get(start) or counts.setdefault(start, Count(start=start))
-            for outcome, count in found.get(number, ()):
-                setattr(total, outcome, getattr(total, outcome) + count)
-        return Page(items=list(counts.values()), next=None)
 
 
 def _is_news(connection: sa.Connection, message: Event | Result, at: float) -> bool:
@@ -197,13 +143,7 @@ def _is_news(connection: sa.Connection, message: Event | Result, at: float) -> b
     return dated or not 0 < (message.seq or 0) <= store.first_seq
 
 
-def _between(since: float | None, until: float | None) -> list[sa.ColumnElement[bool]]:
-    # Nothing arrives before it happens, and only the time of arrival has an index.
-    bounds = [] if since is None else [events.c.at >= int(since), events.c.received_at >= int(since)]
-    return bounds if until is None else [*bounds, events.c.at < sa.literal(until, sa.Double)]
-
-
-def _view(row: Row) -> StoredEvent:
+def view_event(row: Row) -> StoredEvent:
     claims = claims_of(row.token)
     ours = {
         "id": str(row.id),

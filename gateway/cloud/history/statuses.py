@@ -39,6 +39,7 @@ _WRITTEN = (
     "alert_at",
     "status",
     "has_alarm",
+    "has_hold",
     "in_lockdown",
     "epoch",
     "seq",
@@ -166,6 +167,7 @@ class Statuses:
             "alert_at": None,
             "status": status.claims,
             "has_alarm": bool(status.alarms) or any(door.get("alarms") for door in doors),
+            "has_hold": any(door.get("mode") == "hold_open" for door in doors),
             "in_lockdown": any(door.get("mode") == "lockdown" for door in doors),
         }
         if status.epoch in (None, store.epoch):

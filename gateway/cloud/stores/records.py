@@ -42,7 +42,7 @@ class Store(BaseModel):
     last_seen: float | None
     version: str | None
     attention: list[str] = Field(
-        description="Of `offline`, `alarm`, `openings_fail`, `lockdown`, `never_seen`"
+        description="Of `offline`, `alarm`, `openings_fail`, `lockdown`, `hold_open`, `never_seen`"
     )
     alarms: list[str] = Field(description="Active alarms that are not a single door's")
     doors: dict[str, Door]
@@ -65,6 +65,7 @@ _ATTENTION = {
         sa.select(conditions.c.gateway).where(conditions.c.active, conditions.c.name == OPENINGS_FAIL)
     ),
     "lockdown": gateways.c.in_lockdown,
+    "hold_open": gateways.c.has_hold,
     "never_seen": gateways.c.last_seen.is_(None),
 }
 _RANK = sa.case(*((test, rank) for rank, test in enumerate(_ATTENTION.values())), else_=len(_ATTENTION))
