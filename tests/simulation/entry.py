@@ -60,7 +60,12 @@ class Entry:
         dated_at = next((start for start, _ in record.clocks.known(trouble)), math.inf)
         trouble |= [(record.lost_at, math.inf)]
         # Grants that were lost on their way make honest customers look like guessers.
-        guessing = any(each["reason"] == "locked_out" for each in self._events[None])
+        shut = [
+            (event["reader"], at, 60 if "count" in event else EVENT_WITHIN_S)
+            for seen_at, event in record.stored.values()
+            if event.get("reason") == "locked_out"
+            for at in record.made_at(seen_at, event)
+        ]
         shown = defaultdict(list)
         for each in self._showings:
             shown[each.text].append(each.at)
@@ -69,6 +74,7 @@ class Entry:
             door, first = record.doors[credentials[0].door], credentials[0]
             troubles = (trouble, door.link_trouble, self._orders.maybe_locked_down[door.name])
             judged_by = end if showing in self._own_event else start + EVENT_WITHIN_S
+            guessing = any(reader == showing.reader and 0 <= at - start <= s for reader, at, s in shut)
             excuses = ("busy", "rate_limited") if door.crowded else ()
             if (
                 any(not denies(each) or each["reason"] in excuses for each in self._answers[showing])

@@ -40,7 +40,8 @@ class Record:
     def close(self):
         world = self.world
         self._drain()
-        self.sent = [(each, _as_command(each.token)) for each in world.deliveries]
+        claims = {token: _as_command(token) for token in {each.token for each in world.deliveries}}
+        self.sent = [(each, claims[each.token]) for each in world.deliveries]
         # Every stored result and event, once, with the time when it was first seen.
         self.stored = {}
         for each in world.deliveries:

@@ -2,7 +2,6 @@
 
 import argparse
 import itertools
-import os
 import sys
 import time
 import traceback
@@ -26,11 +25,7 @@ def main(words=None):
     options = parser.parse_args(words)
     if options.seed is not None:
         return replay(run(options.seed, traced=True))
-    # The kills run in real time and mostly wait. The seeds give way to them.
-    with (
-        ProcessPoolExecutor(len(BOARDS)) as killers,
-        ProcessPoolExecutor(options.processes, initializer=os.nice, initargs=(10,)) as pool,
-    ):
+    with ProcessPoolExecutor(len(BOARDS)) as killers, ProcessPoolExecutor(options.processes) as pool:
         kills = start_kills(killers, options)
         broken = simulate(pool, options) + sum_up_kills(kills)
     print(f"FAILED: {broken} runs broke a promise" if broken else "No promise was broken.")
