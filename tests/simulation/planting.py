@@ -13,5 +13,10 @@ def exposed(promise, *kinds, traffic="commands", driver="waveshare", door=(), ga
         "gateway": {"clock": "trusted", **dict(gateway)},
     }
     plan = {"pace": "quiet", "faults_per_s": 0.3, "kinds": kinds, "traffic": traffic.split(), **wanted}
-    reports = (run(seed, site=site, **plan) for seed in range(100))
-    return any(breach.promise == promise for report in reports for breach in report.breaches)
+    for seed in range(100):
+        broken = {each.promise: each for each in run(seed, site=site, **plan).breaches}
+        # A plant that no longer fits the gateway would break other promises too, and prove nothing.
+        assert "no worker dies" not in broken, broken["no worker dies"]
+        if promise in broken:
+            return True
+    return False

@@ -24,10 +24,10 @@ exposed_offline = partial(exposed, gateway={"clock": "auto"}, faults_per_s=0.1)
 
 
 def test_a_use_that_a_crash_gives_back(plant):
-    def finish(real, uses, presentation, event, written):
+    def finish(real, uses, presentation, event):
         if event.more["reason"] == "interrupted":
-            event.more, written = {**event.more, "outcome": "failed"}, False
-        return real(uses, presentation, event, written)
+            event.more = {**event.more, "outcome": "failed"}
+        return real(uses, presentation, event)
 
     plant(Uses, "finish", finish)
     assert exposed("no use too many", "crash_at_pulse")
