@@ -25,6 +25,7 @@ class AuditQuery(Paging):
     gateway: Name | None = None
     caller: PlainText | None = None
     action: Name | None = None
+    q: PlainText | None = Field(default=None, description="Part of the caller's name or of the store's id")
     since: Time | None = None
     until: Time | None = None
     command_id: Id | None = Field(default=None, description="This also lists the steps of a chat message")
@@ -42,6 +43,9 @@ def record(
 async def search(database: Database, query: AuditQuery) -> Page[AuditRecord]:
     statement = audit.select().where(*matching(audit, query, "gateway", "caller", "action", "command_id"))
     statement = statement.where(*between(audit.c.at, query.since, query.until))
+    if query.q:
+        parts = (each.icontains(query.q, autoescape=True) for each in audit.c["caller", "gateway"])
+        statement = statement.where(sa.or_(*parts))
     if query.command_id is None:
         statement = statement.where(audit.c.customer.is_(None))
     return await page_by_id(database, audit, statement, query, lambda row: AuditRecord(**row._mapping))

@@ -4,6 +4,8 @@ import json
 import re
 import signal
 import time
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import zxingcpp
 from PIL import Image
@@ -11,7 +13,7 @@ from playwright.sync_api import expect
 
 from gateway.protocol.keys import PrivateKey
 from gateway.protocol.tokens import Kind, parse
-from tests.cloud.console.conftest import STORE_NAME
+from tests.cloud.console.conftest import STORE, STORE_NAME
 from tests.support.store import GATEWAY_ID
 from tests.support.waiting import wait_for
 
@@ -40,6 +42,10 @@ def confirm(page):
 
 def shows(page, tone, text, within="main"):
     expect(page.locator(f"{within} .notice.{tone}", has_text=text)).to_be_visible()
+
+
+def in_the_pages_zone(seconds):
+    return f"{datetime.fromtimestamp(seconds, ZoneInfo('Asia/Shanghai')):%H:%M:%S}"
 
 
 def fits_a_phone(page):
@@ -81,6 +87,11 @@ def test_an_opening_asks_first_and_shows_each_of_the_three_outcomes(deployment, 
     shows(page, "unsure", "From the store's journal")
     press(page, "Run doctor")
     expect(page.locator(".record", has_text="Fix:").first).to_be_visible()
+    press(page, "中文")
+    finding = page.locator(".record", has_text="次出错").locator("p").first
+    latest = deployment.api.get("/v1/timeline?name=open").json()["items"][0]["iat"]
+    expect(finding).to_contain_text(in_the_pages_zone(latest))
+    press(page, "English")
     page.get_by_label("Command id").fill("never-sent")
     press(page, "Trace")
     shows(page, "warn", "The store has no record")
@@ -103,6 +114,22 @@ def test_a_lost_answer_is_unknown_and_sending_again_opens_once(deployment, visit
     agree(page, "Send again")
     shows(page, "good", "The lock released")
     assert door.pulses == before + 1
+
+    deployment.at_rest()
+    press(page, "Open")
+    page.route("**/api/session", lambda route: route.abort())
+    page.route("**/v1/**", lambda route: route.abort())  # An answer would correct the page's clock.
+    page.clock.set_system_time(time.time() - 60)
+    confirm(page)
+    shows(page, "unsure", "may have reached the door")
+    page.clock.set_system_time(time.time())
+    page.unroute_all()
+    looks_live(page)
+    agree(page, "Send again")
+    shows(page, "good", "The lock released")
+    expect(page.locator(".door")).not_to_contain_text("came late")
+    page.clock.fast_forward(20_000)
+    shows(page, "plain", "The lock released")
 
 
 def test_an_outcome_that_is_settled_later_replaces_the_unknown_one(visit):
@@ -127,6 +154,8 @@ def test_hold_lockdown_and_resume_in_chinese(deployment, visit):
     agree(page, "保持开锁")
     expect(page.locator(".reading strong")).to_have_text(["已开锁", "关着", "保持开锁"])
     assert door.released
+    end = deployment.api.get("/v1/timeline?name=hold_open").json()["items"][0]["at"] + 300
+    expect(page.locator(".door")).to_contain_text(re.compile(f"保持开锁至 .*{in_the_pages_zone(end)}"))
     agree(page, "封锁")
     shows(page, "good", "封锁 · front：门店已确认")
     expect(page.locator(".reading strong")).to_have_text(["已上锁", "关着", "已封锁"])
@@ -138,15 +167,29 @@ def test_hold_lockdown_and_resume_in_chinese(deployment, visit):
     press(page, "English")
     agree(page, "Back to normal")
     expect(page.locator(".reading strong")).to_have_text(["Locked", "Closed", "Normal"])
+    agree(page, "Lock down")
+    shows(page, "good", "confirmed by the store")
+    expect(page.locator(".reading strong").last).to_have_text("Lockdown")
+    deployment.api.post(f"{STORE}/resume")
+    expect(page.locator(".reading strong").last).to_have_text("Normal")
+    assert page.locator(".door .notice").count() == 0
 
 
 def test_a_pin_and_a_pass_are_issued_and_revoked(deployment, visit):
     page = visit(at=f"store/{GATEWAY_ID}/credentials")
     page.get_by_label("For whom").first.fill("<b>booking</b> 7")
+    page.get_by_label("Kind").select_option("card")
+    page.get_by_label("Card number").fill("066 20417")
+    press(page, "中文")
+    press(page, "发放")
+    shows(page, "bad", "卡号请写成一个不含空格的数字")
+    press(page, "English")
+    page.get_by_label("Kind").select_option("pin")
     press(page, "Issue")
     expect(page.locator(".secret")).to_have_text(re.compile(r"^\d{8}$"))
     shows(page, "good", "The store has saved it", "dialog")
     press(page, "Done")
+    expect(page.get_by_label("For whom").first).to_have_value("")
     agree(page, "Revoke")
     expect(page.locator(".entry", has_text="<b>booking</b> 7")).to_contain_text("Revoked")
 
@@ -163,12 +206,25 @@ def test_a_pin_and_a_pass_are_issued_and_revoked(deployment, visit):
     agree(page, "Revoke")
     expect(page.locator(".entry .badge")).to_have_text(["Revoked", "Revoked"])
 
+    deployment.api.post(f"{STORE}/doors/front/open", json={"sub": "c-7"}, headers={"Idempotency-Key": "c-7"})
+    page.get_by_role("link", name="Stores").click()
+    page.get_by_role("link", name="What happened to a customer?").click()
+    page.get_by_label("Customer's id").fill("c-7")
+    opening = page.locator(".record", has_text="Open: confirmed")
+    expect(opening).to_have_count(1)
+    expect(opening).to_contain_text(re.compile("静安店 · front.*For c-7 · By tests"))
+    fits_a_phone(page)
+    opening.click()
+    page.get_by_label("Command id").wait_for()
+    page.go_back()
+    expect(page.get_by_label("Customer's id")).to_have_value("c-7")
+
 
 def test_hours_and_timings_are_edited(deployment, visit):
     page, store = visit("admin", f"store/{GATEWAY_ID}/settings"), deployment.store
     page.get_by_label("Seconds released").fill("500")
     agree(page, "Save the timings")
-    shows(page, "bad", "max_pulse_s")
+    shows(page, "bad", "Seconds released for an opening · Use at most")
     page.get_by_label("Seconds released").fill("0.8")
     page.get_by_label("Seconds open").fill("0")
     agree(page, "Save the timings")
@@ -181,6 +237,9 @@ def test_hours_and_timings_are_edited(deployment, visit):
         page.get_by_label(day, exact=True).check()
     for end in ("From", "Until"):
         page.get_by_label(end, exact=True).fill("00:00")
+    press(page, "中文")
+    press(page, "English")
+    expect(page.get_by_label("Sun", exact=True)).to_be_checked()
     fits_a_phone(page)
     agree(page, "Save the hours")
     shows(page, "good", "Change the open hours")
@@ -219,7 +278,7 @@ def test_a_store_is_added_and_listed_first_and_a_change_to_it_waits(deployment, 
         page.get_by_label("Enrolment record").fill(text)
         press(page, "Add a store")
         shows(page, "bad", complaint)
-    record["keys"] = [key.public().to_jwk()]
+    record |= {"keys": [key.public().to_jwk()], "door_names": {"locker-499": "Ski locker"}}
     (tmp_path / "record.json").write_text(json.dumps(record), encoding="utf-16")
     page.get_by_label("choose its file").set_input_files(tmp_path / "record.json")
     expect(page.get_by_label("Enrolment record")).to_have_value(json.dumps(record))
@@ -227,8 +286,8 @@ def test_a_store_is_added_and_listed_first_and_a_change_to_it_waits(deployment, 
     press(page, "Add a store")
     shows(page, "warn", "Never connected")
     expect(page.locator(".door")).to_have_count(20)
-    page.get_by_label("Find a door").fill("499")
-    expect(page.locator(".door h2")).to_have_text(["locker-499"])
+    page.get_by_label("Find a door").fill("ski")
+    expect(page.locator(".door h2")).to_have_text(["Ski locker"])
     agree(page, "Lock down all")
     shows(page, "unsure", "Lockdown: not confirmed yet")
 
@@ -240,7 +299,7 @@ def test_a_store_is_added_and_listed_first_and_a_change_to_it_waits(deployment, 
     deployment.api.delete("/v1/gateways/store-99")
 
 
-def test_a_viewer_exports_but_has_no_buttons_and_is_withdrawn_at_once(deployment, visit):
+def test_a_viewer_exports_but_has_no_buttons_and_a_change_of_access_holds_at_once(deployment, visit):
     name, password = deployment.add_user("viewer")
     page = visit(user=(name, "a wrong password"))
     shows(page, "warn", "The name or the password is wrong")
@@ -255,6 +314,13 @@ def test_a_viewer_exports_but_has_no_buttons_and_is_withdrawn_at_once(deployment
         agree(page, "Export CSV")
     assert '"resume"' in download.value.path().read_text()
 
+    page.goto(page.url.replace(f"store/{GATEWAY_ID}", "add"))
+    shows(page, "warn", "Your role may not do this")
+    deployment.api.post(f"/console/api/users/{name}/role", json={"role": "admin"})
+    page.clock.run_for(4000)
+    expect(page.get_by_label("Enrolment record")).to_be_visible()
+    page.go_back()
+
     admin = visit("admin", "access")
     press(admin.locator(".entry", has_text=name), "Withdraw")
     fits_a_phone(admin)
@@ -262,7 +328,8 @@ def test_a_viewer_exports_but_has_no_buttons_and_is_withdrawn_at_once(deployment
     shows(page, "warn", "You were signed out")
     expect(page.locator("body")).not_to_contain_text(STORE_NAME)
     admin.goto(admin.url.replace("access", "audit"))
-    expect(admin.locator(".entry").first).to_contain_text(f"Withdraw a user{admin.user} (console)")
+    admin.get_by_label("Name, or store id").fill(admin.user)
+    expect(admin.locator(".entry strong")).to_have_text(["Withdraw a user", "Sign in"])
 
 
 def looks_stale(page):
@@ -292,7 +359,7 @@ def test_nothing_looks_live_while_the_service_hangs_or_the_broker_or_the_service
     deployment.broker.stop()
     try:
         looks_stale(page)
-        shows(page, "unsure", "cannot hear the stores")
+        shows(page, "unsure", "lost the MQTT broker")
     finally:
         deployment.broker.start()
 

@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 
 from gateway.cloud import console
+from gateway.edge import doctor
+from gateway.edge.core.entry_time import RtcProblem
 from gateway.protocol.names import Action, Alarm, EventName, Mode, ModeReason, Reason, Refusal, Via
 
 STATIC = Path(console.__file__).with_name("static")
@@ -38,6 +40,16 @@ def test_every_text_is_in_both_languages():
     for key, (english, chinese) in WORDS.items():
         assert set(re.findall(r"\{\d\}", english)) == set(re.findall(r"\{\d\}", chinese)), key
         assert re.search("[\u4e00-\u9fff]", chinese) or key == "otherLanguage", key
+
+
+def test_every_finding_of_doctor_has_chinese():
+    source = "".join(path.read_text() for path in Path(doctor.__file__).parent.glob("*.py"))
+    codes = set(re.findall(r'\.(?:note|warning|fault)\(\s*"(\w+)"', source))
+    codes |= {f"rtc_{each.name.lower()}" for each in RtcProblem}
+    chinese = set(re.findall(r"^  (\w+): \[", (STATIC / "store/findings-zh.js").read_text(), re.MULTILINE))
+    assert len(codes) > 60
+    assert codes - chinese - set(Alarm) == set()
+    assert {f"advice.{name}" for name in Alarm} <= WORDS.keys()
 
 
 async def test_the_page_may_load_nothing_from_elsewhere_and_cannot_be_framed(rig):

@@ -2,11 +2,12 @@
 
 import { may, post, remove, session } from "./api.js";
 import { button, card, exactInput, field, fill, form, h } from "./dom.js";
+import { keep } from "./kept.js";
 import { named, t } from "./language.js";
 import { attempt, notice, noticeArea, readError } from "./notices.js";
 
 const passwordInput = (autocomplete, more) =>
-  h("input", { type: "password", required: true, maxLength: 256, autocomplete, ...more });
+  keep(autocomplete, h("input", { type: "password", required: true, maxLength: 256, autocomplete, ...more }));
 
 export function signInView(redraw, message) {
   const name = exactInput({ required: true, maxLength: 64, autocomplete: "username" });
@@ -26,7 +27,7 @@ export function signInView(redraw, message) {
       form(
         t("signIn"),
         () => attempt(area, signIn, readError),
-        field(t("userName"), name),
+        field(t("userName"), keep("name", name)),
         field(t("password"), password),
       ),
       area,

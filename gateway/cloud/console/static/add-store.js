@@ -3,6 +3,7 @@
 import { Refused, get, path, post } from "./api.js";
 import { ask } from "./dialog.js";
 import { card, field, fill, form, h } from "./dom.js";
+import { keep } from "./kept.js";
 import { t } from "./language.js";
 import { attempt, notice, noticeArea } from "./notices.js";
 import { storeLink } from "./store/links.js";
@@ -69,8 +70,8 @@ export function addStoreView() {
       form(
         t("addStore"),
         () => attempt(area, add),
-        field(t("storeName"), name),
-        field(t("record"), text),
+        field(t("storeName"), keep("name", name)),
+        field(t("record"), keep("record", text)),
         field(t("recordFile"), file),
       ),
       area,

@@ -3,12 +3,56 @@
 import { path, post, remove, session } from "./api.js";
 import { ask, tell } from "./dialog.js";
 import { button, card, exactInput, field, form, h, select } from "./dom.js";
-import { dateTime, joined, moment, named, t } from "./language.js";
+import { choice, period, searchBox } from "./filters.js";
+import { keep } from "./kept.js";
+import { callerName, dateTime, duration, has, joined, moment, named, t } from "./language.js";
 import { live, liveList } from "./live.js";
 import { attempt, noticeArea } from "./notices.js";
 import { storeLink } from "./store/links.js";
 
 const USERS = "/console/api/users";
+const ACTIONS = [
+  ...[
+    "open",
+    "hold_open",
+    "lockdown",
+    "resume",
+    "grant",
+    "issue_pass",
+    "show_pass",
+    "revoke",
+    "set_schedule",
+  ],
+  ...[
+    "configure",
+    "add_gateway",
+    "remove_gateway",
+    "add_user",
+    "set_role",
+    "add_key",
+    "sign_in",
+    "wrong_password",
+  ],
+];
+const lasting = (seconds) => (seconds < 60 ? t("seconds", seconds) : duration(seconds));
+// How each detail of a request is shown. The others are ids for programs.
+const DETAILS = {
+  door: String,
+  name: String,
+  sub: (sub) => t("forCustomer", sub),
+  kind: (kind) => named("via", kind),
+  role: (role) => named("role", role),
+  duration_s: lasting,
+  address: (address) => t("fromAddress", address),
+  credential: (id) => t("credentialId", id),
+  report: (name) => named("report", name),
+  hours: ({ weekly }) =>
+    weekly.map(({ days, from, to }) => `${days.map((day) => named("day", day)).join(" ")} ${from}–${to}`),
+  settings: ({ doors }) =>
+    Object.entries(doors ?? {}).flatMap(([door, values]) =>
+      Object.entries(values ?? {}).map(([key, value]) => `${door}: ${has(key) ? t(key) : key} = ${value}`),
+    ),
+};
 
 const roles = (value) =>
   select(
@@ -32,7 +76,8 @@ function holders(signal, { route, title, addLabel, secretTitle, actions }) {
       ),
       h("div.buttons", actions(holder, change)),
     );
-  const [name, role] = [exactInput({ required: true, maxLength: 64 }), roles("operator")];
+  const name = keep(`${title} name`, exactInput({ required: true, maxLength: 64 }));
+  const role = keep(`${title} role`, roles("operator"));
   async function add() {
     const made = await post(route, { name: name.value.trim(), role: role.value });
     showSecret(t(secretTitle, name.value), made.password ?? made.key);
@@ -100,14 +145,15 @@ export const accessView = ({ signal }) =>
   );
 
 function auditRow(record) {
-  const text = (value) => (typeof value === "string" ? value : JSON.stringify(value));
-  const details = Object.entries(record.details).map(([name, value]) => `${name}: ${text(value)}`);
+  const details = Object.entries(DETAILS).flatMap(([name, show]) =>
+    name in record.details ? show(record.details[name]) : [],
+  );
   return h(
     "li.entry",
     h(
       "div",
       h("strong", named("action", record.action)),
-      h("p", joined(record.caller, moment(record.at))),
+      h("p", joined(callerName(record.caller), moment(record.at))),
       h("small", joined(...details)),
     ),
     record.gateway && h("a.link", { href: storeLink(record.gateway) }, record.gateway),
@@ -115,12 +161,24 @@ function auditRow(record) {
 }
 
 export function auditView({ signal }) {
+  const actions = ACTIONS.map((name) => [name, named("action", name)]);
+  const [words, action, dates] = [
+    searchBox("whoOrStore"),
+    choice("show", [["", t("filter.all")], ...actions]),
+    period(),
+  ];
   const records = liveList(
     signal,
     "/v1/audit",
-    () => ({}),
+    () => ({ q: words.value.normalize("NFKC").trim(), action: action.value, ...dates.read() }),
     (items) => items.map(auditRow),
     () => t("none"),
   );
-  return h("div.medium", h("h1", t("audit")), h("p.note", t("auditHint")), card(null, records.element));
+  const filters = h("div.stack", { oninput: records.refresh }, words, action, dates.element);
+  return h(
+    "div.medium",
+    h("h1", t("audit")),
+    h("p.note", t("auditHint")),
+    card(null, filters, records.element),
+  );
 }

@@ -89,7 +89,7 @@ export async function post(route, body, { key, urgent } = {}) {
   return response.status === 204 ? null : response.json();
 }
 
-export async function remove(route) {
-  const response = await request("DELETE", route, { timeoutS: CHANGE_TIMEOUT_S });
+export async function remove(route, query) {
+  const response = await request("DELETE", route, { query, timeoutS: CHANGE_TIMEOUT_S });
   return response.status === 204 ? null : response.json();
 }

@@ -37,6 +37,16 @@ export const has = (key) => Object.hasOwn(WORDS, key);
 /** A newer store may use a name that we do not know. It is then shown as it is. */
 export const named = (kind, name) => (has(`${kind}.${name}`) ? t(`${kind}.${name}`) : String(name ?? ""));
 
+/** The service's own callers have names in brackets, and a user's ends with one. */
+export const callerName = (caller) =>
+  caller?.replace(/\(([a-z ]+)(: .*)?\)$/, (all, kind, user = "") => {
+    const key = `caller.${kind.replaceAll(" ", "_")}`;
+    return has(key) ? t(key) + user : all;
+  });
+
+export const doorName = (store, door) =>
+  door && Object.hasOwn(store.door_names ?? {}, door) ? store.door_names[door] : door;
+
 export const joined = (...parts) => parts.filter(Boolean).join(" · ");
 
 const formats = new Map();
@@ -52,7 +62,8 @@ export const hourOf = (seconds) => format(seconds, { timeStyle: "short" });
 export const dayOf = (seconds) => format(seconds, { month: "short", day: "numeric" });
 export const fullDate = (seconds) => format(seconds, { dateStyle: "full" });
 export const dateTime = (seconds) => format(seconds, { dateStyle: "medium", timeStyle: "short" });
-export const moment = (seconds) => `${dayOf(seconds)} ${clock(seconds)}`;
+export const moment = (seconds, { year } = {}) =>
+  `${year ? format(seconds, { dateStyle: "medium" }) : dayOf(seconds)} ${clock(seconds)}`;
 
 export function duration(seconds) {
   const [unit, size] = seconds >= 86400 ? ["day", 86400] : seconds >= 3600 ? ["hour", 3600] : ["minute", 60];

@@ -5,6 +5,7 @@
 
 import { list, now } from "./api.js";
 import { button, fill, h } from "./dom.js";
+import { place } from "./kept.js";
 import { t } from "./language.js";
 
 const EVERY_MS = 2000;
@@ -78,12 +79,13 @@ export const live = {
 
 /** A list from the API that keeps itself up to date, with a button for more. `draw` returns its rows. */
 export function liveList(signal, route, query, draw, empty, pageSize = PAGE_SIZE) {
-  let count = pageSize;
+  const kept = place();
+  const count = () => kept.get(route) ?? pageSize;
   const rows = h("ul.rows", h("li.empty", t("loading")));
   const more = button(
     t("showMore"),
     () => {
-      count += pageSize;
+      kept.set(route, count() + pageSize);
       feed.refresh();
     },
     "wide",
@@ -91,7 +93,7 @@ export function liveList(signal, route, query, draw, empty, pageSize = PAGE_SIZE
   more.hidden = true;
   const feed = new Feed(
     signal,
-    () => list(route, query(), count),
+    () => list(route, query(), count()),
     (page, fresh) => {
       fill(rows, page.items.length ? draw(page.items, fresh) : h("li.empty", empty()));
       more.hidden = !page.more;

@@ -6,11 +6,13 @@ import { accessView, auditView } from "./admin.js";
 import { Refused, get, may, session } from "./api.js";
 import { closeDialogs } from "./dialog.js";
 import { button, fill, h } from "./dom.js";
+import { drafts, forgetAll, place } from "./kept.js";
 import { locale, moment, switchLanguage, t } from "./language.js";
-import { live } from "./live.js";
-import { readError, refusalText } from "./notices.js";
+import { Feed, live } from "./live.js";
+import { notice, readError, refusalText } from "./notices.js";
 import { storeView } from "./store/page.js";
 import { storesView } from "./stores.js";
+import { timelineView } from "./timeline.js";
 
 const SESSION = "/console/api/session";
 const VIEWS = new Map([
@@ -19,25 +21,48 @@ const VIEWS = new Map([
   ["access", accessView],
   ["audit", auditView],
   ["account", accountView],
+  ["timeline", timelineView],
 ]);
+const FOR_ADMINS = ["add", "access", "audit"];
+const CHECK_ROLE_EVERY_MS = 4000;
 const [header, banner, main] = ["header", "#banner", "main"].map((each) => document.querySelector(each));
 let leaving = new AbortController();
+let shown = new Map();
+
+const forbiddenView = () => notice("warn", t("problem.forbidden"));
 
 function draw(message) {
+  shown.set("position", [scrollY, main.offsetHeight]);
+  shown = place();
   leaving.abort();
   leaving = new AbortController();
   closeDialogs();
   document.documentElement.lang = locale;
   const [name, ...parts] = new URLSearchParams(location.hash.slice(1)).get("at")?.split("/") ?? [];
-  const view = VIEWS.get(name) ?? storesView;
+  const view = FOR_ADMINS.includes(name) && !may("admin") ? forbiddenView : (VIEWS.get(name) ?? storesView);
+  // Until its lists have loaded, the view would be too short for the position.
+  const [top, height] = shown.get("position") ?? [0, 0];
+  main.style.minHeight = `${top && height}px`;
   main.replaceChildren(
     session.user ? view({ signal: leaving.signal, parts, redraw }) : signInView(redraw, message),
   );
+  scrollTo(0, top);
+  if (session.user) new Feed(leaving.signal, () => get(SESSION), followRole, CHECK_ROLE_EVERY_MS);
   drawHeader();
   drawFreshness();
 }
 
-const redraw = () => draw();
+function followRole(user) {
+  if (user?.name !== session.user?.name || user?.role === session.user?.role) return;
+  session.user.role = user.role;
+  draw();
+}
+
+/** After a sign-in or a sign-out. */
+function redraw() {
+  forgetAll();
+  draw();
+}
 
 function drawHeader() {
   const link = (at, label) => h("a", { href: `#at=${at}` }, label);
@@ -49,9 +74,18 @@ function drawHeader() {
     },
     "plain",
   );
-  const links = may("admin") && h("span.wide-only", link("access", t("access")), link("audit", t("audit")));
+  const links = h(
+    "span.wide-only",
+    link("timeline", t("timeline")),
+    may("admin") && [link("access", t("access")), link("audit", t("audit"))],
+  );
   header.replaceChildren(
-    h("a.home", { href: "#" }, h("img", { src: "icon.svg", alt: "" }), t(session.user ? "stores" : "title")),
+    h(
+      "a.home",
+      { href: "#at=stores" },
+      h("img", { src: "icon.svg", alt: "" }),
+      t(session.user ? "stores" : "title"),
+    ),
     h("nav", session.user && [links, link("account", t("menu"))], other),
   );
 }
@@ -83,11 +117,13 @@ session.onEnded = () => {
   leaving.abort();
   closeDialogs();
   main.replaceChildren();
+  forgetAll();
   start(t("signedOut"));
 };
 live.onChange = drawFreshness;
+history.scrollRestoration = "manual";
 addEventListener("hashchange", () => {
+  drafts.clear();
   draw();
-  scrollTo(0, 0);
 });
 start();

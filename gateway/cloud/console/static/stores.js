@@ -1,14 +1,16 @@
 // The list of stores, with those that need attention first.
 
 import { may, now } from "./api.js";
-import { badge, card, exactInput, h } from "./dom.js";
+import { badge, card, h } from "./dom.js";
+import { searchBox } from "./filters.js";
 import { duration, joined, named, t } from "./language.js";
 import { liveList } from "./live.js";
 import { notice } from "./notices.js";
 import { storeLink } from "./store/links.js";
 
 const MOST_ALARMS = 3;
-let search = "";
+// The kinds of `attention` that neither an alarm nor the store's presence shows.
+const FLAGS = { openings_fail: "bad", differs: "bad", lockdown: "warn", hold_open: "warn", upgrade: "warn" };
 
 export const alarmsOf = (store) => [
   ...store.alarms.map((alarm) => ({ alarm })),
@@ -18,6 +20,7 @@ export const alarmsOf = (store) => [
 /** Online and offline are claimed only while they are known. */
 export function presence(store, fresh) {
   if (!fresh || store.stale) return badge("unsure", t("stateUnknown"));
+  if (store.online && store.not_answering) return badge("bad", t("attention.not_answering"));
   if (store.online) return badge("good", t("online"));
   if (store.last_seen === null) return badge("warn", t("neverSeen"));
   const seconds = now() - store.last_seen;
@@ -29,8 +32,8 @@ function row(store, fresh) {
   const flags = [
     alarms.slice(0, MOST_ALARMS).map((alarm) => badge("bad", named("alarm", alarm))),
     alarms.length > MOST_ALARMS && badge("bad", `+${alarms.length - MOST_ALARMS}`),
-    store.attention.includes("openings_fail") && badge("bad", t("openingsFail")),
-    store.attention.includes("lockdown") && badge("warn", t("mode.lockdown")),
+    store.attention.map((name) => FLAGS[name] && badge(FLAGS[name], t(`attention.${name}`))),
+    store.restoring && badge("warn", t("restoring", store.restoring.done, store.restoring.total)),
   ];
   const doors = Object.keys(store.doors).length;
   return h(
@@ -50,34 +53,30 @@ function row(store, fresh) {
 }
 
 function rows(stores, fresh) {
-  const known = fresh && !stores[0].stale;
-  const group = (title, members) =>
-    members.length > 0 && [h("li.heading", title), members.map((s) => row(s, fresh))];
+  const groupOf = (store) =>
+    store.attention.length || store.restoring
+      ? "needAttention"
+      : fresh && !store.stale
+        ? "inOrder"
+        : "stateUnknown";
   return [
-    stores[0].stale && h("li", notice("unsure", t("noBroker"), t("noBrokerHint"))),
-    group(
-      t("needAttention"),
-      stores.filter((store) => store.attention.length),
-    ),
-    group(
-      t(known ? "inOrder" : "otherStores"),
-      stores.filter((store) => !store.attention.length),
-    ),
+    stores.every((store) => store.stale) && h("li", notice("unsure", t("notHeard"), t("notHeardHint"))),
+    ["needAttention", "stateUnknown", "inOrder"].map((group) => {
+      const members = stores.filter((store) => groupOf(store) === group);
+      return members.length > 0 && [h("li.heading", t(group)), members.map((store) => row(store, fresh))];
+    }),
   ];
 }
 
 export function storesView({ signal }) {
-  const input = exactInput({ type: "search", value: search, maxLength: 256, placeholder: t("searchStores") });
-  input.ariaLabel = input.placeholder;
-  const query = () => ({ order: "attention", q: search });
-  const stores = liveList(signal, "/v1/gateways", query, rows, () => t(search ? "noMatch" : "noStores"));
-  input.oninput = () => {
-    search = input.value.normalize("NFKC").trim();
-    stores.refresh();
-  };
+  const input = searchBox("searchStores");
+  const query = () => ({ order: "attention", q: input.value.normalize("NFKC").trim() });
+  const stores = liveList(signal, "/v1/gateways", query, rows, () => t(input.value ? "noMatch" : "noStores"));
+  input.oninput = stores.refresh;
   return h(
     "div.medium",
     h("div.toolbar", input, may("admin") && h("a.button", { href: "#at=add" }, t("addStore"))),
+    h("a.button", { href: "#at=timeline" }, t("findCustomer")),
     card(null, stores.element),
   );
 }

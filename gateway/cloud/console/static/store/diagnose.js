@@ -2,32 +2,15 @@
 
 import { Refused, get, now, path } from "../api.js";
 import { card, exactInput, field, fill, form, h } from "../dom.js";
-import { joined, moment, named, t } from "../language.js";
-import { attempt, notice, noticeArea, readError, sign, toneOf } from "../notices.js";
+import { drafts, keep } from "../kept.js";
+import { doorName, joined, moment, named, t } from "../language.js";
+import { attempt, makePast, notice, noticeArea, readError, toneOf } from "../notices.js";
+import { recordRow, subjectOf } from "../timeline.js";
+import { LEVELS, findingRow } from "./findings.js";
 import { explain } from "./release.js";
 import { report } from "./reports.js";
-import { recordRow, subjectOf } from "./timeline.js";
 
-// The most serious first.
-const LEVELS = { fault: "bad", warning: "warn", note: "plain", ok: "good" };
-
-const findingRow = (finding) =>
-  h(
-    "li",
-    h(
-      "div.record",
-      { lang: "en" },
-      sign(LEVELS[finding.level] ?? "warn"),
-      h(
-        "div",
-        h("strong", finding.subject),
-        h("p", finding.cause),
-        finding.fix && h("small", t("fix", finding.fix)),
-      ),
-    ),
-  );
-
-function findingsView(findings) {
+function findingsView(findings, checkedAt) {
   const rank = (finding) => Object.keys(LEVELS).indexOf(finding.level);
   const count = (level) => findings.filter((finding) => finding.level === level).length;
   const [faults, warnings] = [count("fault"), count("warning")];
@@ -35,7 +18,7 @@ function findingsView(findings) {
   const passed = findings.filter((finding) => finding.level === "ok");
   const others = findings.filter((finding) => finding.level !== "ok").sort((a, b) => rank(a) - rank(b));
   return [
-    notice(faults ? "bad" : warnings ? "warn" : "good", title, h("small", t("checkedAt", moment(now())))),
+    notice(faults ? "bad" : warnings ? "warn" : "good", title, h("small", t("checkedAt", moment(checkedAt)))),
     h("ul.rows", others.map(findingRow)),
     h("details", h("summary", t("checksPassed", passed.length)), h("ul.rows", passed.map(findingRow))),
   ];
@@ -45,7 +28,14 @@ function doctor(page) {
   const [area, findings] = [noticeArea(), h("div.stack.fades")];
   async function run() {
     findings.replaceChildren();
-    fill(findings, findingsView((await report(page, "doctor")).flatMap((each) => each.findings)));
+    drafts.delete("doctor");
+    const found = (await report(page, "doctor")).flatMap((each) => each.findings);
+    fill(findings, findingsView(found, now()));
+    if (!page.signal.aborted) drafts.set("doctor", [found, now()]);
+  }
+  if (drafts.has("doctor")) {
+    fill(findings, findingsView(...drafts.get("doctor")));
+    makePast(findings.firstChild);
   }
   return card(
     t("doctor"),
@@ -56,24 +46,26 @@ function doctor(page) {
   );
 }
 
-function resultNotice(result, source) {
+function resultNotice(store, result, source) {
   const tone = toneOf(result.outcome);
   return notice(
     tone,
-    t(`outcome.${tone}`, joined(subjectOf(result), result.door)),
+    t(`outcome.${tone}`, joined(subjectOf(result), doorName(store, result.door))),
     explain(result),
-    result.detail && h("small", result.detail),
+    result.token !== null && result.detail && h("small", result.detail),
     h("small", t(source)),
   );
 }
 
-function storyView({ found, command, result, attempts = [], events, around, complete_since: since }) {
+function storyView(store, { found, command, result, attempts = [], events, around, complete_since: since }) {
   const records = (title, items) =>
     items.length > 0 &&
     h(
       "ul.rows",
       h("li.heading", t(title)),
-      items.map((record) => recordRow(record, moment(record.iat))),
+      items.map((record) =>
+        recordRow({ ...record, door_name: doorName(store, record.door) }, moment(record.iat)),
+      ),
     );
   const stages = Object.entries(result?.timings_ms ?? {}).map(
     ([stage, ms]) => `${named("stage", stage)} ${ms} ms`,
@@ -85,7 +77,7 @@ function storyView({ found, command, result, attempts = [], events, around, comp
         t("notInJournal"),
         since ? t("neverArrivedIfAfter", moment(since)) : t("neverArrivedUnless"),
       ),
-    found && (result ? resultNotice(result, "fromTheStore") : notice("unsure", t("noResultYet"))),
+    found && (result ? resultNotice(store, result, "fromTheStore") : notice("unsure", t("noResultYet"))),
     command && h("p", t("arrived", moment(command.received_at), command.via, command.key_id ?? "?")),
     command?.sub && h("p", joined(t("forWhom"), command.sub)),
     result?.clock_trusted === false && h("p", t("timesMayBeWrong")),
@@ -97,14 +89,14 @@ function storyView({ found, command, result, attempts = [], events, around, comp
 }
 
 function trace(page) {
-  const id = exactInput({ required: true, maxLength: 256, value: page.commandId ?? "" });
+  const id = keep("commandId", exactInput({ required: true, maxLength: 256, value: page.commandId ?? "" }));
   const [area, story] = [noticeArea(), h("div.stack")];
 
   /** What the service knows is shown first, because the store may not answer. */
   async function showOwnRecord(commandId) {
     try {
       const result = await get(path`/v1/commands/${commandId}`);
-      if (result.gateway === page.gateway) fill(story, resultNotice(result, "fromTheService"));
+      if (result.gateway === page.gateway) fill(story, resultNotice(page.store, result, "fromTheService"));
     } catch (error) {
       if (!(error instanceof Refused)) throw error; // Another program may have sent the command.
     }
@@ -113,7 +105,7 @@ function trace(page) {
     const commandId = id.value.trim();
     story.replaceChildren();
     await showOwnRecord(commandId);
-    fill(story, storyView((await report(page, "trace", { command_id: commandId }))[0]));
+    fill(story, storyView(page.store, (await report(page, "trace", { command_id: commandId }))[0]));
   }
   const asking = form(
     t("trace"),

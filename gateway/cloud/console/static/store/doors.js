@@ -2,8 +2,9 @@
 
 import { may, path, post } from "../api.js";
 import { ask } from "../dialog.js";
-import { badge, button, card, exactInput, field, fill, h, select } from "../dom.js";
-import { duration, joined, named, t } from "../language.js";
+import { badge, button, card, field, fill, h, select } from "../dom.js";
+import { searchBox } from "../filters.js";
+import { doorName, duration, joined, moment, named, t } from "../language.js";
 import { live } from "../live.js";
 import { notice, noticeArea, sendWish } from "../notices.js";
 import { release } from "./release.js";
@@ -14,6 +15,8 @@ const SAFE_HOLD_S = 60;
 const SEARCH_FROM_DOORS = 7;
 // A wall of lockers has hundreds.
 const MOST_SHOWN = 20;
+// The status follows a moment behind the result.
+const STATUS_FOLLOWS_MS = 3000;
 const USUAL = ["locked", "closed", "normal"];
 
 /** It names the store again, because the wrong store is the likeliest mistake at night. */
@@ -21,7 +24,7 @@ export const question = (page, hint, ...more) => [
   h("p.place", joined(page.name, page.name !== page.gateway && page.gateway)),
   h("p", hint),
   more,
-  !page.known && notice("warn", t("mayNotArrive")),
+  (!page.known || page.store.not_answering) && notice("warn", t("mayNotArrive")),
 ];
 
 function reading(kind, value, known) {
@@ -32,24 +35,35 @@ function reading(kind, value, known) {
 /** The buttons for lockdown and resume, of one door or, without `door`, of them all. */
 function modeButtons(page, area, door) {
   const route = door ? page.route + path`/doors/${door}` : page.route;
+  const name = doorName(page.store, door);
+  let last = null;
   const make = (action, label, kind) =>
     button(
       label,
       async () => {
-        const title = door ? t(`ask.${action}`, door) : t(`askAll.${action}`);
+        const title = door ? t(`ask.${action}`, name) : t(`askAll.${action}`);
         if (await ask(title, label, question(page, t(`hint.${action}`)), kind && "danger")) {
-          await sendWish(page.signal, area, joined(t(`action.${action}`), door), () =>
-            post(`${route}/${action}`),
-          );
+          const what = joined(t(`action.${action}`), name);
+          const sending = sendWish(page.signal, area, what, () => post(`${route}/${action}`));
+          last = { action, place: area.firstChild };
+          await sending;
           live.refresh();
         }
       },
       kind,
     );
-  return {
-    lockdown: make("lockdown", t(door ? "lockDown" : "lockDownAll"), "risky"),
-    resume: make("resume", t(door ? "resume" : "resumeAll")),
-  };
+  const lockdown = make("lockdown", t(door ? "lockDown" : "lockDownAll"), "risky");
+  const resume = make("resume", t(door ? "resume" : "resumeAll"));
+
+  /** A confirmation goes when somebody else has undone it. */
+  function update(modes) {
+    [resume.hidden, lockdown.hidden] = [!canResume(page, modes), !canLockDown(page, modes)];
+    if (!page.known || !last?.place.querySelector(".notice:is(.good, .plain)")) return;
+    last.confirmedAt ??= Date.now();
+    if ({ lockdown, resume }[last.action].hidden) last.confirmedAt = -Infinity;
+    else if (Date.now() - last.confirmedAt > STATUS_FOLLOWS_MS) last.place.remove();
+  }
+  return { lockdown, resume, update };
 }
 
 // While the state is not known, a lockdown or a resume may be waiting, so both buttons are offered.
@@ -61,6 +75,7 @@ function doorCard(page, door) {
   // The outcome of one action takes the place of the last one's.
   const [state, flags, area] = [h("div.stack"), h("div.badges.fades"), noticeArea()];
   const route = page.route + path`/doors/${door}`;
+  const name = doorName(page.store, door);
 
   async function send(action, body) {
     open.disabled = hold.disabled = true;
@@ -70,7 +85,7 @@ function doorCard(page, door) {
   const open = button(
     t("open"),
     async () => {
-      if (await ask(t("ask.open", door), t("open"), question(page, t("hint.open")))) send("open", {});
+      if (await ask(t("ask.open", name), t("open"), question(page, t("hint.open")))) send("open", {});
     },
     "primary",
   );
@@ -87,11 +102,11 @@ function doorCard(page, door) {
     length.addEventListener("change", warn);
     warn();
     const content = question(page, t("hint.hold"), field(t("howLong"), length), heat);
-    if (await ask(t("ask.hold", door), t("hold"), content)) {
+    if (await ask(t("ask.hold", name), t("hold"), content)) {
       send("hold_open", { duration_s: Number(length.value) });
     }
   });
-  const { lockdown, resume } = modeButtons(page, area, door);
+  const { lockdown, resume, update: updateModes } = modeButtons(page, area, door);
   const buttons = may("operator") && h("div.buttons", open, hold, lockdown, resume);
 
   function update() {
@@ -109,6 +124,9 @@ function doorCard(page, door) {
         reading("contact", contact, page.known),
         reading("mode", mode, page.known),
       ),
+      page.known &&
+        mode === "hold_open" &&
+        h("p", page.holds.has(door) ? t("heldUntil", moment(page.holds.get(door))) : t("heldNoEnd")),
       !page.known &&
         last.length > 0 &&
         h("small", t("lastReported", joined(...last.map((each) => named(...each))))),
@@ -117,13 +135,12 @@ function doorCard(page, door) {
       flags,
       alarms.map((alarm) => badge("bad", named("alarm", alarm))),
     );
-    resume.hidden = !canResume(page, [mode]);
-    lockdown.hidden = !canLockDown(page, [mode]);
+    updateModes([mode]);
   }
   const element = h(
     "section.card.door",
-    { ariaLabel: door },
-    h("div.title", h("h2", door), flags),
+    { ariaLabel: name },
+    h("div.title", h("h2", name), flags),
     state,
     buttons,
     h("div.stack.fades", area),
@@ -134,8 +151,8 @@ function doorCard(page, door) {
 export function doorsPanel(page) {
   const [cards, order, rest] = [new Map(), new Set(), h("small")];
   const [doors, area] = [h("div.stack"), noticeArea()];
-  const search = exactInput({ type: "search", placeholder: t("searchDoors"), ariaLabel: t("searchDoors") });
-  const { lockdown, resume } = modeButtons(page, area);
+  const search = searchBox("searchDoors");
+  const { lockdown, resume, update: updateModes } = modeButtons(page, area);
   const wholeStore = card(t("wholeStore"), h("div.buttons", lockdown, resume), h("div.stack.fades", area));
 
   function update() {
@@ -146,9 +163,8 @@ export function doorsPanel(page) {
       .sort((a, b) => states[b].alarms.length - states[a].alarms.length)
       .forEach((name) => order.add(name));
     const words = search.value.normalize("NFKC").trim().toLowerCase();
-    const found = [...order].filter(
-      (name) => Object.hasOwn(states, name) && name.toLowerCase().includes(words),
-    );
+    const matches = (name) => `${name} ${doorName(page.store, name)}`.toLowerCase().includes(words);
+    const found = [...order].filter((name) => Object.hasOwn(states, name) && matches(name));
     const shown = found.slice(0, MOST_SHOWN).map((name) => {
       if (!cards.has(name)) cards.set(name, doorCard(page, name));
       cards.get(name).update();
@@ -164,8 +180,7 @@ export function doorsPanel(page) {
     const modes = names.map((name) => states[name].mode);
     search.hidden = names.length < SEARCH_FROM_DOORS;
     wholeStore.hidden = names.length < 2 || !may("operator");
-    resume.hidden = !canResume(page, modes);
-    lockdown.hidden = !canLockDown(page, modes);
+    updateModes(modes);
   }
   search.oninput = update;
   page.onUpdate.push(update);

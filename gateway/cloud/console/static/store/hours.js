@@ -3,7 +3,8 @@
 import { Refused, list, path, post } from "../api.js";
 import { ask } from "../dialog.js";
 import { button, card, exactInput, field, fill, form, h } from "../dom.js";
-import { joined, t, timeZone } from "../language.js";
+import { drafts } from "../kept.js";
+import { doorName, joined, t, timeZone } from "../language.js";
 import { attempt, changeError, notice, noticeArea, readError, sendWish } from "../notices.js";
 import { question } from "./doors.js";
 
@@ -11,7 +12,11 @@ const DAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
 
 /** The service also takes "9:00" and "24:00", but a time input does not. */
 const timeInput = (time) =>
-  h("input", { type: "time", required: true, value: time.padStart(5, "0").replace("24:00", "00:00") });
+  h("input", {
+    type: "time",
+    required: true,
+    value: time && time.padStart(5, "0").replace("24:00", "00:00"),
+  });
 
 /** Rows that the user can add and remove. `make` turns a value into an `element` and its `read`. */
 function repeated(values, make, addLabel, blank) {
@@ -72,8 +77,9 @@ const summary = (hours) =>
     h("small", t("inTimeZone", hours.time_zone)),
   );
 
-function editor(page, door, hours, area) {
-  const zone = exactInput({ required: true, value: hours?.time_zone ?? timeZone });
+function editor(page, door, stored, area) {
+  const hours = drafts.get(`hours ${door}`)?.() ?? stored;
+  const zone = exactInput({ required: true, value: hours?.time_zone ?? page.store.time_zone ?? timeZone });
   const zones = h(
     "datalist",
     { id: "zones" },
@@ -83,16 +89,18 @@ function editor(page, door, hours, area) {
   const usual = { days: DAYS.slice(0, 5), from: "09:00", to: "18:00" };
   const weekly = repeated(hours?.weekly ?? [], windowRow, t("addHours"), usual);
   const closed = repeated(hours?.closed ?? [], closedRow, t("addClosedDay"), "");
+  const read = () => ({ time_zone: zone.value.trim(), weekly: weekly.read(), closed: closed.read() });
+  drafts.set(`hours ${door}`, read);
 
   async function save() {
-    const edited = { time_zone: zone.value.trim(), weekly: weekly.read(), closed: closed.read() };
+    const [edited, name] = [read(), doorName(page.store, door)];
     if (edited.weekly.some(({ days }) => !days.length))
       return fill(area, changeError(new Refused({ reason: "no_days" })));
     const some = edited.weekly.length > 0;
     const body = some ? question(page, t("hint.hours"), summary(edited)) : question(page, t("hint.noHours"));
-    if (!(await ask(t("ask.hours", door), t("save"), body))) return;
+    if (!(await ask(t("ask.hours", name), t("save"), body))) return;
     const send = () => post(page.route + path`/doors/${door}/set_schedule`, { hours: some ? edited : null });
-    await sendWish(page.signal, area, joined(t("action.set_schedule"), door), send);
+    await sendWish(page.signal, area, joined(t("action.set_schedule"), name), send);
   }
   return form(t("saveHours"), save, weekly.element, closed.element, field(t("timeZone"), zone), zones);
 }

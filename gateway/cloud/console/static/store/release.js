@@ -6,22 +6,27 @@ import { button, fill, h } from "../dom.js";
 import { clock, named, t } from "../language.js";
 import { live } from "../live.js";
 import { follow, notice, refusalText, toneOf } from "../notices.js";
+import { reasonOf } from "../timeline.js";
 import { storeLink } from "./links.js";
 
 // After this long, the lock has probably locked again before the answer is read.
 const LATE_S = 5;
+const CLOCK_SLACK_S = 1;
 
 export function explain(result) {
   const tone = toneOf(result.outcome);
   return [
-    tone === "good" ? named("evidence", result.evidence) : named("reason", result.reason),
+    tone === "good" ? named("evidence", result.evidence) : reasonOf(result),
     result.alarms?.length > 0 &&
       t("doorHasAlarms", result.alarms.map((each) => named("alarm", each)).join(", ")),
   ];
 }
 
-function outcomeNotice(page, result, sentAt) {
+function outcomeNotice(page, result, firstSentAt, lastSentAt) {
   const tone = toneOf(result.outcome);
+  // After "Send again", only the store's time tells which request released the lock.
+  const byTheLast = result.clock_trusted !== false && result.iat > lastSentAt - CLOCK_SLACK_S;
+  const sentAt = byTheLast ? lastSentAt : firstSentAt;
   const title = tone === "good" && result.evidence === "relay" ? "relayOnly" : `release.${tone}`;
   return notice(
     tone,
@@ -46,12 +51,13 @@ export function release(page, area, route, body) {
   }
 
   async function send() {
+    const lastSentAt = now();
     fill(place, notice("busy", t("waitingForLock")));
     try {
       const result = await post(route, body, { key, urgent: true });
       if (typeof result.outcome !== "string") throw new Error("the answer has no outcome");
       const draw = (latest) => {
-        fill(place, outcomeNotice(page, latest, sentAt));
+        fill(place, outcomeNotice(page, latest, sentAt, lastSentAt));
         return latest.final || toneOf(latest.outcome) !== "unsure" || !place.isConnected;
       };
       if (!draw(result)) follow(page.signal, path`/v1/commands/${result.command_id}`, draw);

@@ -3,7 +3,8 @@
 import { list, post } from "../api.js";
 import { ask } from "../dialog.js";
 import { card, field, form, h, select } from "../dom.js";
-import { joined, t } from "../language.js";
+import { keep } from "../kept.js";
+import { doorName, joined, t } from "../language.js";
 import { attempt, notice, noticeArea, readError, sendWish } from "../notices.js";
 import { question } from "./doors.js";
 import { report } from "./reports.js";
@@ -39,7 +40,7 @@ const inWords = (value) =>
   value === undefined ? t("asInFile") : value === true ? t("on") : value === false ? t("off") : value;
 
 /** `read` gives undefined for a setting that is left to the store's file. */
-function setting(key, remote, inForce) {
+function setting(door, key, remote, inForce) {
   const hint = t("inForce", inWords(inForce));
   if (key === "forced_alarm") {
     const choice = select(
@@ -51,7 +52,7 @@ function setting(key, remote, inForce) {
       { value: String(remote ?? "") },
     );
     return {
-      element: field(t(key), choice, hint),
+      element: field(t(key), keep(`${key} ${door}`, choice), hint),
       read: () => (choice.value ? choice.value === "true" : undefined),
     };
   }
@@ -67,13 +68,14 @@ function setting(key, remote, inForce) {
   });
   const isOff = () => key === "held_open_s" && input.valueAsNumber === 0;
   return {
-    element: field(t(key), input, hint),
+    element: field(t(key), keep(`${key} ${door}`, input), hint),
     read: () => (input.value ? !isOff() && input.valueAsNumber : undefined),
   };
 }
 
 export function timingsCard(page, door) {
   const [body, loading, area] = [h("div.stack"), noticeArea(), noticeArea()];
+  const name = doorName(page.store, door);
 
   async function save(settings) {
     const values = Object.fromEntries(KEYS.map((key, index) => [key, settings[index].read()]));
@@ -81,13 +83,13 @@ export function timingsCard(page, door) {
       "div",
       KEYS.map((key) => h("p", joined(t(key), String(inWords(values[key]))))),
     );
-    if (!(await ask(t("ask.timings", door), t("save"), question(page, t("hint.timings"), lines)))) return;
+    if (!(await ask(t("ask.timings", name), t("save"), question(page, t("hint.timings"), lines)))) return;
     await attempt(
       area,
       async () => {
         const doors = { ...(await read(page)).remote, [door]: values };
         const send = () => post(`${page.route}/configure`, { settings: { doors } });
-        await sendWish(page.signal, area, joined(t("action.configure"), door), send);
+        await sendWish(page.signal, area, joined(t("action.configure"), name), send);
       },
       readError,
     );
@@ -100,7 +102,7 @@ export function timingsCard(page, door) {
       loading,
       async () => {
         const { remote, inForce, ignored } = await read(page);
-        const settings = KEYS.map((key) => setting(key, remote[door]?.[key], inForce[door]?.[key]));
+        const settings = KEYS.map((key) => setting(door, key, remote[door]?.[key], inForce[door]?.[key]));
         body.replaceChildren(
           h(
             "div.stack",

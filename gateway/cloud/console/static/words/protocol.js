@@ -42,6 +42,7 @@ export const WORDS = {
   "action.set_role": ["Change a role", "修改角色"],
   "action.reset_password": ["Reset a password", "重置密码"],
   "action.change_password": ["Change the password", "修改密码"],
+  "action.import": ["Import a database", "导入数据库"],
   "action.sign_in": ["Sign in", "登录"],
   "action.sign_out": ["Sign out", "退出登录"],
   "action.wrong_password": ["Wrong password", "登录密码错误"],
@@ -56,6 +57,11 @@ export const WORDS = {
   "evidence.stored": ["The store has saved it.", "门店已保存。"],
 
   "reason.no_answer": ["The store did not answer.", "门店没有回应。"],
+  "reason.not_connected": ["The store was offline, so nothing was sent.", "门店当时离线，指令没有发出。"],
+  "reason.code_unknown": [
+    "The store lost it, and its code is not known here.",
+    "门店已丢失这个凭证，系统也不知道它的内容。",
+  ],
   "reason.nonce_required": ["The store's clock check was not finished.", "门店的时钟校验没有完成。"],
   "reason.id_conflict": ["Another command has this id.", "这个编号已被另一条指令使用。"],
   "reason.invalid_command": ["The store does not accept these values.", "门店不接受这些取值。"],
@@ -186,6 +192,13 @@ export const WORDS = {
   "advice.clock_unknown": [
     "Passes, timed codes and open hours may not work. Check the network and the clock's battery.",
     "通行码、限时密码和常开时段可能无法使用，请检查网络和时钟电池。",
+  ],
+  "advice.listen_failed": ["Free the port, or change https.listen.", "请释放端口，或修改 https.listen。"],
+  "advice.setting_ignored": ["Save the door's timings again.", "请重新保存门锁参数。"],
+  "advice.schedule_ignored": ["Save each door's open hours again.", "请重新保存每扇门的常开时段。"],
+  "advice.code_key_lost": [
+    "Put the store's file code-key back, or grant the codes again.",
+    "请恢复门店的 code-key 文件，或重新发放凭证。",
   ],
   "advice.guessing": [
     "A reader refuses PINs or cards for a while. You can still open from here.",
