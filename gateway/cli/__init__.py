@@ -1,5 +1,6 @@
 """The `door-gateway` command. Only the module of the command in use is imported, which keeps `run` small."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -33,6 +34,7 @@ def main() -> None:
         match sys.argv[1:]:
             case ["run", "--config" | "-c", config]:
                 # As systemd starts it. The parser would stay in memory for good, and takes 3 MiB.
+                os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"  # The search reads every installed package.
                 from gateway.edge.service import run_service
 
                 sys.exit(run_service(Path(config)))

@@ -240,9 +240,9 @@ class Board:
 
     def _at_rest(self) -> bool:
         return (
-            self._repeats.possible(self._loop.time())
-            and bool(self.online and self._inspected and not self._silence and not self._wakeup.woken)
+            bool(self.online and self._inspected and not self._silence and not self._wakeup.woken)
             and all(each.read_within_s is None for watchers in self.watchers.values() for each in watchers)
+            and self._repeats.possible(self._loop.time())
         )
 
     def _read_unchanged(self, place: int, asked_at: float, at: float) -> bool:

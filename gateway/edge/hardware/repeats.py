@@ -25,7 +25,7 @@ class Repeats:
         self._timeout_s, self._unchanged = driver.settings.timeout_s, unchanged
         self._timer = new_timer(self._on_time)
         self._reads: list[list[Exchange]] = [[] for _ in range(count)]  # the last, by place in the round
-        self._settled = [False] * count
+        self._before = self._reads.copy()
         self._every_s = 0.0
         self._place = _BETWEEN_ROUNDS
         self._sent = 0  # frames of the present read
@@ -37,13 +37,17 @@ class Repeats:
 
     def note(self, place: int, exchanges: list[Exchange]) -> None:
         """The driver has made this read. It has no exchanges if it gave no sample."""
-        # A driver that is still finding out how to read a board sends other frames each time.
-        before, after = ([each.frame[2:] for each in read] for read in (self._reads[place], exchanges))
-        self.outdated, self._reads[place] = True, exchanges
-        self._settled[place] = bool(after) and before == after and all(each.repeatable for each in exchanges)
+        self.outdated, self._before[place], self._reads[place] = True, self._reads[place], exchanges
 
     def possible(self, now: float) -> bool:
-        return all(self._settled) and self._link.stays_open and self._driver.repeats_its_reads(now)
+        if not self._link.stays_open or not self._driver.repeats_its_reads(now):
+            return False
+        # A driver that is still finding out how to read a board sends other frames each time.
+        before, last = (
+            [[each.frame[2:] for each in read] for read in reads]
+            for reads in (self._before, self._reads)
+        )
+        return before == last and all(read and all(each.repeatable for each in read) for read in self._reads)
 
     async def run(self, first_at: float, every_s: float) -> int | None:
         """Returns the place of the read that the caller must now make. It has the link's turn for that.
