@@ -6,9 +6,11 @@ import os
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 from gateway.edge.hardware.errors import BoardError, LinkLost, NoAnswer, NothingSent
+from gateway.edge.hardware.polling_loop import NEVER, Timer, new_timer
 from gateway.edge.hardware.turns import Priority, Turns
 from gateway.edge.hardware.wires import Wire
 
@@ -51,6 +53,7 @@ class Link:
         self._hang_ups_awaited = 0
         self._closed: asyncio.Future[None] | None = None
         self._asking: tuple[Callable[[bytes], Any], asyncio.Future[Any]] | None = None
+        self._asked = b"", 0.0  # the frame and its timeout
 
     def turn(self, priority: Priority | None) -> "_Turn":
         """For `async with`: the link is open and quiet, so a frame can go out at once. Raises NothingSent.
@@ -119,7 +122,7 @@ class Link:
             self.heard, sent_at = b"", loop.time()
             self.send(frame)
             self._asking = find_reply, reply
-        timer = loop.call_at(sent_at + timeout_s, self._time_out, reply, frame, timeout_s)
+        self._asked, self._timeout.at = (frame, timeout_s), sent_at + timeout_s
         try:
             found = await reply
         except BaseException:
@@ -130,8 +133,7 @@ class Link:
                 self.close()
             raise
         finally:
-            timer.cancel()
-            self._asking = None
+            self._asking, self._timeout.at = None, NEVER
         self.answered.append(Exchange(frame, made.reply if self._made else self.heard, sent_at))
         return found
 
@@ -202,8 +204,13 @@ class Link:
         except BoardError as error:
             reply.set_exception(error)
 
-    def _time_out(self, reply: asyncio.Future[Any], frame: bytes, timeout_s: float) -> None:
-        if not reply.done():
+    @cached_property
+    def _timeout(self) -> Timer:
+        return new_timer(self._time_out)
+
+    def _time_out(self, _now: float) -> None:
+        if self._asking and not (reply := self._asking[1]).done():
+            frame, timeout_s = self._asked
             what = "a garbled answer" if self.heard.removeprefix(frame) else "no answer"
             reply.set_exception(NoAnswer(f"{what} within {timeout_s:g} s"))
             if self._wire.queues:

@@ -44,8 +44,7 @@ class Repeats:
             return False
         # A driver that is still finding out how to read a board sends other frames each time.
         before, last = (
-            [[each.frame[2:] for each in read] for read in reads]
-            for reads in (self._before, self._reads)
+            [[each.frame[2:] for each in read] for read in reads] for reads in (self._before, self._reads)
         )
         return before == last and all(read and all(each.repeatable for each in read) for read in self._reads)
 
