@@ -1,8 +1,9 @@
 """The `door-gateway` command. Only the module of the command in use is imported, which keeps `run` small."""
 
-import os
+import gc
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 from gateway.errors import UserError
 
@@ -29,12 +30,19 @@ MODULES = {
 EXIT_ERROR = 1
 
 
+def _spare_the_start() -> None:
+    # pydantic's own switch for plugins still loads their finder, which takes 0.7 MiB. The store uses none.
+    sys.modules["pydantic.plugin._loader"] = SimpleNamespace(get_plugins=tuple)  # type: ignore[assignment]
+    sys.modules.update(dict.fromkeys(("bz2", "lzma")))  # type: ignore[arg-type]  # shutil does without them
+    gc.disable()  # until the service is ready: nearly all that a start makes is kept
+
+
 def main() -> None:
     try:
         match sys.argv[1:]:
             case ["run", "--config" | "-c", config]:
                 # As systemd starts it. The parser would stay in memory for good, and takes 3 MiB.
-                os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"  # The search reads every installed package.
+                _spare_the_start()
                 from gateway.edge.service import run_service
 
                 sys.exit(run_service(Path(config)))

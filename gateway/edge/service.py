@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import signal
 from collections.abc import AsyncIterator
@@ -84,6 +85,10 @@ async def serve(site: Site) -> bool:
             )
             notify("READY=1")
             log.info("door-gateway %s is ready as %s", __version__, site.config.gateway.id)
+            if not gc.isenabled():
+                gc.collect()
+                gc.freeze()  # Otherwise a full collection walks every module, and delays an opening.
+                gc.enable()
             gateway.tasks.failed.add_done_callback(lambda _: ending.set())
             await ending.wait()
         finally:

@@ -5,8 +5,7 @@ joserfc's `jws` functions would cost an opening 0.2 ms more, and so miss its tar
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from joserfc.util import urlsafe_b64decode, urlsafe_b64encode
 from pydantic_core import from_json, to_json
@@ -27,8 +26,7 @@ class TokenRejected(Exception):
         self.detail = detail
 
 
-@dataclass(frozen=True, slots=True)
-class Token:
+class Token(NamedTuple):
     """A token taken apart. Its claims mean nothing until `verify` has returned."""
 
     kid: str | None

@@ -203,7 +203,7 @@ def test_the_service_imports_only_what_its_configuration_uses(tmp_path):
         store.start({"PYTHONPROFILEIMPORTTIME": "1"})
         imported = {line.split("|")[-1].strip() for line in store.log().splitlines()}
     assert "paho" in imported
-    assert not imported & {"pymodbus", "typer", "ctypes"}
+    assert not imported & {"pymodbus", "typer", "ctypes", "importlib.metadata"}
     assert not imported & {"fastapi", "uvicorn", "prometheus_client", "gpiod", "sqlalchemy", "rich.console"}
 
 

@@ -3,8 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from gateway.edge.commands.results import Results
 from gateway.edge.core.freshness import Deadline
@@ -33,8 +32,7 @@ _LOG_AFTER_S = 0.002
 Apply = Callable[[], Awaitable[Verdict | None]]  # returns a refusal, or raises JournalError
 
 
-@dataclass(frozen=True, slots=True)
-class Answer:
+class Answer(NamedTuple):
     outcome: Outcome
     token: str
     just_stored: bool = False  # and so already on its way to the broker

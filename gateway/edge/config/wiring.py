@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from gateway.edge.hardware.board_settings import SERIAL_KEYS, BoardSettings
@@ -18,8 +17,7 @@ class Input(NamedTuple):
     debounce_s: float | None = None
 
 
-@dataclass(frozen=True)
-class Wiring:
+class Wiring(NamedTuple):
     boards: Mapping[str, BoardSettings]
     relays: Mapping[str, tuple[str, int]]  # by door: its board and relay
     inputs: Mapping[str, Input]  # by their place in the configuration

@@ -1,7 +1,6 @@
 """Whether a command is still in time, with or without a wall clock that can be believed."""
 
 import hmac
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from gateway.edge.core.verdict import Verdict
@@ -26,8 +25,7 @@ class Now(NamedTuple):
     trusted: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Deadline:
+class Deadline(NamedTuple):
     """A step of the wall clock can bring it forward, but never put it off."""
 
     monotonic: float

@@ -1,6 +1,6 @@
 """The time for which the journal is complete. If it may have lost an id, the answer is `unknown`."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from gateway.edge.core.verdict import Verdict
 from gateway.protocol.commands import Command
@@ -10,8 +10,7 @@ from gateway.protocol.names import MAX_CLOCK_SKEW_S, MAX_LIFETIME_S, Reason
 LOSS_WINDOW_S = MAX_LIFETIME_S + MAX_CLOCK_SKEW_S
 
 
-@dataclass(frozen=True, slots=True)
-class JournalSpan:
+class JournalSpan(NamedTuple):
     began_at: float | None = None  # None until a trusted clock has dated the journal
     pruned_before: float | None = None
     lost: bool = False  # within the window after a loss

@@ -6,7 +6,6 @@ whenever it cannot count on that, and whenever the relay reads on without a reas
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import NamedTuple
 
@@ -27,8 +26,7 @@ _SEEN_ON_WITHIN_S = 1.0
 _TIMER_SLACK_S = 0.1
 
 
-@dataclass(frozen=True, slots=True)
-class Timer:
+class Timer(NamedTuple):
     """The pulse lengths that a board can time: multiples of `step_s`, up to `max_s`."""
 
     step_s: float

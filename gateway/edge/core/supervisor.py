@@ -10,7 +10,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from gateway.edge.core.relay import NEVER, Relay
 from gateway.edge.core.samples import Sensor
@@ -39,8 +39,7 @@ class Rules:
     debounce_s: Mapping[Sensor, float | None] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, slots=True)
-class Notice:
+class Notice(NamedTuple):
     event: EventName | Alarm
     active: bool | None = None
     detail: str | None = None

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from gateway.edge.hardware.boards.base import Driver
 from gateway.edge.hardware.errors import BoardError
@@ -12,8 +12,7 @@ _ATTEMPTS = 3
 _PAUSE_S = 0.05
 
 
-@dataclass(frozen=True, slots=True)
-class Relocked:
+class Relocked(NamedTuple):
     read_back: bool = False
     problem: str | None = None
 
