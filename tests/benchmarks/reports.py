@@ -5,7 +5,10 @@ import json
 import sys
 from pathlib import Path
 
+import psutil
+
 from gateway.client import Client, load_enrolment, load_signer
+from gateway.edge.journal.database import JOURNAL_FILE
 from gateway.protocol.enrolment import Enrolment
 from gateway.protocol.tokens import stored_claims
 from tests.benchmarks.figures import ratio, spread_ms
@@ -42,22 +45,35 @@ def reports(rig):
     record = Enrolment(gateway=store.id, doors=(), keys={public.kid: public})
     (store.folder / "enrolment.json").write_text(json.dumps(record.to_dict()))
     (store.folder / "cloud.jwk").write_text(json.dumps(rig.cloud.key.to_jwk()))
+    _read_into_cache(store.state_dir / JOURNAL_FILE)
     with (
         made.open("w") as out,
         running(sys.executable, "-m", __name__, rig.broker.url, store.folder, stdout=out, cwd=ROOT) as asking,
     ):
         wait_for(made.read_text, "the first report", 120)
         pulses = [_pulse_lengths(each) for each in stores]
+        (maker,) = psutil.Process(store.process.pid).children()
+        read_before = maker.io_counters().read_bytes
         timed, base = race(rig.plan.scale_rounds, *stores)
+        read_mib = (maker.io_counters().read_bytes - read_before) >> 20
         assert asking.poll() is None, "the reports stopped"
 
     name = f"Reports on {rig.plan.journal_commands:,} commands"
     for measure, span in (("to relay on", to_relay), ("to result", to_result)):
         figure = compare(f"{name}: {measure}", 1.2, span, timed, "no_reports", base)
         figure.detail["before_reports_ms"] = spread_ms([*map(span, quiet)])
+        figure.detail["read_from_disk_mib"] = read_mib
         yield figure
     count = len(made.read_text().splitlines())
     yield ratio(f"{name}: relay on to off", 1.05, pulses[0], "no_reports", pulses[1], reports=count)
+
+
+def _read_into_cache(path):
+    """Some hosts empty a virtual machine's cache, and pause the whole machine while it reads the disk."""
+    for _ in range(2):  # Pages that were read once are the first to go.
+        with path.open("rb", buffering=0) as file:
+            while file.read(1 << 20):
+                pass
 
 
 def _pulse_lengths(store):
