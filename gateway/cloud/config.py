@@ -48,6 +48,8 @@ class FleetSettings(Section):
     public_url: Annotated[WebAddress, AfterValidator(lambda url: url.rstrip("/"))] | None = None
     offline_after_s: float = Field(default=60, ge=0, le=86400)
     failed_openings: int = Field(default=3, ge=1, le=100)
+    repeat_after_s: float = Field(default=600, ge=0, le=86400)
+    watchdog_url: WebAddress | None = None
     retention_days: float = Field(default=90, ge=1)
 
 
@@ -90,6 +92,7 @@ class AlertSettings(Section):
     url: str | None = None
     url_file: FilePath | None = None
     language: Language = "en"
+    stores: list[str] | None = Field(default=None, min_length=1)
 
     @model_validator(mode="after")
     def _one_url(self) -> Self:

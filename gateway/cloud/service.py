@@ -9,7 +9,10 @@ from gateway.client import AsyncClient, load_enrolment, load_signer
 from gateway.cloud.access import ApiKeys
 from gateway.cloud.alerts.alert_state import Conditions
 from gateway.cloud.alerts.outbox import Outbox
-from gateway.cloud.alerts.sender import AlertReceiver
+from gateway.cloud.alerts.receivers import AlertReceiver, alert_receivers
+from gateway.cloud.alerts.sender import AlertSender
+from gateway.cloud.alerts.timers import Timers
+from gateway.cloud.alerts.watchdog import watch
 from gateway.cloud.alerts.webhooks import WebhookReceiver
 from gateway.cloud.commands.sending import Commands
 from gateway.cloud.commands.wish_sender import WishSender
@@ -40,7 +43,9 @@ class Service:
     def __init__(self, config: Config, key: SigningKey, database: Database, client: AsyncClient) -> None:
         self.config, self.key, self.database, self.client = config, key, database, client
         self.webhooks, self.alerts = receivers(config)
-        outbox = Outbox(key, [each.id for each in self.webhooks], [each.id for each in self.alerts])
+        outbox = Outbox(
+            key, [each.id for each in self.webhooks], {each.id: each.stores for each in self.alerts}
+        )
         self.metrics = Metrics(database)
         self.api_keys = ApiKeys(database)
         self.stores = Stores(database, client, None if config.gateways.has_broker else config.gateways.url)
@@ -48,7 +53,9 @@ class Service:
         self.commands = Commands(database, client, self.stores, self.presence)
         self.sender = WishSender(database, client, self.stores, self.presence, self.commands, key)
         self.credentials = Credentials(database, self.sender, key)
-        self.conditions = Conditions(outbox, config.fleet.failed_openings)
+        # Without the console and the API, nobody could acknowledge an alert.
+        repeat_after_s = config.fleet.repeat_after_s if config.has_fleet else 0
+        self.conditions = Conditions(outbox, config.fleet.failed_openings, repeat_after_s)
         self.history = History(database, outbox, self.conditions)
         self.restorer = Restorer(database, client, self.presence, key, outbox)
 
@@ -65,6 +72,7 @@ class Service:
             may_inspect="inspect" in self.key.rights.actions,
             on_connection_change=on_connection_change,
         )
+        senders = [AlertSender(each, self.database) for each in self.alerts]
         await run_together(
             follower.run(),
             repeat(self._prune, _PRUNE_EVERY_S),
@@ -73,7 +81,9 @@ class Service:
             for_each_store(self.sender.stores_with_wishes, self.sender.send_next),
             for_each_store(self.restorer.stores_with_passes_to_reissue, self.restorer.reissue_passes),
             *(each.deliver(self.database, self.key) for each in self.webhooks),
-            *(each.deliver(self.database) for each in self.alerts),
+            *(each.run() for each in senders),
+            repeat(Timers(self.database, self.history.write, self.conditions).check),
+            watch(self.config.fleet.watchdog_url, self.database, senders),
         )
 
     async def _prune(self) -> None:
@@ -83,7 +93,7 @@ class Service:
 def receivers(config: Config) -> tuple[list[WebhookReceiver], list[AlertReceiver]]:
     """Raises UserError."""
     webhooks = [WebhookReceiver(each) for each in config.webhooks]
-    alerts = [AlertReceiver(each, number) for number, each in enumerate(config.alerts)]
+    alerts = alert_receivers(config)
     for table, ids in (
         ("webhooks", [each.id for each in webhooks]),
         ("alerts", [each.id for each in alerts]),

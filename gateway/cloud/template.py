@@ -11,6 +11,7 @@ _TEXT = """\
 [fleet]
 listen = {listen}  # put your HTTPS proxy in front
 database = {database}  # for several processes: "postgresql://fleet@db.example.com/doors"
+# public_url = "https://doors.example.com"  # alerts link to the console there
 offline_after_s = 60  # a shorter absence alerts nobody
 retention_days = 90
 

@@ -62,7 +62,7 @@ class Run(Api):
         key = new_key()
         self._database, self._broker = stack.enter_context(Postgres()), stack.enter_context(Mosquitto(folder))
         self._webhooks, self._alerts = stack.enter_context(Receiver()), stack.enter_context(Receiver())
-        settings = {"database": self._database.url, "offline_after_s": 1}
+        settings = {"database": self._database.url, "offline_after_s": 1, "failed_openings": 100}
         self._processes = [
             stack.enter_context(
                 FleetProcess(

@@ -14,6 +14,8 @@ _SHORTER_WAITS = {
     "workers.POLL_S": 0.05,
     "alerts.webhooks.POLL_S": 0.05,
     "alerts.sender.POLL_S": 0.05,
+    "alerts.watchdog.POLL_S": 0.05,
+    "alerts.alert_state.EXPLAIN_WITHIN_S": 0.1,
     "history.statuses.COMPARE_AFTER_S": 0.1,
     "history.statuses.RECONNECT_S": 0.5,
     "history.gaps.PATIENCE_S": 0.1,

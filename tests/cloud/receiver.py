@@ -10,10 +10,14 @@ SECRET = "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw"
 
 
 class Receiver:
-    """`status` is what it answers. With None it does not answer until it is stopped."""
+    """`status` is what it answers. With None it does not answer until it is stopped.
+
+    For more, replace `answer`, which turns a body into a status and JSON. `settings` go into its table.
+    """
 
     def __init__(self):
-        self.status, self.requests = 200, []
+        self.status, self.requests, self.paths, self.settings = 200, [], [], {}
+        self.answer = lambda _: (self.status, None)
         self._stopping = threading.Event()
         receiver = self
 
@@ -21,15 +25,22 @@ class Receiver:
             protocol_version = "HTTP/1.1"
 
             def do_POST(self):
-                body, status = self.rfile.read(int(self.headers["content-length"])), receiver.status
+                body = self.rfile.read(int(self.headers.get("content-length", 0)))
+                status, answer = receiver.answer(body)
+                receiver.paths.append(self.path)
                 if body:  # A sender that is killed may leave only the headers.
                     receiver.requests.append((dict(self.headers), body, status))
                 if status is None:
                     receiver._stopping.wait()
                     return
+                content = b"" if answer is None else json.dumps(answer).encode()
                 self.send_response(status)
-                self.send_header("content-length", "0")
+                self.send_header("content-length", str(len(content)))
                 self.end_headers()
+                self.wfile.write(content)
+
+            def do_GET(self):
+                self.do_POST()
 
             def log_message(self, *_):
                 pass

@@ -31,7 +31,7 @@ def write_config(folder, key, fleet, gateways, webhooks=(), alerts=(), name="fle
         {"[webhooks]": {"url": f"http://{each.address}/", "secret_file": "webhook.secret"}}
         for each in webhooks
     ]
-    tables += [{"[alerts]": {"url": f"json://{each.address}/"}} for each in alerts]
+    tables += [{"[alerts]": {"url": f"json://{each.address}/", **each.settings}} for each in alerts]
     (folder / name).write_text("\n".join(map(toml, tables)))
     return folder / name
 

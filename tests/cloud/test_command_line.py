@@ -87,7 +87,12 @@ def test_a_test_alert_says_whether_it_was_taken(fleet, tmp_path):
         assert fleet("test-alerts", "-c", "fleet.toml").stdout == "alerts.0: sent\n"
         assert "测试" in receiver.alerts()[0]
         receiver.status = 500
-        assert fleet("test-alerts", "-c", "fleet.toml").exit_code == 1
+        refused = fleet("test-alerts", "-c", "fleet.toml")
+        assert (refused.exit_code, refused.stdout[:16], "500" in refused.stdout) == (
+            1,
+            "alerts.0: FAILED",
+            True,
+        )
 
 
 @pytest.mark.parametrize(
@@ -100,9 +105,10 @@ def test_a_test_alert_says_whether_it_was_taken(fleet, tmp_path):
         ),
         ("webhook.secret", "secret", "must hold whsec_"),
         ("webhook.secret", "whsec_", "must hold whsec_"),
+        ("webhook.secret", "whsec_" + "A" * 31 + "=", "at least 24 bytes"),
         ("fleet.db", "notes " * 200, "cannot be used as the database"),
     ],
-    ids=["set_keys", "no_prefix", "no_secret", "no_database"],
+    ids=["set_keys", "no_prefix", "no_secret", "short_secret", "no_database"],
 )
 async def test_a_file_that_cannot_be_used_stops_the_start(fleet, tmp_path, file, content, words):
     fleet("init", "--url", f"mqtt://127.0.0.1:{free_port()}", "--webhook", f"http://127.0.0.1:{free_port()}")

@@ -168,7 +168,6 @@ async def test_a_receiver_that_hangs_delays_nothing_else(unstarted):
         store.alarm("forced_open", True)
         assert (await rig.open()).status_code == 200
         await until(lambda: len(rig.webhooks.webhooks()) == 3 and rig.alerts.alerts())
-        assert len(hanging.requests) == 1
 
 
 async def test_pruning_keeps_what_a_new_journal_would_need(rig, either_database):

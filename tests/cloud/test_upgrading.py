@@ -48,7 +48,8 @@ class Release:
             text = re.sub(r"127\.0\.0\.1:\d+", lambda _: f"127.0.0.1:{free_port()}", self.text(name))
             self.sources[name] = source = self._restore(name, server)
             text = re.sub(r'^database = ".*?"', f'database = "{source}"', text, flags=re.M)
-            (folder / f"{name}.toml").write_text(text)
+            # The last openings of both had no answer, and together they would now raise an alert.
+            (folder / f"{name}.toml").write_text(text.replace("[fleet]\n", "[fleet]\nfailed_openings = 9\n"))
         chat = self.text("assistant").partition("[gateways]")[0]
         both = self.text("fleet").replace("[gateways]", f'{chat}[gateways]\nenrolments = ["store-17.json"]')
         (folder / "both.toml").write_text(both)

@@ -181,10 +181,12 @@ def send_test_alerts(context: typer.Context, config: ConfigFile = None) -> None:
 
     if not (alerts := receivers(loaded)[1]):
         raise UserError("the configuration has no [[alerts]] table; add one")
-    taken = [asyncio.run(each.send([Alert(name="test", active=True, at=time.time())])) for each in alerts]
-    for receiver, was_taken in zip(alerts, taken, strict=True):
-        typer.echo(f"{receiver.place}: {'sent' if was_taken else 'FAILED; check its URL and the network'}")
-    raise typer.Exit(0 if all(taken) else 1)
+    test, failed = [Alert(name="test", active=True, at=time.time())], False
+    for receiver in alerts:
+        refusal = asyncio.run(receiver.send(test))
+        typer.echo(f"{receiver.place}: {f'FAILED: {refusal}' if refusal else 'sent'}")
+        failed |= bool(refusal)
+    raise typer.Exit(int(failed))
 
 
 def local_caller() -> str:

@@ -8,14 +8,16 @@ catches one whose event was lost. Either may be late, so each counts only if its
 import dataclasses
 import logging
 import time
+import uuid
 from collections.abc import Mapping
 from typing import Any
 
 import sqlalchemy as sa
 
 from gateway.client import Event, Result
+from gateway.cloud.alerts import openings
 from gateway.cloud.alerts.outbox import Outbox
-from gateway.cloud.alerts.text import Alert
+from gateway.cloud.alerts.text import PRIORITIES
 from gateway.cloud.claims import doors_of, text_of
 from gateway.cloud.database.tables import Row, conditions, gateways, insert
 from gateway.cloud.stores.records import OPENINGS_FAIL, door_names
@@ -23,20 +25,12 @@ from gateway.cloud.stores.records import OPENINGS_FAIL, door_names
 log = logging.getLogger(__name__)
 
 OFFLINE, BROKER = "offline", "broker"
-# These come from a door or a gateway that is broken, and not from a customer who may not enter.
-_FAULTS = {
-    "device_unreachable",
-    "relay_did_not_switch",
-    "lock_did_not_release",
-    "readback_lost",
-    "interrupted",
-    "journal_unavailable",
-    "busy",
-    "clock_unknown",
-    "credentials_lost",
-}
-# For a command, these come from a wrong clock or a wrong set-up, and refuse every customer.
-_COMMAND_FAULTS = _FAULTS | {"not_yet_valid", "not_permitted", "unknown_door"}
+# How long the all-clear after an absence waits for the store's records, which say why it was away.
+EXPLAIN_WITHIN_S = 10.0
+# A forced door is soon shut again, and somebody must still look.
+_KEPT = ("fire", "forced_open")
+# A store's `detail` is in English, and for these it only repeats the alert.
+_NEED_NO_DETAIL = ("forced_open", "held_open")
 _KEY = ("gateway", "name", "door", "source")
 
 
@@ -62,6 +56,8 @@ class _Condition:
     kept: bool = False
     remind_at: float | None = None
     acknowledged_by: str | None = None
+    id: str | None = None
+    counted_to: float = 0
 
     def move_to(self, epoch: str | None) -> None:
         if epoch != self.epoch:
@@ -69,8 +65,8 @@ class _Condition:
 
 
 class Conditions:
-    def __init__(self, outbox: Outbox, failed_openings: int) -> None:
-        self._outbox, self._failed_openings = outbox, failed_openings
+    def __init__(self, outbox: Outbox, failed_openings: int, repeat_after_s: float) -> None:
+        self._outbox, self._failed_openings, self._repeat_after_s = outbox, failed_openings, repeat_after_s
 
     def set(
         self,
@@ -88,7 +84,8 @@ class Conditions:
         before = _load(connection, gateway, name, door)
         condition = dataclasses.replace(before, by_service=True, cause=cause, details=details)
         if condition.active != active:
-            self._change(connection, condition, active, at)
+            change = self._change_presence if name == OFFLINE else self._change
+            change(connection, condition, active, at)
         if active != before.active or (active and condition != before):
             _save(connection, condition)
 
@@ -117,14 +114,18 @@ class Conditions:
         if source and not condition.active:
             _adopt_unnamed(connection, condition)
         condition.move_to(event.epoch)
-        seq = event.seq or condition.seq
+        seq, detail = event.seq or condition.seq, text_of(event.claims, "detail")
+        details = {"detail": detail} if detail and event.event not in _NEED_NO_DETAIL else None
         if seq < condition.seq:
             if event.active and not condition.active and seq > condition.covered_to:
                 # It is over, but nobody has heard of it.
-                ended_at = max(at, condition.since)
-                self._announce(connection, condition, True, at)
-                self._announce(connection, condition, False, ended_at)
+                ended_at, condition.details = max(at, condition.since), details
+                self._change(connection, condition, True, at)
+                self._change(connection, condition, False, ended_at)
+                _save(connection, condition)
             return
+        if event.active:
+            condition.details = details
         if condition.from_status and not event.active:
             condition.covered_to = seq
         if condition.active != event.active and seq > (condition.covered_to if event.active else -1):
@@ -136,7 +137,7 @@ class Conditions:
         shared = set(status.get("alarms", ()))
         shown = {(name, door) for door, state in doors_of(status).items() for name in state.get("alarms", ())}
         ours = conditions.select().filter_by(gateway=gateway)
-        rows = connection.execute(ours.where(~conditions.c.by_service))
+        rows = connection.execute(ours.where(~conditions.c.by_service).with_for_update())
         known = [_Condition(**row._mapping) for row in rows]
         for name in shared - {each.name for each in known}:
             known.append(_Condition(gateway=gateway, name=name))
@@ -162,43 +163,92 @@ class Conditions:
                 continue
             if each.from_status:
                 each.covered_to = seq
+            each.details = None if present else each.details
             self._change(connection, each, present, now)
             each.seq, each.from_status = seq, present
             _save(connection, each)
 
     def opening(self, connection: sa.Connection, message: Event | Result, at: float) -> None:
         """Counts a door's failures in a row. One confirmed opening is the all-clear."""
-        claims = message.claims or {}
-        confirmed = claims.get("outcome") == "confirmed"
-        faults = _COMMAND_FAULTS if isinstance(message, Result) else _FAULTS
-        if not (door := text_of(claims, "door")) or not (confirmed or claims.get("reason") in faults):
+        claims, is_result = message.claims or {}, isinstance(message, Result)
+        worked, door = openings.worked(claims), text_of(claims, "door")
+        if not door or not (worked or openings.is_fault(claims, of_a_command=is_result)):
             return
         if claims.get("reason") == "unknown_door" and not _has_door(connection, message.gateway, door):
             return  # A misspelt door never opens, so its alert could never clear.
+        if is_result and not worked and openings.was_unanswered(connection, claims["command_id"]):
+            return  # `unanswered` counts it.
         condition = _load(connection, message.gateway, OPENINGS_FAIL, door)
-        condition.by_service = True
         condition.move_to(message.epoch)
-        if (message.seq or 0) < condition.seq or (confirmed and not condition.failures):
+        if (message.seq or 0) < condition.seq or (worked and not condition.failures):
             return
-        condition.seq, condition.failures = message.seq or 0, 0 if confirmed else condition.failures + 1
-        if condition.active != (condition.failures >= (1 if condition.active else self._failed_openings)):
-            self._change(connection, condition, not condition.active, at)
+        condition.seq = message.seq or 0
+        self._count(connection, condition, claims, at)
         _save(connection, condition)
+
+    def unanswered(self, connection: sa.Connection, command: Row) -> None:
+        """For each of `openings.unanswered`."""
+        condition = _load(connection, command.gateway, OPENINGS_FAIL, command.door)
+        condition.by_service, condition.counted_to = True, command.ended_at
+        answer = openings.late_answer(command)
+        if (
+            openings.is_fault(answer, of_a_command=True)
+            and _has_door(connection, command.gateway, command.door)
+            and not openings.opened_since(connection, command)
+        ):
+            self._count(connection, condition, answer, command.created_at)
+        _save(connection, condition)
+
+    def remind(self, connection: sa.Connection, alert: Row) -> None:
+        condition = _load(connection, alert.gateway, alert.name, alert.door, alert.source)
+        if condition.remind_at == alert.remind_at:  # Nobody has acknowledged it meanwhile.
+            condition.remind_at = self._next_reminder(condition)
+            if condition.remind_at:
+                ended = not condition.active and not condition.by_service
+                self._outbox.add_alert(
+                    connection, condition, alert.raised_at, active=True, reminder=True, ended=ended
+                )
+            _save(connection, condition)
+
+    def explain_return(self, connection: sa.Connection, gateway: str, cause: str | None) -> None:
+        """Sends the all-clear after an absence."""
+        condition = _load(connection, gateway, OFFLINE)
+        if condition.remind_at:
+            condition.cause = cause
+            self._change(connection, condition, False, condition.since)
+            _save(connection, condition)
+
+    def _count(
+        self, connection: sa.Connection, door: _Condition, claims: Mapping[str, Any], at: float
+    ) -> None:
+        door.failures = 0 if openings.worked(claims) else door.failures + 1
+        door.by_service, door.cause = True, text_of(claims, "reason")
+        if door.active != (door.failures >= (1 if door.active else self._failed_openings)):
+            self._change(connection, door, not door.active, at)
+
+    def _change_presence(self, connection: sa.Connection, absence: _Condition, away: bool, at: float) -> None:
+        if not away:
+            absence.active, absence.since, absence.remind_at = False, at, time.time() + EXPLAIN_WITHIN_S
+            return
+        self.explain_return(connection, absence.gateway, None)
+        place = sa.select(gateways.c.epoch, gateways.c.seq).filter_by(id=absence.gateway)
+        absence.epoch, absence.seq = connection.execute(place).one()
+        self._change(connection, absence, True, at)
 
     def _change(self, connection: sa.Connection, condition: _Condition, active: bool, at: float) -> None:
         condition.active, condition.since = active, at
-        self._announce(connection, condition, active, at)
+        if active:
+            condition.id, condition.raised_at, condition.acknowledged_by = uuid.uuid4().hex, at, None
+            condition.kept, condition.remind_at = condition.name in _KEPT, self._next_reminder(condition)
+        elif not condition.kept:
+            condition.remind_at = None
+        about = (condition.gateway, condition.name, condition.source or condition.door, condition.cause)
+        log.info("%s: %s", "alert" if active else "all clear", " ".join(filter(None, about)))
+        self._outbox.add_alert(connection, condition, at, active=active)
 
-    def _announce(self, connection: sa.Connection, condition: _Condition, active: bool, at: float) -> None:
-        gateway, place = condition.gateway, condition.source or condition.door
-        store_name = connection.scalar(sa.select(gateways.c.name).filter_by(id=gateway))
-        alert = Alert(
-            name=condition.name, active=active, at=at, gateway=gateway, store_name=store_name, place=place
-        )
-        log.info(
-            "%s: %s", "alert" if active else "all clear", " ".join(filter(None, (gateway, alert.name, place)))
-        )
-        self._outbox.add_alert(connection, dataclasses.asdict(alert))
+    def _next_reminder(self, condition: _Condition) -> float | None:
+        repeats = self._repeat_after_s and condition.name in PRIORITIES
+        return time.time() + self._repeat_after_s if repeats else None
 
 
 def active_in(connection: sa.Connection, stores: list[str]) -> list[Row]:
@@ -216,7 +266,7 @@ def _has_door(connection: sa.Connection, gateway: str, door: str) -> bool:
 
 def _load(connection: sa.Connection, gateway: str, name: str, door: str = "", source: str = "") -> _Condition:
     key: dict[str, Any] = {"gateway": gateway, "name": name, "door": door, "source": source}
-    row = connection.execute(conditions.select().filter_by(**key)).first()
+    row = connection.execute(conditions.select().filter_by(**key).with_for_update()).first()
     return _Condition(**(row._mapping if row else key))
 
 

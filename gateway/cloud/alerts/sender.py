@@ -1,76 +1,145 @@
-"""Delivering alerts to one receiver through Apprise, in order, so that no all-clear passes its alert."""
+"""Choosing which alerts a receiver gets next.
+
+The most urgent go first. Those of one subject stay in order, so that no all-clear passes its alert.
+
+Most services do not say whether they refuse one message or all. So a new alert is always tried at once, and
+never shares a message with one that was refused. Those are tried again in smaller and smaller groups, until
+one that is never taken stands alone.
+"""
 
 import asyncio
 import json
-from concurrent.futures import ThreadPoolExecutor
+import logging
+import time
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from functools import partial
 from typing import NoReturn
 
-from apprise import Apprise, NotifyFormat, NotifyType
+import sqlalchemy as sa
 
-from gateway.cloud.alerts import text as alert_text
-from gateway.cloud.alerts.outbox import receiver_id
+from gateway.cloud.alerts.receivers import AlertReceiver
 from gateway.cloud.alerts.text import Alert
-from gateway.cloud.config import AlertSettings
 from gateway.cloud.database.connection import Database
-from gateway.cloud.database.tables import deliveries
+from gateway.cloud.database.tables import Row, deliveries, gateways
 from gateway.cloud.workers import POLL_S, complain, logging_failures, until_stored
 from gateway.common.backoff import Backoff
-from gateway.common.files import read_secret
-from gateway.errors import UserError
 
-# More than this many waiting alerts share messages, because chat services limit how many they take.
-_SEPARATELY = 10
-_MOST_LINES, _LINE_CHARS = 50, 300
+log = logging.getLogger(__name__)
+
+# More than this many new alerts share messages.
+_SEPARATELY, _MOST_LINES = 10, 64
 _LONGEST_PAUSE_S = 30
+# After this many refusals, the cause is not just a bad moment.
+_TRIES = 4
+
+_EARLIER = deliveries.alias("earlier")
+_FIRST_OF_ITS_SUBJECT = ~sa.exists().where(
+    _EARLIER.c.receiver == deliveries.c.receiver,
+    _EARLIER.c.subject == deliveries.c.subject,
+    _EARLIER.c.id < deliveries.c.id,
+)
 
 
-class AlertReceiver:
-    """Raises UserError, which never quotes the URL: most hold a secret."""
+class AlertSender:
+    def __init__(self, receiver: AlertReceiver, database: Database) -> None:
+        self._receiver, self._database = receiver, database
+        self._waiting = deliveries.select().filter_by(receiver=receiver.id).limit(_MOST_LINES)
+        self._backoff, self._retry_at = Backoff(2 * POLL_S, _LONGEST_PAUSE_S), 0.0
+        self._retried_at_once, self._free_at = _MOST_LINES, 0.0
+        # When the receiver last began to refuse. It is None once it has taken a message.
+        self.refusing_since: float | None = None
 
-    def __init__(self, settings: AlertSettings, number: int) -> None:
-        url = (read_secret(settings.url_file) if settings.url_file else settings.url or "").strip()
-        self.id = receiver_id(f"alert-{settings.language}", url)
-        self.place, self._language = f"alerts.{number}", settings.language
-        self._apprise = Apprise()
-        if not self._apprise.add(url):
-            raise UserError(
-                f"{settings.url_file or self.place}: not a URL that Apprise can use, such as "
-                '"json://alerts.example.com/doors"; `apprise --details` lists the forms'
-            )
-        # Apprise blocks, and a receiver that hangs must not take a thread that others need.
-        self._thread = ThreadPoolExecutor(1, "alerts")
-
-    async def send(self, alerts: list[Alert]) -> bool:
-        def notify() -> bool:
-            return bool(
-                self._apprise.notify(
-                    "\n".join(alert_text.line(alert, self._language) for alert in alerts),
-                    alert_text.title(alerts, self._language),
-                    NotifyType.FAILURE if any(alert.active for alert in alerts) else NotifyType.SUCCESS,
-                    body_format=NotifyFormat.TEXT,
-                )
-            )
-
-        return await asyncio.get_running_loop().run_in_executor(self._thread, notify)
-
-    async def deliver(self, database: Database) -> NoReturn:
-        backoff, pause_s = Backoff(2 * POLL_S, _LONGEST_PAUSE_S), POLL_S
-        waiting = deliveries.select().filter_by(receiver=self.id).order_by(deliveries.c.id)
+    async def run(self) -> NoReturn:
+        with logging_failures("checking the stores of a receiver"):
+            await self._warn_of_unknown_stores()
         while True:
             with logging_failures("delivering alerts"):
-                while rows := await database.select(waiting.limit(_MOST_LINES)):
-                    rows = rows[: self._lines_that_fit() if len(rows) > _SEPARATELY else 1]
-                    if not await self.send([Alert(**json.loads(row.body)) for row in rows]):
-                        complain(self.id, f"{self.place}: an alert was not taken, and will be sent again")
-                        pause_s = backoff.failed()
-                        break
-                    backoff.reset()
-                    pause_s = POLL_S
-                    sent = deliveries.delete().where(deliveries.c.id.in_([row.id for row in rows]))
-                    await until_stored(partial(database.change, sent))
-            await asyncio.sleep(pause_s)
+                while (rows := await self._next_message()) and await self._deliver(rows):
+                    pass
+            await asyncio.sleep(POLL_S)
 
-    def _lines_that_fit(self) -> int:
-        """A service cuts a message that is too long for it."""
-        return max(1, min(int(each.body_maxlen) for each in self._apprise) // _LINE_CHARS)
+    async def _next_message(self) -> list[Row]:
+        await asyncio.sleep(self._free_at - time.monotonic())  # A fire may come meanwhile.
+        column, is_retry = deliveries.c, deliveries.c.attempts > 0
+        due = self._waiting.where(column.due_at <= time.time(), _FIRST_OF_ITS_SUBJECT)
+        order: list[sa.ColumnElement[int] | sa.ColumnElement[bool]] = [column.priority.desc(), is_retry]
+        if self.refusing_since is not None:
+            # The others take turns, so that an urgent one that is never taken does not use up every try.
+            cannot_wait = ~is_retry | ((column.priority > 0) & (column.attempts < _TRIES))
+            due = due.where(cannot_wait) if time.monotonic() < self._retry_at else due
+            order = [sa.case((cannot_wait, column.priority), else_=-1).desc(), is_retry, column.due_at]
+        if not (firsts := await self._database.select(due.order_by(*order, column.id))):
+            return []
+        first = firsts[0]
+        alike = [
+            row for row in firsts if (row.priority, not row.attempts) == (first.priority, not first.attempts)
+        ]
+        subjects = [row.subject for row in alike]
+        ids = [row.id for row in alike]
+        later = self._waiting.where(column.subject.in_(subjects), column.id.not_in(ids)).order_by(column.id)
+        rows = sorted(alike + await self._database.select(later), key=lambda row: subjects.index(row.subject))
+        if len(rows) <= _SEPARATELY and not (first.attempts or self._receiver.gap_s):
+            return rows[:1]
+        rows = rows[: self._retried_at_once if first.attempts else _MOST_LINES]
+        return rows[: self._receiver.how_many_fit(_alerts(rows))]
+
+    async def _deliver(self, rows: list[Row]) -> bool:
+        if await self._send(rows):
+            await self._delete(rows)
+            return True
+        self._retried_at_once = max(1, len(rows) // 4)
+        await self._postpone(rows)
+        return len(rows) == 1 and rows[0].attempts + 1 >= _TRIES and await self._pass_over(rows[0])
+
+    async def _pass_over(self, refused: Row) -> bool:
+        """An alert that is still refused after later news of its subject was taken would only mislead."""
+        following = self._waiting.where(deliveries.c.subject == refused.subject, deliveries.c.id > refused.id)
+        if not (later := await self._database.select(following.order_by(deliveries.c.id))):
+            return False
+        news = min(later, key=lambda row: row.attempts)
+        if not await self._send([news]):
+            await self._postpone([news])
+            return False
+        # If the receiver has only just come back, the news is sent once more, in its place.
+        if not (taken := await self._send([refused])):
+            log.error("%s refuses an alert of %s, which is dropped", self._receiver.place, refused.subject)
+            self.refusing_since = None
+        await self._delete([refused, news] if not taken and news is later[0] else [refused])
+        return True
+
+    async def _send(self, rows: list[Row]) -> bool:
+        await asyncio.sleep(self._free_at - time.monotonic())
+        refusal = await self._receiver.send(_alerts(rows))
+        now = time.monotonic()
+        self._free_at = now + self._receiver.gap_s
+        if refusal:
+            self.refusing_since, self._retry_at = self.refusing_since or now, now + self._backoff.failed()
+            complain(self._receiver.id, f"{self._receiver.place}: an alert will be sent again: {refusal}")
+        else:
+            self.refusing_since, self._retried_at_once = None, min(4 * self._retried_at_once, _MOST_LINES)
+            self._backoff.reset()
+        return not refusal
+
+    async def _postpone(self, rows: list[Row]) -> None:
+        due_at = time.time() + self._backoff.after(rows[0].attempts + 1)
+        again = deliveries.update().where(_among(rows))
+        await self._database.change(again.values(attempts=deliveries.c.attempts + 1, due_at=due_at))
+
+    async def _delete(self, rows: list[Row]) -> None:
+        await until_stored(partial(self._database.change, deliveries.delete().where(_among(rows))))
+
+    async def _warn_of_unknown_stores(self) -> None:
+        if self._receiver.stores:
+            known = [row.id for row in await self._database.select(sa.select(gateways.c.id))]
+            for pattern in self._receiver.stores:
+                if not any(fnmatchcase(each, pattern) for each in known):
+                    log.warning("%s: stores: no store has the id %r yet", self._receiver.place, pattern)
+
+
+def _alerts(rows: Sequence[Row]) -> list[Alert]:
+    return [Alert(**json.loads(row.body)) for row in rows]
+
+
+def _among(rows: Sequence[Row]) -> sa.ColumnElement[bool]:
+    return deliveries.c.id.in_([row.id for row in rows])

@@ -221,8 +221,10 @@ conditions = Table(
     Column("cause", Text),
     Column("details", JSON(none_as_null=True)),
     Column("kept", Boolean, nullable=False, server_default=sa.false()),  # listed until it is acknowledged
-    Column("remind_at", Double, index=True),
+    Column("remind_at", Double, index=True),  # for an absence, when its all-clear stops waiting for a cause
     Column("acknowledged_by", Text),
+    Column("id", Text, index=True),  # new each time that it is raised
+    Column("counted_to", Double, nullable=False, server_default="0"),  # the latest unanswered opening
 )
 
 deliveries = Table(

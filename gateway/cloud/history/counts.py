@@ -9,9 +9,9 @@ from zoneinfo import ZoneInfo
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
+from gateway.cloud.alerts.openings import OPENINGS
 from gateway.cloud.database.connection import Database
 from gateway.cloud.database.tables import commands, events
-from gateway.cloud.history.events import OPENINGS
 from gateway.cloud.history.timeline import IS_ATTEMPT, NOT_AN_ATTEMPT
 from gateway.cloud.paging import Name, Page, Time, between, matching
 from gateway.cloud.problems import Problem

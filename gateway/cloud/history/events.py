@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from gateway.client import Event, Result
 from gateway.cloud.alerts.alert_state import Conditions
+from gateway.cloud.alerts.openings import OPENINGS
 from gateway.cloud.alerts.outbox import Outbox
 from gateway.cloud.claims import claims_of, text_of, time_of
 from gateway.cloud.commands.sending import store_answer
@@ -18,8 +19,6 @@ from gateway.cloud.credentials.issuing import count_use
 from gateway.cloud.database.connection import Database
 from gateway.cloud.database.tables import Row, events, gateways, insert
 from gateway.cloud.paging import Id, Name, Page, Paging, PlainText, Time, between, matching, page_by_id
-
-OPENINGS = ("open", "hold_open", "presented")
 
 
 class Record(BaseModel):

@@ -1,10 +1,11 @@
 // Words and times in the user's language. Each entry of `words/` is a pair: English, then Chinese.
 
+import * as alerts from "./words/alerts.js";
 import * as doors from "./words/doors.js";
 import * as pages from "./words/pages.js";
 import * as protocol from "./words/protocol.js";
 
-const WORDS = { ...doors.WORDS, ...pages.WORDS, ...protocol.WORDS };
+const WORDS = { ...alerts.WORDS, ...doors.WORDS, ...pages.WORDS, ...protocol.WORDS };
 // A wrong clock in a store can report any time.
 const LATEST_S = 1e11;
 

@@ -3,6 +3,7 @@
 import { accountView, signInView } from "./account.js";
 import { addStoreView } from "./add-store.js";
 import { accessView, auditView } from "./admin.js";
+import { alertsOnTop, alertsView } from "./alerts.js";
 import { Refused, get, may, session } from "./api.js";
 import { closeDialogs } from "./dialog.js";
 import { button, fill, h } from "./dom.js";
@@ -18,6 +19,7 @@ const SESSION = "/console/api/session";
 const VIEWS = new Map([
   ["store", storeView],
   ["add", addStoreView],
+  ["alerts", alertsView],
   ["access", accessView],
   ["audit", auditView],
   ["account", accountView],
@@ -46,6 +48,9 @@ function draw(message) {
   main.replaceChildren(
     session.user ? view({ signal: leaving.signal, parts, redraw }) : signInView(redraw, message),
   );
+  if (session.user && [storesView, storeView].includes(view)) {
+    main.prepend(alertsOnTop(leaving.signal, parts[0]));
+  }
   scrollTo(0, top);
   if (session.user) new Feed(leaving.signal, () => get(SESSION), followRole, CHECK_ROLE_EVERY_MS);
   drawHeader();

@@ -35,6 +35,7 @@ export const WORDS = {
   "action.add_gateway": ["Add a store", "添加门店"],
   "action.replace_gateway": ["Replace a store's record", "替换门店的登记信息"],
   "action.remove_gateway": ["Remove a store", "删除门店"],
+  "action.acknowledge_alert": ["Acknowledge an alert", "确认告警"],
   "action.add_key": ["Add an API key", "添加 API 密钥"],
   "action.withdraw_key": ["Withdraw an API key", "停用 API 密钥"],
   "action.add_user": ["Add a user", "添加用户"],
