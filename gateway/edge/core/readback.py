@@ -16,6 +16,8 @@ PATIENCE_S = 2.0
 # A command that had to wait for its write gets less, so that its answer still comes in time.
 _ANSWER_WITHIN_S = 2.75
 _LEAST_PATIENCE_S = 0.25
+# However long the pulse is, a person can open the door, enter and shut it in little more than this.
+_PASSAGE_S = 1.0
 
 ALREADY_RELEASED = "the lock already read released, so no reading could show this release"
 _STAYED_LOCKED = "the lock sensor read locked throughout the pulse"
@@ -111,6 +113,7 @@ class ReadbackCheck:
             self.lock_was_locked |= not value
             self.lock_was_released |= value
         else:
+            self._contact.unbroken &= sample.at - self._contact.last_asked_at <= _PASSAGE_S
             self._contact.add(value, sample, self.ends_at, self.pulse_s / 2)
             if value and self.contact_was_closed:
                 self._door_opened |= sample.asked_at <= self.ends_at and self._relay.latest is not False
@@ -146,12 +149,12 @@ class ReadbackCheck:
     def _stayed_locked(self, off_at: float, out_of_time: bool) -> Verdict | None:
         contact = self._contact
         stayed_shut = self.witness is Sensor.CONTACT and contact.unbroken and not contact.ever_true
-        if self.witness is Sensor.LOCK or (
-            stayed_shut and contact.last_asked_at >= max(off_at, self.ends_at)
-        ):
+        # A lock whose sensor is cut still lets the door open until it has moved back.
+        relocked_at = max(off_at, self.ends_at) + self.lock_travel_s
+        if self.witness is Sensor.LOCK or (stayed_shut and contact.last_asked_at >= relocked_at):
             return Verdict.failed(Reason.LOCK_DID_NOT_RELEASE, _STAYED_LOCKED)
         if stayed_shut and not out_of_time:
-            return None  # the contact is on another board, and its last read is still to come
+            return None  # the contact's last read is still to come
         return Verdict.unknown(Reason.LOCK_DID_NOT_RELEASE, _NO_WITNESS)
 
     def _evidence(self, out_of_time: bool) -> Evidence | None:

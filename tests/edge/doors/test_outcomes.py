@@ -111,6 +111,31 @@ def test_a_witness_is_a_sensor_that_a_cut_wire_would_change(board_keys, released
     assert Config.model_validate(tables, context={"folder": Path()}).witness("front") == witness
 
 
+@pytest.mark.parametrize(("pulse_s", "silent_s"), [(3, 1.2), (30, 10)])
+def test_somebody_who_enters_between_two_reads_of_the_witness_is_not_failed(pulse_s, silent_s):
+    with World(door={"pulse_s": pulse_s}) as world:
+        cut_lock(world.start())
+        delivery = world.submit(world.sign())
+        world.run(0.5)
+        world.board.set_silent(True)
+        assert world.door.push()
+        world.run(silent_s - 0.2)
+        world.door.close()
+        world.board.clear()
+        world.wait(lambda: delivery.answer)
+        assert why(delivery.answer) == "unknown/lock_did_not_release"
+
+
+def test_somebody_who_enters_while_a_slow_lock_moves_back_is_not_failed():
+    with World(door={"sim": {"travel_s": 0.4}}) as world:
+        cut_lock(world.start())
+        delivery = world.submit(world.sign())
+        world.run(1.35)
+        assert world.door.push()
+        world.wait(lambda: delivery.answer)
+        assert why(delivery.answer) == "unknown/lock_did_not_release"
+
+
 def test_without_readback_only_the_door_can_confirm():
     boards = {**board("lcus"), "io": {"driver": "modbus", "link": "tcp://simulated"}}
     contact = {"input": 1, "open_when": "off", "board": "io"}
