@@ -34,6 +34,8 @@ _SAFE_GAP_S = 0.1
 # A bus with so few unit ids is searched to its end once a board is found on it.
 _FEW_UNITS = 32
 _QUIRK_UNITS = 2
+# Opening a serial port restarts some boards, such as an Arduino.
+_RESTART_S = 2.5
 _GARBLED_RETRIES = 2
 
 
@@ -173,15 +175,17 @@ class Scan:
         self._units_tried.update(sweep.units)
         self._bauds_tried.add(sweep.baud)
         with self._new_link(sweep.baud) as link:
+            if sweep.try_quirks and self._kind == "serial":
+                await probe(self._driver(names[0], link, {"unit": sweep.units[0], "baud": sweep.baud}))
+                await asyncio.sleep(_RESTART_S)
             for unit in sweep.units:
                 place = f"unit {unit}{self._at(sweep.baud)}"
                 self._tried(place)
                 keys: Table = {"unit": unit} | ({"baud": sweep.baud} if self._kind == "serial" else {})
                 for name in probes:
-                    if sweep.try_quirks:
-                        quirks = await find_quirks(self._driver(name, link, keys))
+                    if sweep.try_quirks and (quirks := await find_quirks(self._driver(name, link, keys))):
                         keys |= quirks
-                        answer: Answer = "clear" if quirks else "none"
+                        answer: Answer = "clear"
                     else:
                         answer = await self._probe_past_noise(self._driver(name, link, keys))
                     if answer == "clear":

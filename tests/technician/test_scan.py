@@ -2,6 +2,7 @@ import json
 import signal
 import socket
 import subprocess
+import time
 import tomllib
 
 import pytest
@@ -15,7 +16,7 @@ from gateway.common.text import PHONE_COLUMNS
 from gateway.edge.config.model import load_config
 from gateway.errors import UserError
 from gateway.technician.init import ports
-from gateway.technician.scan import BAUDS, sweeps
+from gateway.technician.scan import _RESTART_S, BAUDS, sweeps
 from tests.support.programs import DOOR_GATEWAY, free_port, running
 from tests.support.waiting import wait_for
 
@@ -26,6 +27,7 @@ DOOR = '[doors.front]\nboard = "main"\nrelay = 1\n'
 @pytest.fixture(autouse=True)
 def config(tmp_path, monkeypatch):
     monkeypatch.setenv("DOOR_GATEWAY_CONFIG", str(tmp_path / "gateway.toml"))
+    monkeypatch.setattr("gateway.technician.scan._RESTART_S", 0)
     return tmp_path / "gateway.toml"
 
 
@@ -105,6 +107,18 @@ def test_lockers_are_looked_for_before_any_modbus_frame_that_begins_like_an_unlo
     order = [(sweep.protocol, sweep.baud, unit) for sweep in sweeps("/port", [], []) for unit in sweep.units]
     assert all(order.index(("8A", baud, 32)) < order.index(("Modbus", baud, 0x8A)) for baud in BAUDS)
     assert {sweep.protocol for sweep in sweeps("tcp://192.0.2.1", [], [])} == {"Modbus"}
+
+
+def test_a_board_that_restarts_when_its_port_opens_is_found(bus, port, monkeypatch):
+    board, really_open = bus.add_board("main", "modbus"), serial.Serial.open
+
+    def open_and_restart(device):  # A pty has no DTR line by which the simulator could notice.
+        really_open(device)
+        board.deaf_until = time.monotonic() + 1.6
+
+    monkeypatch.setattr(serial.Serial, "open", open_and_restart)
+    monkeypatch.setattr("gateway.technician.scan._RESTART_S", _RESTART_S)
+    assert found(port(), "--unit", "1", "--baud", "9600") == [{"driver": "modbus", "unit": 1, "baud": 9600}]
 
 
 def test_baud_rate_is_found(site, simulator, tmp_path):
