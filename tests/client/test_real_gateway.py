@@ -1,11 +1,15 @@
 import asyncio
+import contextlib
+import sqlite3
 import time
 import uuid
 
 import pytest
 
-from gateway.client import AsyncClient, Event, gaps, sign_key_set
+from gateway.client import AsyncClient, Client, Event, gaps, sign_key_set
 from gateway.client.link import Link
+from gateway.edge.journal import entry_state
+from gateway.edge.journal.dating import BEGAN_AFTER_LOSS
 from gateway.protocol import tokens
 from gateway.protocol.keys import PrivateKey
 from tests.client.real_gateway import real_gateway
@@ -47,6 +51,17 @@ async def test_command_settled_before_it_arrives_never_opens(store, transport):
         late = await client.open("store-17", "front", **same)
     assert (settled.outcome, settled.reason) == ("failed", "expired")
     assert (late.outcome, late.seq, store.door.releases) == ("failed", settled.seq, before)
+
+
+def test_a_challenge_about_the_date_of_a_lost_journal_is_answered(make_store):
+    store = make_store(door={"pulse_s": 0.2}).start()
+    store.stop()
+    with contextlib.closing(sqlite3.connect(store.state_dir / "journal.sqlite")) as db, db:
+        db.execute("UPDATE journal SET began_at = ?", (time.time() + 86400,))
+        entry_state.write(db, BEGAN_AFTER_LOSS, True)
+    assert store.start().command()["reason"] == "nonce_required"
+    with Client(store.url, signer=store.key, gateways=[store.enrolment]) as client:
+        assert (client.open("store-17", "front").outcome, store.door.pulses) == ("confirmed", 1)
 
 
 async def test_result_that_comes_after_the_expiry_is_still_returned(store):

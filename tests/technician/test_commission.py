@@ -252,6 +252,12 @@ async def test_an_exit_button_that_is_not_wired_to_the_lock_fails_unless_a_handl
     assert list(failed) == ([] if leaves else ["way out"])
 
 
+def test_a_door_without_a_witness_passes_and_is_told_so(make_store):
+    store, door = other_door(make_store, sensors=("lock_sensor", "exit_button"))
+    code, screen = talk(store, door, no=("Next you open", "Save", *NOT_THERE))
+    assert (code, "SKIP  witness" in screen) == (0, True), screen
+
+
 async def test_a_fire_panel_that_does_not_release_the_lock_fails(make_store, walk):
     store = make_store(gateway={"fire_input": {"input": 8, "active_when": "off"}})
     store.site.add_fire_input(Wire(8, "off", store.board))
