@@ -5,7 +5,7 @@ from tests.simulation.sites import MAX_PULSE_S
 
 
 def exposed(promise, *kinds, traffic="commands", driver="waveshare", door=(), gateway=(), **wanted):
-    """`kinds` are faults. `traffic` names its kinds with spaces between them."""
+    """`kinds` are faults. `traffic` has spaces between its kinds. `first_seed` only saves time."""
     front = {"board": "main", "relay": 1, "pulse_s": 1, "max_pulse_s": MAX_PULSE_S, "continuous_duty": True}
     site = {
         "boards": {"main": {"driver": driver, "link": "/dev/bus", "poll_s": 1, "sim": {"latency_s": 0.025}}},
@@ -13,7 +13,8 @@ def exposed(promise, *kinds, traffic="commands", driver="waveshare", door=(), ga
         "gateway": {"clock": "trusted", **dict(gateway)},
     }
     plan = {"pace": "quiet", "faults_per_s": 0.3, "kinds": kinds, "traffic": traffic.split(), **wanted}
-    for seed in range(100):
+    first = plan.pop("first_seed", 0)
+    for seed in range(first, first + 100):
         broken = {each.promise: each for each in run(seed, site=site, **plan).breaches}
         # A plant that no longer fits the gateway would break other promises too, and prove nothing.
         assert "no worker dies" not in broken, broken["no worker dies"]

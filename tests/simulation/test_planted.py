@@ -100,7 +100,7 @@ def test_a_lockdown_that_a_restart_forgets(plant):
         real(lockdown, frozenset(), storage)
 
     plant(Lockdown, "__init__", build)
-    assert exposed("nothing opens in lockdown", "crash")
+    assert exposed("nothing opens in lockdown", "crash", first_seed=5)
 
 
 def test_a_pulse_that_is_too_long(plant):

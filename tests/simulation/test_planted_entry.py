@@ -45,7 +45,7 @@ def test_a_revocation_that_is_not_stored(plant):
 
 def test_a_grant_that_outlives_its_key(plant):
     plant(Signer, "refusal", lambda *_: None)
-    assert exposed("nothing opens after its key is withdrawn")
+    assert exposed("nothing opens after its key is withdrawn", first_seed=3)
 
 
 def test_a_lockdown_that_is_ignored(plant):
@@ -129,7 +129,7 @@ def test_a_replaced_grant_that_lives_on(plant):
         return real(grants, grant, digits, None if digits else replaces, *rest) and None
 
     plant(Grants, "add", add)
-    assert exposed("nothing opens after its revocation")
+    assert exposed("nothing opens after its revocation", first_seed=8)
 
 
 def test_a_shared_code_that_opens_before_its_second_grant(plant):
@@ -139,12 +139,12 @@ def test_a_shared_code_that_opens_before_its_second_grant(plant):
         return early if len(found) > 1 else found
 
     plant(Grants, "find", find)
-    assert exposed("nothing opens outside its time")
+    assert exposed("nothing opens outside its time", first_seed=4)
 
 
 def test_a_shared_code_of_which_only_the_newest_grant_is_found(plant):
     plant(Grants, "find", lambda real, *arguments: real(*arguments)[:1])
-    assert exposed("a good credential opens")
+    assert exposed("a good credential opens", first_seed=7)
 
 
 def test_a_good_credential_that_is_refused(plant):
@@ -162,7 +162,7 @@ def test_hours_that_ignore_daylight_saving(plant):
 
 def test_a_last_pulse_that_outlasts_the_hours(plant):
     plant(Hours, "remaining_s", lambda _real, hours, at, most_s: most_s * hours.contains(at))
-    assert exposed("every release ends", traffic="schedules")
+    assert exposed("every release ends", traffic="schedules", first_seed=6)
 
 
 def test_a_schedule_that_does_not_run(plant):

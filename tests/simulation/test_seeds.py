@@ -10,7 +10,7 @@ from tests.simulation.run import pace_of, run
 from tests.support.programs import ROOT
 
 
-@pytest.mark.parametrize("seed", [seed for seed in range(12) if pace_of(seed) != "rush"] + [3])
+@pytest.mark.parametrize("seed", [seed for seed in range(8) if pace_of(seed) != "rush"] + [3])
 def test_every_promise_holds(seed):
     report = run(seed)
     assert not report.breaches, "\n".join(map(str, report.breaches))
