@@ -14,6 +14,9 @@ from gateway.common.listening import listen_on
 from gateway.common.settings import Address
 from gateway.errors import UserError
 
+# FastAPI would otherwise look for OpenTelemetry at every request.
+NO_TELEMETRY: Any = {"tracing": False, "metrics": False, "logs": False}
+
 
 def listen(address: Address) -> socket.socket:
     """Raises UserError."""

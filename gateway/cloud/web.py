@@ -10,6 +10,7 @@ from gateway.cloud.api.callers import CheckCaller, by_api_key
 from gateway.cloud.api.errors import PROBLEMS, ProblemDetails, add_error_handlers
 from gateway.cloud.console.app import add_console
 from gateway.cloud.service import Service
+from gateway.cloud.serving import NO_TELEMETRY
 
 
 class _Application(FastAPI):
@@ -29,6 +30,7 @@ def create_app(fleet: Service) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         responses=PROBLEMS,
+        telemetry=NO_TELEMETRY,
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.fleet = fleet

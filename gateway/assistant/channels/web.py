@@ -27,6 +27,7 @@ from gateway.assistant.tools.passes import ShownPass
 from gateway.cloud.api.errors import mistakes
 from gateway.cloud.limits import bearer_token, read_body
 from gateway.cloud.problems import Problem
+from gateway.cloud.serving import NO_TELEMETRY
 
 STATIC = Path(__file__).with_name("static")
 MAX_BODY_BYTES = 64 * 1024
@@ -138,7 +139,12 @@ def create_app(assistant: Assistant) -> FastAPI:
             yield
 
     app = FastAPI(
-        title="door assistant", version=__version__, docs_url=None, redoc_url=None, lifespan=lifespan
+        title="door assistant",
+        version=__version__,
+        docs_url=None,
+        redoc_url=None,
+        lifespan=lifespan,
+        telemetry=NO_TELEMETRY,
     )
     app.add_middleware(_CheckRequest, assistant)
     _add_handlers(app, assistant)

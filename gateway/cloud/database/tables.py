@@ -20,9 +20,10 @@ def _serial() -> Column[int]:
     return Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
 
 
-def _index_where_set(table: str, column: str) -> Index:
+def _index_where_set(table: str, column: str, *more: str) -> Index:
+    """Most rows then cost it no write."""
     given = sa.text(f"{column} IS NOT NULL")
-    return Index(f"{table}_by_{column}", column, sqlite_where=given, postgresql_where=given)
+    return Index(f"{table}_by_{column}", column, *more, sqlite_where=given, postgresql_where=given)
 
 
 def _of_a_store() -> Column[str]:
@@ -141,7 +142,7 @@ commands = Table(
     Column("outcome", Text, nullable=False, server_default="unknown"),
     Column("customer", Text),  # set if the chat sent it
     Index("commands_to_settle", "settle_at", "gateway"),
-    Index("commands_of_a_customer", "customer", "created_at"),
+    _index_where_set("commands", "customer", "created_at"),
     Index("commands_by_time", "gateway", "created_at"),
     _index_where_set("commands", "sub"),
 )

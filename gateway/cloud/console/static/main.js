@@ -28,6 +28,8 @@ const VIEWS = new Map([
 const FOR_ADMINS = ["add", "access", "audit"];
 const CHECK_ROLE_EVERY_MS = 4000;
 const [header, banner, main] = ["header", "#banner", "main"].map((each) => document.querySelector(each));
+// Made once, because it could not be loaded again while the service is down.
+const icon = h("img", { src: "icon.svg", alt: "" });
 let leaving = new AbortController();
 let shown = new Map();
 
@@ -85,12 +87,7 @@ function drawHeader() {
     may("admin") && [link("access", t("access")), link("audit", t("audit"))],
   );
   header.replaceChildren(
-    h(
-      "a.home",
-      { href: "#at=stores" },
-      h("img", { src: "icon.svg", alt: "" }),
-      t(session.user ? "stores" : "title"),
-    ),
+    h("a.home", { href: "#at=stores" }, icon, t(session.user ? "stores" : "title")),
     h("nav", session.user && [links, link("account", t("menu"))], other),
   );
 }

@@ -6,7 +6,7 @@ import { button, card, download, field, h, select } from "./dom.js";
 import { choice, period, searchBox } from "./filters.js";
 import { callerName, clock, doorName, duration, fullDate, joined, named, t, timeZone } from "./language.js";
 import { liveList } from "./live.js";
-import { attempt, noticeArea, readError, sign, toneOf } from "./notices.js";
+import { attempt, mistakeText, noticeArea, readError, sign, toneOf } from "./notices.js";
 import { storeLink } from "./store/links.js";
 
 const FILTERS = {
@@ -45,7 +45,10 @@ export function recordRow(record, time, href) {
   const about = joined(record.place, where, record.duration_s >= 60 && duration(record.duration_s), why);
   const [by, whom] = [callerName(record.caller), record.customer ?? record.sub];
   const who = joined(whom && t("forCustomer", whom), by && t("byCaller", by));
-  const lines = [about, who, record.reason !== "no_answer" && record.detail];
+  // An outcome's reason says the same as its detail, which is in English.
+  const detail =
+    record.reason === "invalid_command" ? mistakeText(record.detail) : !record.outcome && record.detail;
+  const lines = [about, detail, who];
   const content = [
     sign(tone),
     h(

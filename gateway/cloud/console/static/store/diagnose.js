@@ -10,7 +10,8 @@ import { LEVELS, findingRow } from "./findings.js";
 import { explain } from "./release.js";
 import { report } from "./reports.js";
 
-function findingsView(findings, checkedAt) {
+function findingsView(store, findings, checkedAt) {
+  const row = (finding) => findingRow(store, finding);
   const rank = (finding) => Object.keys(LEVELS).indexOf(finding.level);
   const count = (level) => findings.filter((finding) => finding.level === level).length;
   const [faults, warnings] = [count("fault"), count("warning")];
@@ -19,8 +20,8 @@ function findingsView(findings, checkedAt) {
   const others = findings.filter((finding) => finding.level !== "ok").sort((a, b) => rank(a) - rank(b));
   return [
     notice(faults ? "bad" : warnings ? "warn" : "good", title, h("small", t("checkedAt", moment(checkedAt)))),
-    h("ul.rows", others.map(findingRow)),
-    h("details", h("summary", t("checksPassed", passed.length)), h("ul.rows", passed.map(findingRow))),
+    h("ul.rows", others.map(row)),
+    h("details", h("summary", t("checksPassed", passed.length)), h("ul.rows", passed.map(row))),
   ];
 }
 
@@ -30,11 +31,11 @@ function doctor(page) {
     findings.replaceChildren();
     drafts.delete("doctor");
     const found = (await report(page, "doctor")).flatMap((each) => each.findings);
-    fill(findings, findingsView(found, now()));
+    fill(findings, findingsView(page.store, found, now()));
     if (!page.signal.aborted) drafts.set("doctor", [found, now()]);
   }
   if (drafts.has("doctor")) {
-    fill(findings, findingsView(...drafts.get("doctor")));
+    fill(findings, findingsView(page.store, ...drafts.get("doctor")));
     makePast(findings.firstChild);
   }
   return card(

@@ -2,7 +2,7 @@
 // chosen by the finding's code, and the English stays beside it for its exact values and commands.
 
 import { h } from "../dom.js";
-import { has, locale, moment, named, t } from "../language.js";
+import { doorName, has, locale, moment, named, t } from "../language.js";
 import { sign } from "../notices.js";
 import { CHINESE, SUBJECTS } from "./findings-zh.js";
 
@@ -25,13 +25,12 @@ function inChinese({ code, cause, fix }) {
   return [what, remedy].map((text) => text?.replace(/\{(\d)\}/g, (_, index) => values[index] ?? "…"));
 }
 
-export function findingRow(finding) {
+export function findingRow(store, finding) {
   const lines = ([cause, fix]) => [h("p", inOurZone(cause)), fix && h("small", t("fix", inOurZone(fix)))];
   const english = h("div", { lang: "en" }, lines([finding.cause, finding.fix]));
   const chinese = locale === "zh-CN" && inChinese(finding);
-  const subject = chinese
-    ? SUBJECTS.reduce((text, pair) => text.replace(...pair), finding.subject)
-    : finding.subject;
+  const about = finding.subject.replace(/^door (\S+)/, (_, door) => `door ${doorName(store, door)}`);
+  const subject = chinese ? SUBJECTS.reduce((text, pair) => text.replace(...pair), about) : about;
   const body = chinese ? [lines(chinese), h("details", h("summary", t("inEnglish")), english)] : english;
   return h(
     "li",

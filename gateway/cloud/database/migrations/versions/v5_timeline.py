@@ -24,9 +24,17 @@ def upgrade() -> None:
     op.create_index("events_by_time", "events", ["gateway", "at"])
     op.create_index("commands_by_time", "commands", ["gateway", "created_at"])
     op.create_index("ix_wishes_command_id", "wishes", ["command_id"])
-    for table, column in (("events", "sub"), ("events", "credential"), ("commands", "sub")):
+    op.drop_index("commands_of_a_customer", "commands")
+    for table, column, *more in (
+        ("events", "sub"),
+        ("events", "credential"),
+        ("commands", "sub"),
+        ("commands", "customer", "created_at"),
+    ):
         given = sa.text(f"{column} IS NOT NULL")
-        op.create_index(f"{table}_by_{column}", table, [column], sqlite_where=given, postgresql_where=given)
+        op.create_index(
+            f"{table}_by_{column}", table, [column, *more], sqlite_where=given, postgresql_where=given
+        )
 
 
 def _copy_outcomes() -> None:
