@@ -24,6 +24,7 @@ MODULES = {
     "remote.maintenance": ("inspect", "configure"),
     "cloud.assistant": ("assistant",),
     "cloud.fleet": ("fleet",),
+    "cloud.fleet_keys": ("fleet",),
     "cloud.fleet_users": ("fleet",),
     "cloud.demo": ("demo",),
 }

@@ -10,9 +10,13 @@ from gateway.client.passes import Pass, issue_pass, render_qr
 from gateway.client.subscription import AsyncSubscription
 from gateway.protocol.codes import check_code, make_pin
 from gateway.protocol.enrolment import Enrolment
-from gateway.protocol.names import Outcome
+from gateway.protocol.holdings import bucket_of, content_hash, fingerprint
+from gateway.protocol.key_sets import KeySet, read_key_set
+from gateway.protocol.keys import PrivateKey, PublicKey, key_list, set_hash
+from gateway.protocol.names import UNNAMED_LOCKDOWN, Outcome
 
 __all__ = [
+    "UNNAMED_LOCKDOWN",
     "AsyncClient",
     "AsyncSubscription",
     "Client",
@@ -20,21 +24,30 @@ __all__ = [
     "Enrolment",
     "Event",
     "Gap",
+    "KeySet",
     "Notice",
     "Outcome",
     "Pass",
+    "PrivateKey",
+    "PublicKey",
     "Result",
     "Signer",
     "Status",
     "Subscription",
     "Unverified",
+    "bucket_of",
     "check_code",
     "check_hours",
+    "content_hash",
+    "fingerprint",
     "issue_pass",
+    "key_list",
     "load_enrolment",
     "load_signer",
     "make_pin",
+    "read_key_set",
     "read_record",
     "render_qr",
+    "set_hash",
     "sign_key_set",
 ]

@@ -59,6 +59,7 @@ class AsyncClient(Commands):
         if not within(settle_timeout_s, 0.1, 3600):
             raise ValueError("the settle timeout must be from 0.1 to 3600 seconds")
         self._signer = signer
+        self._signers: dict[str, Signer] = {}  # of the stores that have one of their own
         self._gateways = _by_id(gateways)
         self._lifetime_s = lifetime_s
         self._settle_timeout_s = settle_timeout_s
@@ -108,11 +109,19 @@ class AsyncClient(Commands):
             asyncio.gather(self._channel.close(), *(each.close() for each in self._subscriptions))
         )
 
-    async def add_gateway(self, enrolment: Enrolment, *, url: str | None = None) -> None:
-        """Add a store, or replace its record. Only a client that uses HTTPS takes the store's `url`."""
+    async def add_gateway(
+        self, enrolment: Enrolment, *, url: str | None = None, signer: Signer | None = None
+    ) -> None:
+        """Add a store, or replace its record. Only a client that uses HTTPS takes the store's `url`.
+
+        A `signer` takes the place of the client's for this store, as while stores trust different keys.
+        """
         self._require_open()
         gateway = enrolment.gateway
         self._channel.add(gateway, url)
+        self._signers.pop(gateway, None)
+        if signer:
+            self._signers[gateway] = signer
         known, self._gateways[gateway] = self._gateways.get(gateway), enrolment
         if known and known.to_dict() == enrolment.to_dict():
             return
@@ -125,6 +134,7 @@ class AsyncClient(Commands):
     async def remove_gateway(self, gateway: str) -> None:
         """Forget a store, if it is known. Calls that still wait for it return `unknown`."""
         self._require_open()
+        self._signers.pop(gateway, None)
         if self._gateways.pop(gateway, None) is None:
             return
         for exchange in self._exchanges:
@@ -136,7 +146,7 @@ class AsyncClient(Commands):
 
     async def issue_pass(self, gateway: str, door: str, **terms: Unpack[passes.Terms]) -> passes.Pass:
         """Sign a pass. Nothing is sent, so this works while the store or the broker is down."""
-        signer, enrolment = self._require_signer(), self._enrolment(gateway)
+        signer, enrolment = self._signers.get(gateway) or self._require_signer(), self._enrolment(gateway)
         return await asyncio.to_thread(passes.issue_pass, signer, enrolment, door, **terms)
 
     def follow(
@@ -188,6 +198,7 @@ class AsyncClient(Commands):
     ) -> Result:
         self._require_open()
         enrolment = self._enrolment(request.gateway)
+        signer = signer or self._signers.get(request.gateway)
         exchange = Exchange(request, enrolment, None if request.key_set else signer or self._require_signer())
         self._channel.start()
         self._exchanges.add(exchange)

@@ -80,7 +80,7 @@ class AsyncSubscription:
         self._may_inspect, self._find_gaps = may_inspect, find_gaps
         self._taken: Arrival | None = None
         self._changed = asyncio.Event()
-        self._seen: OrderedDict[tuple[str, str | None, int], None] = OrderedDict()
+        self._seen: OrderedDict[tuple[object, ...], None] = OrderedDict()
 
     async def __aenter__(self) -> Self:
         """Waits a few seconds for the broker to grant the subscriptions, and goes on trying after that."""
@@ -256,7 +256,8 @@ class AsyncSubscription:
         message = read(claims, arrival.payload)
         if message.seq is None:
             return message if arrival.kind == Kind.EVENT else None
-        if self._repeated((message.gateway, message.epoch, message.seq)):
+        # After an old image was put back, a store uses a number again for another record.
+        if self._repeated((message.gateway, message.epoch, message.seq, str(claims.get("iat")))):
             return None
         if finding_gaps:
             self._gaps.arrived(message.gateway, message.epoch, message.seq, now)
@@ -281,7 +282,7 @@ class AsyncSubscription:
             )
         )
 
-    def _repeated(self, key: tuple[str, str | None, int]) -> bool:
+    def _repeated(self, key: tuple[object, ...]) -> bool:
         # Not a high-water mark: results and events may overtake each other.
         if key in self._seen:
             return True

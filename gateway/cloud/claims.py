@@ -6,6 +6,8 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from gateway.client import content_hash
+
 Claims = dict[str, Any]
 
 
@@ -26,6 +28,14 @@ def time_of(claims: Mapping[str, Any], received_at: float) -> float:
     signed_at = claims.get("iat")
     trusted = claims.get("clock_trusted") is not False and isinstance(signed_at, int | float)
     return signed_at if trusted and signed_at and 0 < signed_at < received_at else received_at
+
+
+def digest_of(status: Mapping[str, Any]) -> str:
+    """For a release without one, what its status shows of the same."""
+    if digest := text_of(status, "digest"):
+        return digest
+    doors = [(n, d.get("mode") == "lockdown", d.get("schedule_version")) for n, d in doors_of(status).items()]
+    return content_hash([doors, *map(status.get, ("epoch", "key_ids", "keys_version", "config_version"))])
 
 
 def doors_of(status: Mapping[str, Any] | None) -> dict[str, Claims]:

@@ -19,6 +19,7 @@ from gateway.cloud.workers import logging_failures
 log = logging.getLogger(__name__)
 
 LEASE_S, RENEW_S = 5.0, 1.0
+_HEAD_START_S = 15
 # The leader's work. It is given a function by which it says whether it hears the stores.
 Lead = Callable[[Callable[[bool], None]], Coroutine[Any, Any, None]]
 
@@ -27,6 +28,7 @@ class Lease:
     def __init__(self, database: Database, lead: Lead) -> None:
         self._database, self._lead, self._name = database, lead, uuid.uuid4().hex
         self._following = False
+        self._listening_since = 0.0
         self._task: asyncio.Task[None] | None = None
         self._changed = asyncio.Event()
 
@@ -42,16 +44,21 @@ class Lease:
     async def _renew(self) -> None:
         now = time.time()
         free = service.update().where((service.c.leader == self._name) | (service.c.lease_until < now))
+        since = {"listening_since": self._listening_since} if self._following else {}
         held = await self._database.change(
-            free.values(leader=self._name, lease_until=now + LEASE_S, following=self._following)
+            free.values(leader=self._name, lease_until=now + LEASE_S, following=self._following, **since)
         )
         if self._task and (self._task.done() or not held):
             await self._stop()
         if held and not self._task:
             log.info("this process now follows the stores")
+            self._listening_since = now
             self._task = asyncio.create_task(self._lead(self._note_following))
 
     def _note_following(self, following: bool) -> None:
+        # A store that found the broker a moment before we did has been heard again.
+        now = time.time()
+        self._listening_since = max(self._listening_since, now - _HEAD_START_S) if following else now
         self._following = following
         self._changed.set()
 

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from gateway.cloud.commands.wishes import VERSIONS
 from gateway.cloud.database.chat_tables import turns
 from gateway.cloud.database.connection import Database
-from gateway.cloud.database.tables import audit, commands, credentials, deliveries, events, wishes
+from gateway.cloud.database.tables import audit, commands, credentials, deliveries, events, holdings, wishes
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +40,8 @@ async def prune(database: Database, chat_before: float, before: float) -> None:
         ),
     ):
         await _delete(database, table, old)
+    forgotten = holdings.c.item.is_(None) & (sa.func.coalesce(holdings.c.revoked_until, 0) < time.time())
+    await _delete(database, holdings, forgotten)
     undelivered = deliveries.c.created_at < time.time() - DELIVERY_DAYS * 86400
     if count := await _delete(database, deliveries, undelivered):
         log.error(
@@ -48,8 +50,8 @@ async def prune(database: Database, chat_before: float, before: float) -> None:
 
 
 async def _delete(database: Database, table: sa.Table, old: sa.ColumnElement[bool]) -> int:
-    (key,) = table.primary_key
-    some = table.delete().where(key.in_(sa.select(key).where(old).limit(_AT_ONCE)))
+    key = table.primary_key.columns
+    some = table.delete().where(sa.tuple_(*key).in_(sa.select(*key).where(old).limit(_AT_ONCE)))
     total = 0
     while count := await database.change(some):
         total += count

@@ -7,6 +7,7 @@ from functools import partial
 
 from gateway.client import AsyncClient, load_enrolment, load_signer
 from gateway.cloud.access import ApiKeys
+from gateway.cloud.agreement.loop import Agreement
 from gateway.cloud.alerts.alert_state import Conditions
 from gateway.cloud.alerts.outbox import Outbox
 from gateway.cloud.alerts.receivers import AlertReceiver, alert_receivers
@@ -18,7 +19,6 @@ from gateway.cloud.commands.sending import Commands
 from gateway.cloud.commands.wish_sender import WishSender
 from gateway.cloud.config import Config, GatewaySettings
 from gateway.cloud.credentials.issuing import Credentials
-from gateway.cloud.credentials.restoring import Restorer
 from gateway.cloud.database.connection import Database
 from gateway.cloud.history.events import History
 from gateway.cloud.history.following import Follower
@@ -30,7 +30,7 @@ from gateway.cloud.signing_key import SigningKey
 from gateway.cloud.stores.enrolment_files import EnrolmentFiles
 from gateway.cloud.stores.presence import Presence
 from gateway.cloud.stores.records import Stores
-from gateway.cloud.workers import for_each_store, in_background, repeat, run_together, until_stored
+from gateway.cloud.workers import for_each_store, in_background, repeat, run_together
 from gateway.common.files import read_secret
 from gateway.errors import UserError
 
@@ -48,7 +48,9 @@ class Service:
         )
         self.metrics = Metrics(database)
         self.api_keys = ApiKeys(database)
-        self.stores = Stores(database, client, None if config.gateways.has_broker else config.gateways.url)
+        self.stores = Stores(
+            database, client, key, None if config.gateways.has_broker else config.gateways.url
+        )
         self.presence = Presence(config, database, client)
         self.commands = Commands(database, client, self.stores, self.presence)
         self.sender = WishSender(database, client, self.stores, self.presence, self.commands, key)
@@ -57,7 +59,9 @@ class Service:
         repeat_after_s = config.fleet.repeat_after_s if config.has_fleet else 0
         self.conditions = Conditions(outbox, config.fleet.failed_openings, repeat_after_s)
         self.history = History(database, outbox, self.conditions)
-        self.restorer = Restorer(database, client, self.presence, key, outbox)
+        self.agreement = Agreement(
+            database, client, self.stores, self.presence, self.sender, key, outbox, self.conditions
+        )
 
     async def lead(self, on_connection_change: Callable[[bool], None]) -> None:
         """The work that one process does for all."""
@@ -76,10 +80,9 @@ class Service:
         await run_together(
             follower.run(),
             repeat(self._prune, _PRUNE_EVERY_S),
-            until_stored(self.restorer.move_to_new_key),
             for_each_store(self.commands.stores_to_settle, self.commands.settle_next),
             for_each_store(self.sender.stores_with_wishes, self.sender.send_next),
-            for_each_store(self.restorer.stores_with_passes_to_reissue, self.restorer.reissue_passes),
+            for_each_store(self.agreement.stores_to_check, self.agreement.check),
             *(each.deliver(self.database, self.key) for each in self.webhooks),
             *(each.run() for each in senders),
             repeat(Timers(self.database, self.history.write, self.conditions).check),
@@ -148,6 +151,7 @@ async def running(config: Config) -> AsyncIterator[Service]:
             lease.keep(),
             repeat(service.stores.load_changes),
             repeat(files.load, READ_FILES_EVERY_S),
+            repeat(service.stores.load_keys, READ_FILES_EVERY_S),
         ):
             await stack.enter_async_context(in_background(work))
         yield service

@@ -5,6 +5,7 @@ Whoever has the signing key can open the doors anyway, so a second secret would 
 
 import base64
 import logging
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,8 @@ from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
-from gateway.client import load_signer
-from gateway.cloud.config import Config
+from gateway.client import PrivateKey, load_signer
+from gateway.cloud.config import Config, GatewaySettings
 from gateway.common.files import read_json
 from gateway.errors import UserError
 
@@ -36,16 +37,50 @@ _FLEET_NEEDS = _CHAT_NEEDS | {
 }
 
 
+class OwnKey:
+    """One of the service's keys. A key from a file knows its own rights."""
+
+    def __init__(self, path: Path) -> None:
+        self.signer = read_json(path, PrivateKey.from_jwk)
+        public = self.signer.public()
+        self.public, self.kid, self.x, self.allows = public, public.kid, public.x, public.allows
+
+
+def earlier_key_file(settings: GatewaySettings) -> Path:
+    """Where the key before the present one is, or would be."""
+    return settings.earlier_signing_key or Path(f"{settings.signing_key}.earlier")
+
+
 class SigningKey:
-    """Raises UserError."""
+    """The present key, and while stores change over, the earlier one. Raises UserError."""
 
     def __init__(self, config: Config) -> None:
-        settings = config.gateways
-        signer: Any = load_signer(settings.signing_key)  # A key from a file knows its own rights.
-        self.signer, self.rights = signer, signer.public()
-        paths = [path for path in (settings.signing_key, settings.earlier_signing_key) if path]
-        self._cipher = MultiFernet([_derive(path, may_set_keys=not config.has_fleet) for path in paths])
+        self._config = config
         self._needs = _FLEET_NEEDS if config.has_fleet else _CHAT_NEEDS
+        self.keys: list[OwnKey] = []
+        self.load()
+
+    def load(self) -> bool:
+        """Returns whether the files hold other keys than before."""
+        settings, earlier = self._config.gateways, earlier_key_file(self._config.gateways)
+        paths = [
+            settings.signing_key,
+            *([earlier] if settings.earlier_signing_key or earlier.exists() else []),
+        ]
+        keys = list(map(OwnKey, paths))
+        if [each.x for each in keys] == self.materials:
+            return False
+        self._cipher = MultiFernet([_derive(path, may_set_keys=not self._config.has_fleet) for path in paths])
+        self.keys, self.rights = keys, keys[0].public
+        return True
+
+    @property
+    def materials(self) -> list[str]:
+        return [each.x for each in self.keys]
+
+    def for_store(self, key_ids: Collection[str] | None) -> OwnKey:
+        """The newest that the store trusts."""
+        return next((each for each in self.keys if each.kid in (key_ids or ())), self.keys[0])
 
     def log_limits(self) -> None:
         for action, effect in self._needs.items():
@@ -54,7 +89,7 @@ class SigningKey:
 
     @property
     def id(self) -> str:
-        return str(self.signer.kid)
+        return self.keys[0].kid
 
     def encrypt(self, text: str) -> str:
         return self._cipher.encrypt(text.encode()).decode()

@@ -18,6 +18,11 @@ def bucket_of(credential: str) -> int:
     return int.from_bytes(hashlib.sha256(credential.encode()).digest()[:2]) % BUCKETS
 
 
+def content_hash(value: object) -> str:
+    """Of any JSON, such as a schedule's hours."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()[:16]
+
+
 def fingerprint(item: Mapping[str, Any]) -> int:
     """Of an item of the report `holdings`. The count of uses is left out, so an opening changes no sum."""
     listed = [

@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, Self, cast
 
 from joserfc.errors import JoseError
@@ -58,6 +59,11 @@ class PublicKey(_Key):
     def thumbprint(self) -> str:
         """RFC 7638. It stands for the key's material, whatever its name."""
         return self._key.thumbprint()
+
+    @cached_property
+    def x(self) -> str:
+        """A store keeps this with what the key signed."""
+        return str(self.to_jwk()["x"])
 
     def rights(self) -> dict[str, list[str]]:
         return _rights(sorted(self.actions), self.doors)

@@ -174,7 +174,7 @@ async def test_only_faults_in_a_row_are_repeated_failed_openings(rig, either_dat
     jammed = "lock_did_not_release"
     assert await openings(jammed, jammed, None, jammed, "lockdown", "expired", jammed) == []
     assert "It may be jammed" in (await openings(jammed, jammed))[0]
-    assert (await rig.get("/v1/gateways/store-1"))["attention"] == ["openings_fail"]
+    assert (await rig.get("/v1/gateways/store-1"))["attention"] == ["openings_fail", "upgrade"]
     assert (await openings(None, None))[1:] == ['store-1: The door "front" opens again.']
 
 
@@ -189,7 +189,7 @@ async def test_a_misspelt_door_raises_no_alert_that_could_never_clear(rig):
 
     store.answer.clear()
     await rig.open()
-    await rig.shows("/v1/gateways/store-1", attention=[])
+    await rig.shows("/v1/gateways/store-1", attention=["upgrade"])
 
 
 async def test_alerts_wait_in_order_for_their_receiver_and_many_share_a_message(rig):

@@ -13,7 +13,7 @@ from tests.support.programs import ROOT
 
 OPEN_TO_ALL = {"get /healthz"}
 FOR_ADMINS = {"add_gateway", "remove_gateway", "set_schedule", "configure"}
-FOR_ADMINS |= {"add_key", "list_keys", "withdraw_key", "list_audit_records"}
+FOR_ADMINS |= {"add_key", "list_keys", "withdraw_key", "list_audit_records", "put_key_set", "get_key_set"}
 
 
 def operations(document):
@@ -205,18 +205,18 @@ async def test_stores_that_need_attention_come_first_and_can_be_searched(rig, ei
     ranked = await rig.items("/v1/gateways", order="attention", limit=2)
     assert [each["attention"] for each in ranked] == [
         ["offline"],
-        ["alarm"],
-        ["lockdown"],
+        ["alarm", "upgrade"],
+        ["lockdown", "upgrade"],
         ["never_seen"],
-        [],
+        ["upgrade"],
     ]
     assert [each["gateway"] for each in await rig.items("/v1/gateways", limit=2)] == list(stores)
-    for query in ({"q": "徐汇"}, {"q": "%"}, {"q": "CALM"}, {"attention": False}):
+    for query in ({"q": "徐汇"}, {"q": "%"}, {"q": "CALM"}):
         assert [each["gateway"] for each in await rig.items("/v1/gateways", **query)] == ["a-calm"]
 
     stores["a-calm"].doors["front"]["mode"] = "hold_open"
     stores["a-calm"].send_status()
-    await rig.shows("/v1/gateways/a-calm", attention=["hold_open"])
+    await rig.shows("/v1/gateways/a-calm", attention=["hold_open", "upgrade"])
 
     assert (await rig.post("/v1/gateways", stores["a-calm"].enrolment)).json()["name"] == "100% 徐汇店"
     assert (await rig.http.delete("/v1/gateways/a-calm")).status_code == 204

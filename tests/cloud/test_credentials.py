@@ -1,7 +1,7 @@
 import time
 
 from gateway.protocol.passes import verify_pass
-from tests.cloud.rig import eventually, new_key
+from tests.cloud.rig import new_key
 from tests.cloud.test_wishes import HOURS, STORE, acted, come_back, offline
 from tests.support.waiting import until
 
@@ -69,62 +69,6 @@ async def test_an_offline_store_gets_revocations_first_and_no_grant_that_was_rev
     assert acted(store) == [("revoke", "front"), ("grant", "front")]
 
 
-async def test_a_replaced_pi_gets_everything_back(rig, either_database, request):
-    store = await rig.add_store(doors=("front", "back"))
-    pin, spent = await grant(rig, uses=3), await grant(rig, uses=1)
-    await grant(rig, valid_until=time.time() - 1)
-    a_pass, revoked = await issue(rig, uses=2), await issue(rig)
-    await rig.http.delete(path(revoked))
-    await rig.post(f"{STORE}/configure", {"settings": {"doors": {"front": {"pulse_s": 5}}}})
-    await rig.post(f"{STORE}/doors/front/set_schedule", {"hours": HOURS})
-    await rig.post(f"{STORE}/doors/back/lockdown")
-    for used, outcome in [(pin, "confirmed"), (pin, "failed"), (spent, "unknown"), (a_pass, "confirmed")]:
-        store.event("presented", door="front", credential=used["credential"], outcome=outcome)
-    store.send_status()
-    await rig.has_events(len(store.records))
-    await rig.shows(STORE, attention=["lockdown"])
-
-    request.getfixturevalue("short_lives")
-    store.lose_journal()
-    store.began_at = time.time() + 3600  # as while it waits after a loss
-    store.answer["lockdown"] = {"outcome": "failed", "reason": "busy"}
-    store.send_status()
-    await rig.shows(path(pin), state="pending")
-    late_pass = await issue(rig)
-    assert reissued(rig) == []
-    store.began_at, store.answer = time.time() - 1, {}
-
-    async def all_sent():
-        return not await rig.items("/v1/wishes", state="pending")
-
-    await eventually(all_sent, timeout=40)
-    actions = [action for action, _ in acted(store)]
-    assert sorted(actions) == ["configure", "grant", "lockdown", "revoke", "set_schedule"]
-    assert actions.index("revoke") < actions.index("grant")
-    assert store.grants == {pin["credential"]: (pin["code"], 2)}
-    assert store.doors["back"]["mode"] == "lockdown"
-    await until(lambda: len(reissued(rig)) == 2)
-    new = {
-        each["credential"]: verify_pass(each["token"].encode(), "store-1", rig.network.trusted)[0]
-        for each in reissued(rig)
-    }
-    assert new.keys() == {a_pass["credential"], late_pass["credential"]}
-    assert new[a_pass["credential"]]["uses"] == 1
-
-
-async def test_a_pass_from_before_the_store_was_installed_is_issued_again(rig):
-    installed, later = rig.network.add("store-0"), rig.network.add("store-1")
-    for store in (installed, later):
-        await rig.post("/v1/gateways", store.enrolment)
-    passes = [await issue(rig, gateway=store.name) for store in (installed, later)]
-    later.began_at = time.time()
-    for store in (installed, later):
-        store.send_status()
-    await until(lambda: reissued(rig) and installed.records)
-    await rig.all_alerts()
-    assert [each["credential"] for each in reissued(rig)] == [passes[1]["credential"]]
-
-
 async def test_a_new_signing_key_signs_everything_again(rig):
     store = await rig.add_store()
     pin = await grant(rig)
@@ -135,11 +79,13 @@ async def test_a_new_signing_key_signs_everything_again(rig):
     rig.network.trusted = {"fleet-2": rig.key.public()}
 
     await rig.restart()  # The operator forgot earlier_signing_key, which must lose nothing.
+    store.send_status()
     await until(lambda: reissued(rig) and store.acted)
     verify_pass(reissued(rig)[0]["token"].encode(), "store-1", rig.network.trusted)
     rig.gateways["earlier_signing_key"] = "fleet-1.jwk"
     store.grants.clear()
     await rig.restart()
+    store.send_status()
     await until(lambda: store.grants)
     assert store.grants == {pin["credential"]: (pin["code"], None)}
     assert acted(store) == [("set_schedule", "front"), ("grant", "front")]

@@ -64,7 +64,7 @@ async def test_only_the_newest_wish_reaches_a_store_that_was_offline(rig, either
     await rig.shows(removal, state="stored")
     await until(lambda: len(store.acted) == 2)
     assert (await rig.get(older))["state"] == "replaced"
-    settings, schedule = store.acted
+    schedule, settings = store.acted
     assert (settings["settings"], settings["config_version"]) == ({}, 9)
     assert (schedule["hours"], schedule["schedule_version"]) == (None, 2)
 

@@ -15,7 +15,14 @@ from typing import Annotated, Literal
 
 import typer
 
-from gateway.cli.cloud.options import FLEET_MODULES, ConfigFile, load_config, require_extra, with_database
+from gateway.cli.cloud.options import (
+    FLEET_MODULES,
+    ConfigFile,
+    load_config,
+    local_caller,
+    require_extra,
+    with_database,
+)
 from gateway.cli.options import JsonOption
 from gateway.common.new_files import create_file
 from gateway.errors import UserError
@@ -187,8 +194,3 @@ def send_test_alerts(context: typer.Context, config: ConfigFile = None) -> None:
         typer.echo(f"{receiver.place}: {f'FAILED: {refusal}' if refusal else 'sent'}")
         failed |= bool(refusal)
     raise typer.Exit(int(failed))
-
-
-def local_caller() -> str:
-    """For the audit table. No API key can have this name."""
-    return f"(command line: {os.environ.get('SUDO_USER') or os.environ.get('USER') or os.getuid()})"

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 import typer
 
 from gateway.cli.cloud import fleet
-from gateway.cli.cloud.fleet import local_caller
-from gateway.cli.cloud.options import ConfigFile, load_config, with_database
+from gateway.cli.cloud.options import ConfigFile, load_config, local_caller, with_database
 from gateway.cli.options import JsonOption
 
 if TYPE_CHECKING:

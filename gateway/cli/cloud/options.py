@@ -94,3 +94,8 @@ def with_database(config: "Config", work: Callable[["Database"], Awaitable[T]]) 
         return asyncio.run(run())
     except Problem as problem:
         raise UserError(problem.detail) from None
+
+
+def local_caller() -> str:
+    """For the audit table. No API key can have this name."""
+    return f"(command line: {os.environ.get('SUDO_USER') or os.environ.get('USER') or os.getuid()})"

@@ -186,6 +186,13 @@ ALERTS = {
         ),
         ("Find them in the console, and issue new ones.", "请在控制台找到它们，并重新发放。"),
     ),
+    "not_restored": Sentences(
+        (
+            "The store has lost a lockdown, a schedule or its settings, and refuses to take them back.",
+            "门店丢失了封锁状态、常开时段或设置，并且拒绝恢复。",
+        ),
+        _CONSOLE,
+    ),
     "not_answering": Sentences(
         ("The store is online, but does not carry out commands.", "门店在线，但不执行指令。"),
         _CONSOLE,
@@ -237,6 +244,7 @@ CAUSES: dict[str, tuple[Pair, Pair]] = {
     ),
     "journal": (("Its journal fails, or was just lost.", "它的记录无法写入，或刚刚丢失。"), _CARD),
     "lockdown": (("It lacks a lockdown.", "封锁尚未在门店生效。"), _CAMERA),
+    "resume": (("A lockdown or a hold has not ended yet.", "封锁或常开尚未解除。"), _CONSOLE),
     "revocations": (
         ("A revoked PIN, card or pass may still open.", "已撤销的密码、卡或通行码可能仍能开门。"),
         _CONSOLE,

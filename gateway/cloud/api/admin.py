@@ -9,6 +9,9 @@ from pydantic import BaseModel, Field
 from gateway import __version__
 from gateway.cloud import audit
 from gateway.cloud.access import ApiKey, Caller, Role
+from gateway.cloud.agreement import keys
+from gateway.cloud.agreement.keys import StoredKeySet
+from gateway.cloud.api.bodies import Body
 from gateway.cloud.api.callers import Admin, Service, Viewer
 from gateway.cloud.audit import AuditQuery, AuditRecord
 from gateway.cloud.paging import Name, Page, Paging
@@ -24,6 +27,10 @@ class KeyRequest(BaseModel):
 
 class NewKey(KeyRequest):
     key: str = Field(description="It is shown only this once")
+
+
+class KeySetRequest(Body):
+    token: str = Field(max_length=8192, description="What `door-gateway keys sign-set` prints")
 
 
 class Health(BaseModel):
@@ -52,6 +59,18 @@ async def list_keys(paging: Annotated[Paging, Query()], _: Admin, fleet: Service
 async def withdraw_key(name: Name, caller: Admin, fleet: Service) -> None:
     """It stops working at once, in every process."""
     await fleet.api_keys.withdraw(caller.name, name)
+
+
+@router.put("/v1/key-set")
+async def put_key_set(body: KeySetRequest, caller: Admin, fleet: Service) -> StoredKeySet:
+    """Store the keys that every store should trust. The service delivers them whenever a store is behind."""
+    await fleet.database.run(lambda connection: keys.store(connection, caller.name, body.token, fleet.key))
+    return await fleet.database.read(keys.view)
+
+
+@router.get("/v1/key-set")
+async def get_key_set(_: Admin, fleet: Service) -> StoredKeySet:
+    return await fleet.database.read(keys.view)
 
 
 @router.get("/v1/audit")

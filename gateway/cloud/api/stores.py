@@ -56,9 +56,9 @@ async def get_gateway(gateway: Name, _: Viewer, fleet: Service) -> Store:
 
 
 @router.delete("/{gateway}", status_code=204)
-async def remove_gateway(gateway: Name, caller: Admin, fleet: Service) -> None:
-    """Forget a store, with its credentials and wishes. The store is not told, so revoke credentials first."""
-    await fleet.stores.remove(caller.name, gateway)
+async def remove_gateway(gateway: Name, caller: Admin, fleet: Service, force: bool = False) -> None:
+    """Forget a store. It is not told, so with live credentials this needs `force`."""
+    await fleet.stores.remove(caller.name, gateway, force=force)
 
 
 @router.post("/{gateway}/inspect", responses=OUTCOMES, response_model_exclude_unset=True)

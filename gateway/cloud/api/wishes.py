@@ -116,7 +116,7 @@ async def set_schedule(
 async def configure(
     gateway: Name, body: SettingsRequest, caller: Admin, fleet: Service, response: Response
 ) -> WishWithResult:
-    """Replace all of the store's remote settings. The service chooses the version."""
+    """Replace the remote settings. Another sender's value stays unless it is named; null removes it."""
     return await _wish(fleet, response, caller, gateway, None, "configure", body)
 
 

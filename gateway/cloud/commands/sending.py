@@ -18,8 +18,9 @@ from gateway.cloud import audit
 from gateway.cloud.access import Caller
 from gateway.cloud.claims import Claims, claims_of
 from gateway.cloud.database.connection import Database
-from gateway.cloud.database.tables import Row, commands, insert
+from gateway.cloud.database.tables import Row, commands, gateways, insert
 from gateway.cloud.problems import as_invalid_request, key_reused, not_found
+from gateway.cloud.stores.holdings import check_soon
 from gateway.cloud.stores.presence import Presence
 from gateway.cloud.stores.records import REVISION, Stores, revision_of
 
@@ -91,6 +92,11 @@ def store_answer(connection: sa.Connection, result: Result) -> None:
     elif connection.scalar(sa.select(commands.c.outcome).where(*unsettled)) == "confirmed":
         del answer["token"], answer["outcome"]
     connection.execute(commands.update().where(*unsettled), answer)
+
+
+def note_unanswered(connection: sa.Connection, gateway: str) -> None:
+    """The check finds out whether the store is gone, or hears us and does not answer."""
+    check_soon(connection, gateway, unanswered_at=sa.func.coalesce(gateways.c.unanswered_at, time.time()))
 
 
 def answer_of(command: Row) -> Claims | None:
@@ -258,6 +264,8 @@ class Commands:
         def store(connection: sa.Connection) -> None:
             if result.token:
                 store_answer(connection, result)
+            else:
+                note_unanswered(connection, command.gateway)
             unsettled = commands.update().where(
                 commands.c.id == command.id, commands.c.settle_at.is_not(None)
             )

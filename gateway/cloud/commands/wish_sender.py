@@ -5,9 +5,10 @@ nothing. A wish has one command at a time. A new one is made only after the last
 """
 
 import asyncio
+import contextlib
 import logging
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterator
 from typing import Any
 
 import sqlalchemy as sa
@@ -16,12 +17,14 @@ from gateway.client import AsyncClient, Result
 from gateway.cloud import audit
 from gateway.cloud.claims import claims_of
 from gateway.cloud.commands import wishes
-from gateway.cloud.commands.sending import UNSETTLED, Commands, new_command
-from gateway.cloud.commands.wishes import REISSUE, VERSIONS, WishWithResult
+from gateway.cloud.commands.endings import credential_of, finish
+from gateway.cloud.commands.sending import UNSETTLED, Commands, new_command, note_unanswered
+from gateway.cloud.commands.wishes import VERSIONS, WishWithResult
 from gateway.cloud.database.connection import Database
-from gateway.cloud.database.tables import Row, commands, credentials
+from gateway.cloud.database.tables import Row, commands
 from gateway.cloud.database.tables import wishes as table
 from gateway.cloud.signing_key import SigningKey
+from gateway.cloud.stores import holdings
 from gateway.cloud.stores.presence import Presence
 from gateway.cloud.stores.records import Stores, lock_store, require_door
 from gateway.cloud.workers import logging_failures
@@ -39,8 +42,17 @@ _PASSING = {
     "device_unreachable",
     "undecryptable",
 }
+_BY_URGENCY = ("lockdown", "revoke", "resume", "set_schedule", "configure", "grant")
 _LOOK_AGAIN_S, _LONGEST_PAUSE_S = 1, 300
 ANSWER_WITHIN_S = 5
+_LATE_S = 10
+_FIRST_DUE = (
+    sa.select(table.c.id)
+    .filter_by(gateway=sa.bindparam("store"), state="pending", action=sa.bindparam("action"))
+    .where(table.c.due_at <= sa.bindparam("now"))
+    .order_by(table.c.id)
+    .limit(1)
+)
 
 
 class WishSender:
@@ -56,6 +68,7 @@ class WishSender:
         self._database, self._client, self._stores = database, client, stores
         self._presence, self._commands, self._key = presence, commands, key
         self._sending: set[asyncio.Task[None]] = set()
+        self._being_checked: set[str] = set()
 
     async def wish(
         self, caller: str, gateway: str, action: str, door: str | None, content: dict[str, Any]
@@ -92,17 +105,28 @@ class WishSender:
             task.cancel()
 
     async def stores_with_wishes(self) -> list[str]:
-        due = sa.select(table.c.gateway).where(table.c.due_at <= time.time(), table.c.action != REISSUE)
+        due = sa.select(table.c.gateway).where(table.c.due_at <= time.time())
         return await self._presence.that_may_answer(due)
+
+    @contextlib.contextmanager
+    def holding_back_grants(self, gateway: str) -> Iterator[None]:
+        """While a store is being checked, lost revocations may still turn up, and they go first."""
+        self._being_checked.add(gateway)
+        try:
+            yield
+        finally:
+            self._being_checked.discard(gateway)
 
     async def send_next(self, gateway: str) -> bool:
         """Returns whether more may be due."""
-        due = sa.select(table.c.id).where(
-            table.c.gateway == gateway, table.c.due_at <= time.time(), table.c.action != REISSUE
-        )
-        urgency = sa.case({"lockdown": 0, "revoke": 1, "resume": 2}, value=table.c.action, else_=3)
-        rows = await self._database.select(due.order_by(urgency, table.c.due_at).limit(1))
-        return bool(rows) and await self._advance(gateway, rows[0].id)
+        actions = _BY_URGENCY[:-1] if gateway in self._being_checked else _BY_URGENCY
+
+        def find(connection: sa.Connection) -> int | None:
+            asked = ({"store": gateway, "action": each, "now": time.time()} for each in actions)
+            return next(filter(None, (connection.scalar(_FIRST_DUE, each) for each in asked)), None)
+
+        wish_id = await self._database.read(find)
+        return wish_id is not None and await self._advance(gateway, wish_id)
 
     async def _advance(self, gateway: str, wish_id: int) -> bool:
         """Goes as far as it can now. Returns False if the store did not answer."""
@@ -113,25 +137,32 @@ class WishSender:
                 await self._give_up(ready[0], str(error))
                 break
             if result.token is None:
+                await self._database.run(lambda each: note_unanswered(each, gateway))
                 return False
             await self._commands.keep(result)
+            if result.outcome != "confirmed":
+                await self._database.run(lambda each: holdings.check_soon(each, gateway, _LATE_S))
         return True
 
     def _step(
         self, connection: sa.Connection, gateway: str, wish_id: int
     ) -> tuple[Row, Row, Row | None] | None:
         """Returns the wish, a new command and the wish's credential, if something is to be sent now."""
-        lock_store(connection, gateway)
+        store = lock_store(connection, gateway)
+        signer = self._key.for_store(store.key_ids)
         wish = connection.execute(table.select().filter_by(id=wish_id, state="pending")).first()
-        if wish is None or not _needs_a_command(connection, wish):
+        if wish is None or not _needs_a_command(connection, store, wish, self._key):
+            return None
+        if why := signer.public.refusal(wish.action, wish.door):
+            finish(connection, store, wish, "not_permitted", why)
             return None
         if _must_wait(connection, wish):
             postpone(connection, wish, _LOOK_AGAIN_S)
             return None
-        credential = connection.execute(credentials.select().filter_by(credential=wish.credential)).first()
+        credential = credential_of(connection, wish)
         if wish.action == "grant" and not (credential and self._key.decrypt(credential.secret)):
             detail = "the code was encrypted under another signing key; name that as earlier_signing_key"
-            finish(connection, wish, "code_unreadable", detail)
+            finish(connection, store, wish, "code_unreadable", detail)
             return None
         echoed = {VERSIONS[wish.action]: wish.version} if wish.action in VERSIONS else {}
         echoed |= {"credential": wish.credential} if wish.credential else {}
@@ -143,7 +174,7 @@ class WishSender:
             wish,
             _LOOK_AGAIN_S,
             command_id=command.id,
-            key_id=self._key.id,
+            key_id=signer.kid,
             attempts=wish.attempts + 1,
             must_repeat=wish.action == "lockdown" and _may_still_act(connection, wish, "resume"),
         )
@@ -155,9 +186,9 @@ class WishSender:
         named |= command.arguments
         match wish.action:
             case "lockdown":
-                return client.lockdown(gateway, door, **named)
+                return client.lockdown(gateway, door, lockdown_id=wishes.lockdown_id(wish), **named)
             case "resume":
-                return client.resume(gateway, door, **named)
+                return client.resume(gateway, door, ends=wish.ends, **named)
             case "revoke":
                 return client.revoke(gateway, door, **named)
             case "set_schedule":
@@ -171,11 +202,11 @@ class WishSender:
 
     async def _give_up(self, wish: Row, detail: str) -> None:
         def store(connection: sa.Connection) -> None:
-            lock_store(connection, wish.gateway)
+            store = lock_store(connection, wish.gateway)
             latest = connection.execute(table.select().filter_by(id=wish.id)).one()
             connection.execute(commands.delete().filter_by(id=latest.command_id))
             if latest.state == "pending":
-                finish(connection, latest, "not_sent", detail)
+                finish(connection, store, latest, "not_sent", detail)
 
         await self._database.run(store)
 
@@ -184,45 +215,24 @@ def postpone(connection: sa.Connection, wish: Row, pause_s: float, **changes: ob
     connection.execute(table.update().filter_by(id=wish.id).values(due_at=time.time() + pause_s, **changes))
 
 
-def finish(
-    connection: sa.Connection, wish: Row, reason: str | None = None, detail: str | None = None
-) -> None:
-    """Without a reason, the store has confirmed it."""
-    state, now = "failed" if reason else "stored", time.time()
-    ended = {"reason": reason, "changed_at": now}
-    connection.execute(
-        table.update().filter_by(id=wish.id).values(state=state, detail=detail, due_at=None, **ended)
-    )
-    if reason:
-        log.warning("%s: %s was refused (%s: %s)", wish.gateway, wish.action, reason, detail)
-    else:
-        wishes.replace_earlier(connection, wish, "stored")
-    credential = credentials.update().filter_by(credential=wish.credential)
-    if wish.action == "grant":
-        connection.execute(credential.filter_by(state="pending").values(state=state, **ended))
-    elif wish.action == "revoke":
-        # A credential whose revocation was refused still opens the door, so it must not look `failed`.
-        state = "revoking" if reason else "revoked"
-        connection.execute(credential.filter_by(state="revoking").values(state=state, **ended))
-
-
-def _needs_a_command(connection: sa.Connection, wish: Row) -> bool:
+def _needs_a_command(connection: sa.Connection, store: Row, wish: Row, key: SigningKey) -> bool:
     """Otherwise it has finished the wish, or postponed it."""
     latest = sa.select(commands, UNSETTLED.label("unsettled")).where(commands.c.id == wish.command_id)
     if (command := connection.execute(latest).first()) is None:
         return True
     answer = claims_of(command.token) if command.settle_at is None else {}
     outcome, reason = answer.get("outcome"), answer.get("reason")
-    # A credential's id is ours alone. So this is the same grant, sent before with more uses left.
-    if outcome == "confirmed" or reason == "credential_exists":
+    # Unless the store is known to hold another, this is the same grant, sent before with more uses left.
+    known = reason == "credential_exists" and holdings.one(connection, store.id, (wish.credential, wish.door))
+    if outcome == "confirmed" or (reason == "credential_exists" and not (known and known.item)):
         if not wish.must_repeat:
-            finish(connection, wish)
+            finish(connection, store, wish, key_x=key.for_store([wish.key_id]).x)
         elif _may_still_act(connection, wish, "resume"):
             postpone(connection, wish, _LOOK_AGAIN_S)
         else:
             return True
     elif outcome == "failed" and reason not in _PASSING:
-        finish(connection, wish, reason, answer.get("detail"))
+        finish(connection, store, wish, reason, answer.get("detail"))
     elif command.unsettled:
         postpone(connection, wish, _LOOK_AGAIN_S)
     elif (pause_s := command.created_at + _pause_s(wish) - time.time()) > 0:

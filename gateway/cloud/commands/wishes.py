@@ -5,12 +5,15 @@ locked by `lock_store`.
 """
 
 import time
+from collections.abc import Collection, Sequence
 from typing import Any, Literal
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
+from gateway.client import UNNAMED_LOCKDOWN, content_hash
 from gateway.cloud.claims import doors_of
+from gateway.cloud.commands import settings
 from gateway.cloud.commands.sending import CommandResult, view_stored
 from gateway.cloud.database.connection import Database
 from gateway.cloud.database.tables import Row, commands, wishes
@@ -23,9 +26,10 @@ State = Literal["pending", "stored", "failed", "replaced"]
 MODES = ("lockdown", "resume")
 # The claim that carries each action's version.
 VERSIONS = {"set_schedule": "schedule_version", "configure": "config_version"}
-# Not an action of the protocol: the service itself signs a store's passes again.
-REISSUE = "reissue_passes"
-SERVICE = "(service)"
+SERVICE, ANOTHER_SENDER = "(service)", "(another sender)"
+OWN_LOCKDOWN = "fleet."
+# More ids would not fit in a command.
+_MOST_ENDS = 300
 # The process that took the request sends it first, so that it can answer with the result.
 _HEAD_START_S = 1
 
@@ -42,6 +46,7 @@ class Wish(BaseModel):
     reason: str | None
     detail: str | None
     caller: str
+    made_here: bool = Field(description="False if the store had it from another sender")
     created_at: float
     changed_at: float
     command_id: str | None = Field(description="The latest command that was sent for it")
@@ -67,12 +72,24 @@ def add(
     *,
     credential: str | None = None,
     content: dict[str, Any] | None = None,
+    ends: list[str] | None = None,
 ) -> int:
     """Replaces the pending wishes that it overrules, and returns its id."""
     if action == "lockdown" and door is not None:
         _exclude_from_resume(connection, store, door)
-    now = time.time()
+    now, theirs = time.time(), None
+    if action == "configure" and content:
+        before = connection.scalar(
+            _newest(store.id, action, ("pending", "stored")).with_only_columns(wishes.c.theirs)
+        )
+        whole, theirs = settings.merged(content["settings"], before)
+        content = {"settings": whole}
     row = {
+        "ends": (_known_lockdowns(connection, store) if ends is None else ends)
+        if action == "resume"
+        else None,
+        "theirs": theirs,
+        "is_restoring": caller == SERVICE,
         "gateway": store.id,
         "action": action,
         "door": door,
@@ -90,11 +107,67 @@ def add(
     return int(wish.id)
 
 
+def add_again(
+    connection: sa.Connection, gateway: str, subjects: Sequence[tuple[str, str | None, str]]
+) -> None:
+    """For grants and revocations that a store has lost, each as its action, door and credential."""
+    now = time.time()
+    same = {"gateway": gateway, "content": {}, "state": "pending", "caller": SERVICE, "is_restoring": True}
+    same |= dict.fromkeys(("due_at", "created_at", "changed_at"), now)
+    if rows := [same | dict(zip(("action", "door", "credential"), each, strict=True)) for each in subjects]:
+        connection.execute(wishes.insert(), rows)
+
+
+def adopt(
+    connection: sa.Connection,
+    gateway: str,
+    action: str,
+    door: str | None,
+    content: dict[str, Any],
+    **more: Any,
+) -> None:
+    """Lists what another sender has made."""
+    row: dict[str, Any] = {
+        "gateway": gateway,
+        "action": action,
+        "door": door,
+        "content": content,
+        "state": "stored",
+    }
+    row |= {
+        "caller": ANOTHER_SENDER,
+        "made_here": False,
+        **dict.fromkeys(("created_at", "changed_at"), time.time()),
+    }
+    replace_earlier(
+        connection, connection.execute(wishes.insert().returning(wishes), row | more).one(), "stored"
+    )
+
+
+def lockdown_id(wish: Row) -> str:
+    """A restored database uses a wish's number again, but not its time."""
+    return OWN_LOCKDOWN + content_hash([wish.id, wish.created_at])[:10]
+
+
+def pending_for(
+    connection: sa.Connection, gateway: str, credentials: Collection[str]
+) -> set[tuple[str, str | None, str]]:
+    found = connection.execute(wishes.select().where(wishes.c.credential.in_(credentials)))
+    return {(w.action, w.door, w.credential) for w in found if (w.gateway, w.state) == (gateway, "pending")}
+
+
 def replace_earlier(connection: sa.Connection, wish: Row, state: State) -> None:
     """Marks the wishes in that state that this one overrules entirely."""
     same = [wishes.c.gateway == wish.gateway, wishes.c.state == state, wishes.c.id < wish.id]
     if wish.credential:
-        same.append(wishes.c.credential == wish.credential)
+        # With the store among the conditions, SQLite would go through all of that store's wishes.
+        found = connection.execute(wishes.select().filter_by(credential=wish.credential))
+        subject = wish.gateway, wish.door, state
+        if not (
+            earlier := [w.id for w in found if (w.gateway, w.door, w.state) == subject and w.id < wish.id]
+        ):
+            return
+        same = [wishes.c.id.in_(earlier)]
     else:
         same.append(wishes.c.action.in_(MODES if wish.action in MODES else [wish.action]))
         if wish.door is not None:
@@ -131,6 +204,21 @@ async def search(database: Database, query: WishQuery) -> Page[Wish]:
     return await page_by_id(database, wishes, statement, query, lambda row: Wish(**row._mapping))
 
 
+def _newest(gateway: str, action: str, states: Collection[str]) -> sa.Select[*tuple[Any, ...]]:
+    some = wishes.select().filter_by(gateway=gateway, action=action).where(wishes.c.state.in_(states))
+    return some.order_by(wishes.c.id.desc())
+
+
+def _known_lockdowns(connection: sa.Connection, store: Row) -> list[str] | None:
+    """Our own count even if the store has yet to get them."""
+    ours = connection.execute(_newest(store.id, "lockdown", ("pending", "replaced")).limit(20))
+    known = {name for name, doors in (store.lockdowns or {}).items() if doors}
+    known |= {*map(lockdown_id, ours), *((store.status or {}).get("lockdowns") or ())}
+    if store.in_lockdown and not store.has_digest:
+        known.add(UNNAMED_LOCKDOWN)
+    return sorted(known) if len(known) <= _MOST_ENDS else None
+
+
 def _next_version(connection: sa.Connection, store: Row, action: str, door: str | None) -> int:
     """Somebody may have set a higher one without this service, which the store's status then shows."""
     ours = connection.scalar(
@@ -146,4 +234,12 @@ def _exclude_from_resume(connection: sa.Connection, store: Row, door: str) -> No
     for resume in connection.execute(replaced).all():
         for other in door_names(store):
             if other != door:
-                add(connection, store, resume.caller, "resume", other, content=resume.content)
+                add(
+                    connection,
+                    store,
+                    resume.caller,
+                    "resume",
+                    other,
+                    content=resume.content,
+                    ends=resume.ends,
+                )

@@ -7,21 +7,24 @@ from typing import Any, Literal, Self
 import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from gateway.client import Enrolment, check_code, check_hours, issue_pass, make_pin
+from gateway.client import Enrolment, bucket_of, check_code, check_hours, issue_pass, make_pin
 from gateway.cloud import audit
 from gateway.cloud.access import Caller
 from gateway.cloud.commands import wishes
 from gateway.cloud.commands.wish_sender import WishSender
 from gateway.cloud.database.connection import Database
-from gateway.cloud.database.tables import Row, credentials
+from gateway.cloud.database.tables import Row, credentials, gateways
 from gateway.cloud.paging import Name, Page, Paging, PlainText, Time, matching, page_by_id
 from gateway.cloud.problems import Problem, as_invalid_request, key_reused, not_found
 from gateway.cloud.signing_key import SigningKey
+from gateway.cloud.stores.holdings import check_soon
 from gateway.cloud.stores.records import door_names, lock_store, require_door
 
 State = Literal["pending", "stored", "failed", "revoking", "revoked"]
 Kind = Literal["pass", "pin", "card"]
 WORKING = ("pending", "stored")
+_OF_ITS_STORE = (gateways.c.reads, gateways.c.status["alarms"].label("alarms"))
+_WITH_ITS_STORE = sa.select(credentials, *_OF_ITS_STORE).join(gateways)
 
 
 class _Terms(BaseModel):
@@ -63,6 +66,8 @@ class Credential(BaseModel):
     used: int = Field(description="The uses that the store has reported")
     state: State
     reason: str | None = Field(description="Why the store refused the grant, or its revocation")
+    warning: Literal["no_reader", "clock_unknown"] | None = Field(description="Why it cannot open now")
+    made_here: bool = Field(description="If false, the store had it from elsewhere, and its code is unknown")
     created_at: float
 
 
@@ -86,12 +91,29 @@ def sign_pass(key: SigningKey, store: Row, terms: Any) -> str:
     """`terms` has the columns of a credential. Raises ValueError."""
     enrolment = Enrolment.from_dict({**store.enrolment, "doors": door_names(store)})
     named = {name: terms[name] for name in ("credential", "sub", "valid_from", "valid_until")}
-    return issue_pass(key.signer, enrolment, terms["door"], uses=terms["uses_sent"], **named).token
+    signer = key.for_store(store.key_ids).signer
+    return issue_pass(signer, enrolment, terms["door"], uses=terms["uses_sent"], **named).token
 
 
-def count_use(connection: sa.Connection, gateway: str, credential: str) -> None:
-    used = credentials.update().filter_by(gateway=gateway, credential=credential)
-    connection.execute(used.values(used=credentials.c.used + 1))
+def count_use(connection: sa.Connection, gateway: str, door: str | None, name: str) -> None:
+    used = credentials.update().filter_by(gateway=gateway, bucket=bucket_of(name), held_as=name, door=door)
+    row = connection.execute(used.values(used=credentials.c.used + 1).returning(credentials)).first()
+    if row and row.used == row.uses:
+        rolled_back_at = connection.scalar(sa.select(gateways.c.rolled_back_at).filter_by(id=gateway))
+        if row.created_at < (rolled_back_at or 0):  # The store has forgotten some of the uses.
+            check_soon(connection, gateway, check_all=True)
+
+
+def _shown(row: Row, store: Row | None = None) -> dict[str, Any]:
+    """Without `store`, the row must come from `_WITH_ITS_STORE`."""
+    reads, alarms = (store.reads, (store.status or {}).get("alarms")) if store else (row.reads, row.alarms)
+    warning = None
+    if row.state in WORKING:
+        if reads and row.door not in reads.get(row.kind, ()):
+            warning = "no_reader"
+        elif "clock_unknown" in (alarms or ()) and (row.valid_from or row.valid_until or row.hours):
+            warning = "clock_unknown"
+    return {**row._mapping, "warning": warning}
 
 
 class Credentials:
@@ -106,16 +128,13 @@ class Credentials:
         def store(connection: sa.Connection) -> IssuedPass:
             store = lock_store(connection, request.gateway)
             if earlier := self._repeated(connection, caller, request_key, terms):
-                return IssuedPass(**earlier._mapping, token=self._secret_of(earlier))
+                return IssuedPass(**_shown(earlier, store), token=self._secret_of(earlier))
             row = self._new_row(caller, request_key, store, terms) | from_chat | {"state": "stored"}
             with as_invalid_request():
                 token = sign_pass(self._key, store, row)
-            # A store refuses a pass that is older than its journal, which may not have begun yet.
-            undated = store.epoch is None or not store.status.get("clock_trusted")
-            if undated and not wishes.is_pending(connection, store.id, wishes.REISSUE):
-                content = {"unless_begun_by": row["created_at"]}
-                wishes.add(connection, store, wishes.SERVICE, wishes.REISSUE, content=content)
-            return IssuedPass(**self._insert(connection, caller, row, token)._mapping, token=token)
+            if store.status is None:  # No status will say when its journal began, or none has yet.
+                check_soon(connection, store.id, check_all=True)
+            return IssuedPass(**_shown(self._insert(connection, caller, row, token), store), token=token)
 
         return await self._database.run(store)
 
@@ -142,7 +161,7 @@ class Credentials:
         row, name, code, wish_id = await self._database.run(store)
         if wish_id:
             await self._sender.send_now(row, wish_id)
-        return IssuedGrant(**(await self._row(name))._mapping, code=code)
+        return IssuedGrant(**_shown(await self._row(name)), code=code)
 
     async def revoke(self, caller: Caller, name: str, *, wait: bool = True) -> Credential:
         """With `wait`, a store that is online gets a few seconds to confirm."""
@@ -154,10 +173,12 @@ class Credentials:
                 credentials.c.credential == name, credentials.c.state != "revoked"
             )
             changes = {"state": "revoking", "reason": None, "secret": None, "changed_at": time.time()}
-            if (door := connection.scalar(ending.values(changes).returning(credentials.c.door))) is None:
+            if (row := connection.execute(ending.values(changes).returning(credentials)).first()) is None:
                 return store, None
-            audit.record(connection, caller.name, "revoke", gateway, door=door, credential=name)
-            return store, wishes.add(connection, store, caller.name, "revoke", door, credential=name)
+            audit.record(connection, caller.name, "revoke", gateway, door=row.door, credential=name)
+            return store, wishes.add(
+                connection, store, caller.name, "revoke", row.door, credential=row.held_as
+            )
 
         row, wish_id = await self._database.run(store)
         if wish_id and wait:
@@ -165,7 +186,7 @@ class Credentials:
         return await self.get(name)
 
     async def get(self, name: str) -> Credential:
-        return Credential(**(await self._row(name))._mapping)
+        return Credential(**_shown(await self._row(name)))
 
     async def show_pass(self, caller: Caller, name: str) -> str:
         """A pass's present token. It opens the door, so the audit table records who saw it."""
@@ -181,13 +202,13 @@ class Credentials:
 
     async def search(self, query: CredentialQuery) -> Page[Credential]:
         filters = matching(credentials, query, "gateway", "door", "kind", "state", "sub")
-        statement = credentials.select().where(*filters)
+        statement = _WITH_ITS_STORE.where(*filters)
         return await page_by_id(
-            self._database, credentials, statement, query, lambda r: Credential(**r._mapping)
+            self._database, credentials, statement, query, lambda r: Credential(**_shown(r))
         )
 
     async def _row(self, name: str) -> Any:
-        if rows := await self._database.select(credentials.select().filter_by(credential=name)):
+        if rows := await self._database.select(_WITH_ITS_STORE.where(credentials.c.credential == name)):
             return rows[0]
         raise not_found("credential", name)
 
@@ -218,7 +239,7 @@ class Credentials:
             "credential": secrets.token_hex(10),
             "request_key": request_key and caller.request_key(request_key),
             "uses_sent": terms["uses"],
-            "key_id": self._key.id,
+            "key_id": self._key.for_store(store.key_ids).kid,
             "created_at": now,
             "changed_at": now,
         }

@@ -6,6 +6,8 @@ import sqlalchemy as sa
 from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer, Table, Text
 from sqlalchemy.dialects import postgresql, sqlite
 
+from gateway.client import bucket_of
+
 Row = sa.Row[*tuple[Any, ...]]
 metadata = sa.MetaData()
 _BEHIND = sa.text("seq > complete_to")
@@ -26,6 +28,24 @@ def _index_where_set(table: str, column: str, *more: str) -> Index:
     return Index(f"{table}_by_{column}", column, *more, sqlite_where=given, postgresql_where=given)
 
 
+def _zero(name: str, kind: Any = Double) -> Column[Any]:
+    return Column(name, kind, nullable=False, server_default="0")
+
+
+def _flag(name: str, default: bool) -> Column[bool]:
+    return Column(name, Boolean, nullable=False, server_default=sa.true() if default else sa.false())
+
+
+def _id_in_the_store(context: Any) -> str:
+    row = context.get_current_parameters()
+    return str(row.get("held_as") or row["credential"])
+
+
+def _bucket_of_a_store() -> tuple[Column[str], Column[int]]:
+    store = Column("gateway", Text, sa.ForeignKey("gateways.id", ondelete="CASCADE"), primary_key=True)
+    return store, Column("bucket", Integer, primary_key=True)
+
+
 def _of_a_store() -> Column[str]:
     return Column("gateway", Text, sa.ForeignKey("gateways.id", ondelete="CASCADE"), nullable=False)
 
@@ -39,6 +59,8 @@ service = Table(
     Column("leader", Text),
     Column("lease_until", Double, nullable=False),
     Column("following", Boolean, nullable=False),  # whether the leader hears the broker
+    _zero("listening_since"),  # a store that was last seen before this is unknown
+    Column("key_set", Text),  # the signed token
 )
 
 api_keys = Table(
@@ -85,7 +107,41 @@ gateways = Table(
     Column("seq", BigInteger, nullable=False, default=0),  # the latest that is known to exist
     Column("first_seq", BigInteger, nullable=False, default=0),  # its `seq` when it was first seen
     Column("complete_to", BigInteger, nullable=False, default=0),  # nothing up to here is missing
+    _flag("has_digest", False),
+    _zero("lost_records", BigInteger),
+    Column("rolled_back_at", Double),  # when its `seq` was last seen to go back
+    Column("key_ids", JSON(none_as_null=True)),  # of the keys that it trusts
+    Column("lockdowns", JSON(none_as_null=True)),  # those that it should have
+    _zero("modes_at"),  # when a lockdown or a resume last ended
+    Column("check_at", Double, index=True),  # when to compare what it holds
+    _flag("check_all", False),  # also what seems unchanged
+    _zero("changed_at"),  # when the latest reason for a check arose
+    Column("unanswered_at", Double),  # since when it has not answered
+    # The latest check leaves these.
+    Column("digest", Text),
+    Column("held", JSON(none_as_null=True)),
+    Column("reads", JSON(none_as_null=True)),
+    Column("differs", JSON(none_as_null=True)),
+    Column("differs_since", Double),
+    Column("restoring", JSON(none_as_null=True)),
+    Column("not_answering", Text),
     Index("gateways_behind", "id", sqlite_where=_BEHIND, postgresql_where=_BEHIND),
+)
+
+# An item that a store is known to hold, or a revocation that it has lost. An empty door is every door.
+holdings = Table(
+    "holdings",
+    metadata,
+    *_bucket_of_a_store(),
+    Column("credential", Text, primary_key=True),
+    Column("door", Text, primary_key=True),
+    Column("item", JSON(none_as_null=True)),
+    Column("revoked_until", Double),
+    Column("confirmed_at", Double, nullable=False),  # 0 if it comes from a report
+)
+
+bucket_sums = Table(
+    "bucket_sums", metadata, *_bucket_of_a_store(), Column("total", BigInteger, nullable=False)
 )
 
 # What has been taken in from enrolment files and other databases. Taking it in twice could undo a change.
@@ -154,8 +210,14 @@ wishes = Table(
     _of_a_store(),
     Column("action", Text, nullable=False),
     Column("door", Text),
-    Column("credential", Text),
+    Column("credential", Text, index=True),  # its id in the store
     Column("content", JSON, nullable=False),
+    Column(
+        "ends", JSON(none_as_null=True)
+    ),  # for a resume: the lockdowns that were known when it was ordered
+    Column("theirs", JSON(none_as_null=True)),  # for settings: the values that another sender set
+    _flag("made_here", True),
+    _flag("is_restoring", False),
     Column("version", BigInteger),
     Column("state", Text, nullable=False),
     Column("reason", Text),
@@ -198,6 +260,10 @@ credentials = Table(
     Column("customer", Text, index=True),
     Column("booking", Text),
     Column("offer", Text),
+    _flag("made_here", True),
+    Column("held_as", Text, default=_id_in_the_store),  # `credential`, unless another row had that id
+    Column("bucket", Integer, default=lambda context: bucket_of(_id_in_the_store(context))),
+    Index("credentials_by_bucket", "gateway", "bucket"),
     Index("credentials_of_a_store", "gateway", "id"),
     sqlite_autoincrement=True,
 )

@@ -17,7 +17,8 @@ from gateway.cloud.claims import claims_of, text_of, time_of
 from gateway.cloud.commands.sending import store_answer
 from gateway.cloud.credentials.issuing import count_use
 from gateway.cloud.database.connection import Database
-from gateway.cloud.database.tables import Row, events, gateways, insert
+from gateway.cloud.database.tables import Row, events, gateways
+from gateway.cloud.history.losses import add_once
 from gateway.cloud.paging import Id, Name, Page, Paging, PlainText, Time, between, matching, page_by_id
 
 
@@ -104,16 +105,14 @@ class History:
                 name: text_of(claims, name) for name in ("outcome", "door", "command_id", "sub", "credential")
             },
         }
-        if not connection.scalar(
-            insert(connection, events).on_conflict_do_nothing().returning(events.c.id), row
-        ):
+        if not add_once(connection, self._conditions, row):
             return
         kind = f"result.{row['outcome']}" if is_result else f"event.{row['name']}"
         self._outbox.add_webhook(connection, kind, claims, at)
         if isinstance(message, Result) and row["door"] == message.door:
             store_answer(connection, message)
         if row["name"] == "presented" and row["credential"] and row["outcome"] != "failed":
-            count_use(connection, message.gateway, row["credential"])
+            count_use(connection, message.gateway, row["door"], row["credential"])
         if isinstance(message, Event) and row["alarm"]:
             if _is_news(connection, message, at):
                 self._conditions.alarm(connection, message, at)

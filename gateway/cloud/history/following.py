@@ -49,7 +49,7 @@ class Follower:
         self._statuses = Statuses(
             database, history.write, conditions, config.fleet.offline_after_s, may_inspect
         )
-        self._gaps = GapFiller(database, client, stores, history, may_inspect=may_inspect)
+        self._gaps = GapFiller(database, client, stores, history, conditions, may_inspect=may_inspect)
         self._intake = Intake(history, self._gaps.stored)
         self.connected = False
         self._changed_at = time.monotonic()

@@ -14,13 +14,15 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from gateway.client import AsyncClient, Event, Result, Status
+from gateway.client import AsyncClient, Event, Gap, Result, Status
 from gateway.client.backfill import REFUSALS, Backfill
 from gateway.client.gaps import GapFinder
+from gateway.cloud.alerts.alert_state import Conditions
 from gateway.cloud.database.connection import Database
 from gateway.cloud.database.tables import Row, events, gateways
 from gateway.cloud.history.events import History
 from gateway.cloud.history.intake import store_records
+from gateway.cloud.history.losses import note_loss
 from gateway.cloud.stores.records import Stores
 
 log = logging.getLogger(__name__)
@@ -30,11 +32,13 @@ PATIENCE_S = 5
 # After this long, the search begins again from the database, and a store that refused is asked again.
 _AFRESH_S = 600
 _BATCH = 500
-_BEHIND = sa.select(*gateways.c["id", "epoch", "seq", "complete_to", "added_at"]).where(
+_BEHIND = sa.select(*gateways.c["id", "epoch", "seq", "complete_to", "added_at", "rolled_back_at"]).where(
     gateways.c.seq > gateways.c.complete_to, gateways.c.online
 )
-_ADVANCE = gateways.update().filter_by(
-    id=sa.bindparam("gateway"), epoch=sa.bindparam("journal"), added_at=sa.bindparam("added")
+_ADVANCE = (
+    gateways.update()
+    .filter_by(id=sa.bindparam("gateway"), epoch=sa.bindparam("journal"), added_at=sa.bindparam("added"))
+    .where(sa.func.coalesce(gateways.c.rolled_back_at, 0) == sa.bindparam("rolled_back"))
 )
 
 
@@ -45,19 +49,29 @@ class _Search:
     refused: bool = False
 
     def serves(self, store: Row) -> bool:
-        same = (store.epoch, store.added_at) == (self.store.epoch, self.store.added_at)
+        same = all(
+            getattr(store, n) == getattr(self.store, n) for n in ("epoch", "added_at", "rolled_back_at")
+        )
         return same and time.monotonic() < self.ends_at
 
 
 class GapFiller:
     def __init__(
-        self, database: Database, client: AsyncClient, stores: Stores, history: History, *, may_inspect: bool
+        self,
+        database: Database,
+        client: AsyncClient,
+        stores: Stores,
+        history: History,
+        conditions: Conditions,
+        *,
+        may_inspect: bool,
     ) -> None:
         self._database, self._client, self._stores, self._history = database, client, stores, history
-        self._may_inspect = may_inspect
+        self._conditions, self._may_inspect = conditions, may_inspect
+        self._lost: list[Gap] = []
         self._finder = GapFinder(PATIENCE_S)
         self._backfill = Backfill(
-            self._pages, stores.enrolments, partial(store_records, history), partial(log.warning, "%s")
+            self._pages, stores.enrolments, partial(store_records, history), self._not_fetched
         )
         self._searches: dict[str, _Search] = {}
         self.can_be_asked: dict[str, bool] = {}
@@ -85,6 +99,19 @@ class GapFiller:
         for _, (first, *later) in itertools.groupby(overdue, lambda gap: gap.gateway):
             self._backfill.fill(replace(first, last_seq=[first, *later][-1].last_seq))
 
+    def _not_fetched(self, gap: Gap) -> None:
+        log.warning("%s", gap)
+        if not gap.retrying:
+            self._lost.append(gap)
+
+    def _advance(self, connection: sa.Connection, advanced: list[dict[str, Any]], lost: list[Gap]) -> None:
+        """In one commit, so that a gap never counts as filled without its loss."""
+        for gap in lost:
+            this = gateways.select().filter_by(id=gap.gateway, epoch=gap.epoch)
+            if store := connection.execute(this).first():
+                note_loss(connection, self._conditions, store, gap.first_seq, min(gap.last_seq, store.seq))
+        connection.execute(_ADVANCE, advanced)
+
     def close(self) -> None:
         self._backfill.close()
 
@@ -101,9 +128,12 @@ class GapFiller:
             if seq > store.complete_to:
                 advanced.append(
                     {"gateway": store.id, "journal": store.epoch, "added": store.added_at, "complete_to": seq}
+                    | {"rolled_back": store.rolled_back_at or 0}
                 )
         if advanced:
-            await self._history.write(lambda connection: connection.execute(_ADVANCE, advanced))
+            lost = list(self._lost)
+            await self._history.write(partial(self._advance, advanced=advanced, lost=lost))
+            del self._lost[: len(lost)]
 
     async def _begin(self, stores: Sequence[Row]) -> None:
         for store in stores:
@@ -115,6 +145,7 @@ class GapFiller:
             events.c.gateway == gateways.c.id,
             events.c.epoch == gateways.c.epoch,
             events.c.seq > gateways.c.complete_to,
+            events.c.received_at >= sa.func.coalesce(gateways.c.rolled_back_at, 0),
         )
         self.stored(await self._database.select(beyond.order_by(events.c.seq)))
 

@@ -6,6 +6,7 @@ written in batches. One that is lost in a crash comes again, because the broker 
 
 import itertools
 import json
+import math
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -15,10 +16,11 @@ import sqlalchemy as sa
 
 from gateway.client import Status
 from gateway.cloud.alerts.alert_state import OFFLINE, Conditions, active_in
-from gateway.cloud.claims import doors_of
-from gateway.cloud.credentials import restoring
+from gateway.cloud.claims import digest_of, doors_of
 from gateway.cloud.database.connection import Database
 from gateway.cloud.database.tables import Row, gateways
+from gateway.cloud.history.losses import note_loss, note_rollback
+from gateway.cloud.stores.records import note_key_ids
 
 Write = Callable[[Callable[[sa.Connection], Any]], Awaitable[Any]]
 
@@ -31,6 +33,8 @@ RECONNECT_S = 15
 COMPARE_AFTER_S = 3
 # How much of its past is fetched from a store that was just added.
 FIRST_RECORDS = 1000
+# While a store gets back what it lost, its digest changes all the time.
+_CHECK_A_RESTORE_AFTER_S = 3
 
 _UPDATE = gateways.update().where(gateways.c.id == sa.bindparam("gateway"))
 _WRITTEN = (
@@ -45,6 +49,10 @@ _WRITTEN = (
     "seq",
     "first_seq",
     "complete_to",
+    "has_digest",
+    "check_at",
+    "changed_at",
+    "unanswered_at",
 )
 
 
@@ -161,7 +169,17 @@ class Statuses:
             same_records = status.epoch == store.epoch and seq <= store.seq
             if same_records and (status.as_of or 0) <= store.last_seen:
                 return {}
+        went_back = status.epoch == store.epoch and status.seq is not None and seq < store.seq
+        if went_back and not _is_later_run(status, store.status or {}):
+            if store.online:
+                return {}
+            went_back = False
+        if (key_ids := status.claims.get("key_ids")) and key_ids != store.key_ids:
+            note_key_ids(connection, store.id, key_ids)
         changes = {
+            **_check_if_changed(store, status),
+            "has_digest": "digest" in status.claims,
+            "unanswered_at": store.unanswered_at if store.online else None,
             "online": True,
             "last_seen": status.as_of or store.last_seen or time.time(),
             "alert_at": None,
@@ -170,13 +188,15 @@ class Statuses:
             "has_hold": any(door.get("mode") == "hold_open" for door in doors),
             "in_lockdown": any(door.get("mode") == "lockdown" for door in doors),
         }
+        if went_back:
+            return changes | note_rollback(connection, self._conditions, store, seq) | _check_within(store, 0)
         if status.epoch in (None, store.epoch):
             return {**changes, "seq": max(seq, store.seq)}
         changes |= {"epoch": status.epoch, "seq": seq}
         if store.epoch is None:
             fetched = FIRST_RECORDS if self._may_inspect and "inspect" in status.features else 0
             return {**changes, "first_seq": seq, "complete_to": max(0, seq - fetched)}
-        restoring.after_new_journal(connection, store, status.claims)
+        note_loss(connection, self._conditions, store, store.complete_to + 1, store.seq)
         return {**changes, "first_seq": 0, "complete_to": 0}
 
     def _went(self, store: Row, status: Status) -> dict[str, Any]:
@@ -195,3 +215,22 @@ class Statuses:
         )
         for store in connection.execute(latest).all():
             self._conditions.compare_with_status(connection, store.id, store.status)
+
+
+def _is_later_run(status: Status, before: dict[str, Any]) -> bool:
+    """Otherwise it is an old status that has come again."""
+    dated = status.claims.get("clock_trusted") and before.get("clock_trusted")
+    later = status.claims.get("iat", 0) > before.get("iat", 0) if dated else not status.retained
+    return later and status.claims.get("run") != before.get("run")
+
+
+def _check_if_changed(store: Row, status: Status) -> dict[str, Any]:
+    if digest_of(status.claims) == store.digest:
+        return {}
+    restoring = store.restoring and status.claims.get("run") == (store.status or {}).get("run")
+    return _check_within(store, _CHECK_A_RESTORE_AFTER_S if restoring else 0)
+
+
+def _check_within(store: Row, seconds: float) -> dict[str, Any]:
+    now = time.time()
+    return {"check_at": min(store.check_at or math.inf, now + seconds), "changed_at": now}

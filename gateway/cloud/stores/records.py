@@ -11,9 +11,10 @@ from gateway.client import AsyncClient, Enrolment
 from gateway.cloud import audit
 from gateway.cloud.claims import doors_of
 from gateway.cloud.database.connection import Database
-from gateway.cloud.database.tables import Row, conditions, gateways, insert, service
+from gateway.cloud.database.tables import Row, conditions, credentials, gateways, insert, service
 from gateway.cloud.paging import Page, Paging, PlainText, bad_cursor, page_of
-from gateway.cloud.problems import as_invalid_request, not_found
+from gateway.cloud.problems import Problem, as_invalid_request, not_found
+from gateway.cloud.signing_key import SigningKey
 
 OPENINGS_FAIL = "openings_fail"
 _LOAD_AT_ONCE = 200
@@ -23,7 +24,7 @@ REVISION = sa.select(gateways.c.revision).where(gateways.c.id == sa.bindparam("s
 
 
 class Door(BaseModel):
-    """As in the store's status. While the store is offline, `lock` and `contact` are `unknown`."""
+    """As in the store's status. While the store is offline or unknown, `lock` and `contact` are `unknown`."""
 
     model_config = ConfigDict(extra="allow")
     lock: str = "unknown"
@@ -38,12 +39,21 @@ class Store(BaseModel):
     time_zone: str | None
     door_names: dict[str, str]
     online: bool
-    stale: bool = Field(description="The service does not hear the broker, so all this may be out of date")
+    stale: bool = Field(description="It has not been heard since the service last reached the broker")
     last_seen: float | None
     version: str | None
     attention: list[str] = Field(
-        description="Of `offline`, `alarm`, `openings_fail`, `lockdown`, `hold_open`, `never_seen`"
+        description="Of `offline`, `not_answering`, `alarm`, `openings_fail`, `differs`, `lockdown`, "
+        "`hold_open`, `never_seen`, `upgrade`"
     )
+    differs: list[str] = Field(description="What it does not hold as it should, the most urgent first")
+    restoring: dict[str, int] | None = Field(
+        description="`done` and `total`, while it gets back what it lost"
+    )
+    not_answering: str | None = Field(description="The cause")
+    lost_records: int = Field(description="Results and events that it could no longer give")
+    keys_version: int | None
+    signing_key: str = Field(description="The `kid` with which the service signs for it")
     alarms: list[str] = Field(description="Active alarms that are not a single door's")
     doors: dict[str, Door]
     features: list[str]
@@ -57,19 +67,28 @@ class StoreQuery(Paging):
     attention: bool | None = Field(default=None, description="Only those that need attention, or that do not")
 
 
+_IS_HEARD = gateways.c.last_seen >= sa.select(service.c.listening_since).scalar_subquery()
 # The most urgent first.
 _ATTENTION = {
     "offline": ~gateways.c.online & gateways.c.last_seen.is_not(None),
+    "not_answering": gateways.c.online & gateways.c.not_answering.is_not(None),
     "alarm": gateways.c.has_alarm,
     OPENINGS_FAIL: gateways.c.id.in_(
         sa.select(conditions.c.gateway).where(conditions.c.active, conditions.c.name == OPENINGS_FAIL)
     ),
+    "differs": gateways.c.differs_since.is_not(None),
     "lockdown": gateways.c.in_lockdown,
     "hold_open": gateways.c.has_hold,
     "never_seen": gateways.c.last_seen.is_(None),
+    "upgrade": gateways.c.online & ~gateways.c.has_digest & _IS_HEARD,
 }
 _RANK = sa.case(*((test, rank) for rank, test in enumerate(_ATTENTION.values())), else_=len(_ATTENTION))
-_VIEW = sa.select(gateways, _RANK.label("rank"), *(test.label(name) for name, test in _ATTENTION.items()))
+_VIEW = sa.select(
+    gateways,
+    _RANK.label("rank"),
+    _IS_HEARD.label("is_heard"),
+    *(test.label(f"has_{name}_") for name, test in _ATTENTION.items()),
+)
 
 
 def lock_store(connection: sa.Connection, gateway: str) -> Row:
@@ -123,10 +142,18 @@ def save(
     return bool(added_at == now)
 
 
+def note_key_ids(connection: sa.Connection, gateway: str, key_ids: list[str]) -> None:
+    """The new revision makes every process choose its key for this store again."""
+    changes = {"key_ids": key_ids, "revision": _next_revision(connection)}
+    connection.execute(gateways.update().filter_by(id=gateway).values(changes))
+
+
 class Stores:
-    def __init__(self, database: Database, client: AsyncClient, url: str | None = None) -> None:
+    def __init__(
+        self, database: Database, client: AsyncClient, key: SigningKey, url: str | None = None
+    ) -> None:
         """`url` is the store's own, if there is no broker."""
-        self._database, self._client, self._url = database, client, url
+        self._database, self._client, self._key, self._url = database, client, key, url
         self.enrolments: dict[str, Enrolment] = {}
         self._revision = 0
         self._loading = asyncio.Lock()
@@ -138,13 +165,22 @@ class Stores:
         await self.load_changes()
         return is_new
 
-    async def remove(self, caller: str, gateway: str) -> None:
+    async def remove(self, caller: str, gateway: str, *, force: bool = False) -> None:
         """Its events stay until they are too old."""
+        live = sa.select(sa.func.count()).where(
+            credentials.c.gateway == gateway,
+            credentials.c.state.in_(("pending", "stored", "revoking")),
+            credentials.c.valid_until.is_(None) | (credentials.c.valid_until > time.time()),
+            credentials.c.uses.is_(None) | (credentials.c.used < credentials.c.uses),
+        )
 
         def delete(connection: sa.Connection) -> None:
+            lock_store(connection, gateway)
+            if not force and (count := connection.scalar(live)):
+                detail = f"{count} passes, PINs or cards would go on opening its doors"
+                raise Problem(409, "has_credentials", f"{detail}; revoke them first, or add ?force=true")
             _next_revision(connection)
-            if not connection.execute(gateways.delete().where(gateways.c.id == gateway)).rowcount:
-                raise not_found("gateway", gateway)
+            connection.execute(gateways.delete().where(gateways.c.id == gateway))
             connection.execute(conditions.delete().where(conditions.c.gateway == gateway))
             audit.record(connection, caller, "remove_gateway", gateway)
 
@@ -156,12 +192,23 @@ class Stores:
         if revision > self._revision:
             await self.load_changes()
 
+    async def load_keys(self) -> None:
+        """`fleet change-key` replaces the key's file while the service runs. Raises UserError."""
+        if self._key.load():
+            async with self._loading:
+                self._revision = 0
+            await self.load_changes()
+
     async def load_changes(self) -> None:
         async with self._loading:
             ((revision,),) = await self._database.select(sa.select(service.c.revision))
             if revision == self._revision:
                 return
-            changed = sa.select(*gateways.c["enrolment", "revision"]).where(_HAS_KEYS).order_by("revision")
+            changed = (
+                sa.select(*gateways.c["enrolment", "revision", "key_ids"])
+                .where(_HAS_KEYS)
+                .order_by("revision")
+            )
             loaded, count = self._revision, 0
             while rows := await self._database.select(
                 changed.where(gateways.c.revision > loaded, gateways.c.revision <= revision).limit(
@@ -171,7 +218,8 @@ class Stores:
                 loaded, count = rows[-1].revision, count + len(rows)
                 for row in rows:
                     enrolment = Enrolment.from_dict(row.enrolment)
-                    await self._client.add_gateway(enrolment, url=self._url)
+                    signer = self._key.for_store(row.key_ids).signer
+                    await self._client.add_gateway(enrolment, url=self._url, signer=signer)
                     self.enrolments[enrolment.gateway] = enrolment
             if count < revision - self._revision:  # A revision that no row has may be a removal.
                 present = {row.id for row in await self._database.select(sa.select(gateways.c.id))}
@@ -184,7 +232,7 @@ class Stores:
         rows, stale = await self._select(_VIEW.where(gateways.c.id == gateway))
         if not rows:
             raise not_found("gateway", gateway)
-        return _view(rows[0], stale)
+        return _view(rows[0], stale, self._key)
 
     async def search(self, query: StoreQuery) -> Page[Store]:
         statement = _VIEW
@@ -205,7 +253,9 @@ class Stores:
             statement = statement.where(after)
         ordered = statement.order_by(*(["rank"] if by_rank else []), gateways.c.id)
         rows, stale = await self._select(ordered.limit(query.limit + 1))
-        return page_of(rows, query.limit, lambda row: _view(row, stale), lambda row: f"{row.rank}:{row.id}")
+        return page_of(
+            rows, query.limit, lambda row: _view(row, stale, self._key), lambda row: f"{row.rank}:{row.id}"
+        )
 
     async def _select(self, statement: sa.Executable) -> tuple[list[Row], bool]:
         return await self._database.read(lambda each: (list(each.execute(statement)), not is_following(each)))
@@ -217,20 +267,27 @@ def _next_revision(connection: sa.Connection) -> int:
     return int(connection.execute(raised).scalar_one())
 
 
-def _view(row: Row, stale: bool) -> Store:
+def _view(row: Row, stale: bool, key: SigningKey) -> Store:
+    unheard = row.online and not row.is_heard
     status, reported = row.status or {}, doors_of(row.status)
     names = list(reported) if reported and not status.get("partial") else door_names(row)
-    unread = {} if row.online else {"lock": "unknown", "contact": "unknown"}
+    unread = {} if row.online and not unheard else {"lock": "unknown", "contact": "unknown"}
     return Store(
         gateway=row.id,
         name=row.name,
         time_zone=row.time_zone,
         door_names=row.door_names or {},
         online=row.online,
-        stale=stale,
+        stale=stale or unheard,
         last_seen=row.last_seen,
         version=status.get("version"),
-        attention=[name for name in _ATTENTION if row._mapping[name]],
+        attention=[name for name in _ATTENTION if row._mapping[f"has_{name}_"]],
+        differs=row.differs or [],
+        restoring=row.restoring,
+        not_answering=row.not_answering if row.online else None,
+        lost_records=row.lost_records,
+        keys_version=status.get("keys_version"),
+        signing_key=key.for_store(row.key_ids).kid,
         alarms=status.get("alarms", []),
         doors={name: Door.model_validate(reported.get(name, {}) | unread) for name in names},
         features=status.get("features", []),

@@ -5,8 +5,6 @@ A cloud asks for this report after every change, so it is made here and starts n
 
 import asyncio
 import contextlib
-import hashlib
-import json
 
 from gateway.edge.commands.report_requests import Page, ReportRequest
 from gateway.edge.config.model import Config
@@ -19,7 +17,7 @@ from gateway.edge.events.recorder import Recorder
 from gateway.edge.journal import holdings
 from gateway.edge.journal.journal import JournalError
 from gateway.edge.system.storage import Storage
-from gateway.protocol.holdings import BUCKETS
+from gateway.protocol.holdings import BUCKETS, content_hash
 from gateway.protocol.names import Reason, Via
 from gateway.protocol.tokens import Claims
 
@@ -51,7 +49,9 @@ class HoldingsReport:
         journal, settings = self._journal, self._settings
         held = (journal.epoch, journal.holdings_sum, self.began_at(), self._trusted.version)
         more = (self._trusted.hash, settings.stored.version, settings.hash, self._schedule_summary())
-        return _hash([*held, *more, {name: sorted(doors) for name, doors in self._lockdown.by_id.items()}])
+        return content_hash(
+            [*held, *more, {name: sorted(doors) for name, doors in self._lockdown.by_id.items()}]
+        )
 
     def began_at(self) -> float | None:
         return None if self._journal.span.lost else self._journal.span.began_at
@@ -118,13 +118,9 @@ class HoldingsReport:
     def _schedule_summary(self) -> Claims:
         if (stored := self._entry.stored_schedules()) is not self._schedules[0]:
             summary = {
-                door: {"version": each.version, "key_x": each.key.x, "hash": _hash(each.hours)}
+                door: {"version": each.version, "key_x": each.key.x, "hash": content_hash(each.hours)}
                 for door, each in stored.items()
                 if each.version
             }
             self._schedules = stored, summary
         return self._schedules[1]
-
-
-def _hash(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()[:16]

@@ -23,7 +23,7 @@ async function read(page) {
   const { ignored, remote_settings: stored } = pages[0];
   const accepted = ignored.length ? onlyThoseInForce(stored.doors, inForce) : stored?.doors;
   const remote = waiting.items.length ? waiting.items[0].content.settings.doors : accepted;
-  return { remote: remote ?? {}, inForce, ignored };
+  return { remote: remote ?? {}, inForce, ignored, stored: stored?.doors ?? {} };
 }
 
 /** The store would refuse the whole change for one value that its file no longer allows. */
@@ -87,7 +87,12 @@ export function timingsCard(page, door) {
     await attempt(
       area,
       async () => {
-        const doors = { ...(await read(page)).remote, [door]: values };
+        const { remote, stored } = await read(page);
+        const doors = { ...remote, [door]: values };
+        // The service keeps another sender's value until a null removes it.
+        for (const [name, held] of Object.entries(stored)) {
+          for (const key of Object.keys(held)) (doors[name] ??= {})[key] ??= null;
+        }
         const send = () => post(`${page.route}/configure`, { settings: { doors } });
         await sendWish(page.signal, area, joined(t("action.configure"), name), send);
       },

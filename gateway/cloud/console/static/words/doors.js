@@ -42,6 +42,7 @@ export const WORDS = {
     "门店在线，但不回应指令。请检查 MQTT 服务器的访问权限。",
   ],
   "differs.lockdown": ["A door that should be locked down is not.", "应当封锁的门没有被封锁。"],
+  "differs.resume": ["A lockdown or a hold has not ended yet.", "封锁或常开尚未解除。"],
   "differs.revocations": ["Revoked codes may still open.", "已撤销的凭证可能仍能开门。"],
   "differs.grants": ["It lacks some PINs or cards.", "门店缺少部分密码或门卡。"],
   "differs.passes": ["Some passes do not work there.", "部分通行码在门店无法使用。"],

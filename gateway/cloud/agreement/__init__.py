@@ -1,0 +1,1 @@
+"""What each store should hold, what it does hold, and the work on the difference."""

@@ -1,0 +1,249 @@
+"""The one loop: learn what a store holds, compare it with what it should hold, and work on the difference.
+
+What a store should hold is in the database: its credentials, its lockdowns, the newest wish for each
+schedule and for the settings, and the key set. Whoever changes one of these adds a wish, which
+`wish_sender` sends. This loop adds wishes for what a store has lost, and adopts what others have made.
+
+A store is checked when its `check_at` has come: after a new digest in its status, after a wish has ended,
+after a command without an answer, and while a difference lasts. Each step can be repeated.
+"""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import sqlalchemy as sa
+
+from gateway.client import AsyncClient, KeySet, content_hash, set_hash
+from gateway.cloud.agreement import controls, keys, verdict
+from gateway.cloud.agreement.asking import Asker, NotTold
+from gateway.cloud.agreement.compare import Situation, Step
+from gateway.cloud.agreement.grants import Grants
+from gateway.cloud.agreement.held import Held
+from gateway.cloud.alerts.alert_state import Conditions
+from gateway.cloud.alerts.outbox import Outbox
+from gateway.cloud.commands.wish_sender import WishSender
+from gateway.cloud.database.connection import Database
+from gateway.cloud.database.tables import Row, credentials, gateways, wishes
+from gateway.cloud.database.tables import holdings as holdings_table
+from gateway.cloud.signing_key import SigningKey
+from gateway.cloud.stores import holdings
+from gateway.cloud.stores.presence import Presence
+from gateway.cloud.stores.records import Stores, lock_store, note_key_ids
+
+log = logging.getLogger(__name__)
+
+# A transaction stays short, because on SQLite an opening waits for it.
+_ROWS_AT_ONCE = 200
+# A lost lockdown waits no longer than this for a store that ignores the key set.
+_KEY_SET_WITHIN_S = 1.0
+_TRY_REFUSED_AFTER_S = 3600
+# A release without `began_at` may date a new journal this much later, after its wait for old commands.
+JOURNAL_BEGINS_WITHIN_S = 75
+
+
+class Agreement:
+    def __init__(
+        self,
+        database: Database,
+        client: AsyncClient,
+        stores: Stores,
+        presence: Presence,
+        sender: WishSender,
+        key: SigningKey,
+        outbox: Outbox,
+        conditions: Conditions,
+    ) -> None:
+        self._database, self._client, self._stores, self._presence = database, client, stores, presence
+        self._sender, self._key, self._outbox, self._conditions = sender, key, outbox, conditions
+        self._materials: list[str] = []
+
+    async def stores_to_check(self) -> list[str]:
+        if self._materials != (materials := self._key.materials):
+            other = gateways.c.held["own_keys"].as_string() != content_hash(materials)
+            await self._database.change(gateways.update().where(other).values(check_at=time.time()))
+            self._materials = materials
+        if not self._client.connected:
+            return []
+        return await self._presence.that_may_answer(
+            sa.select(gateways.c.id).where(gateways.c.check_at <= time.time())
+        )
+
+    async def check(self, gateway: str) -> bool:
+        started = time.time()
+        try:
+            with self._sender.holding_back_grants(gateway):
+                outcome = await self._compare(gateway)
+            conclude = partial(verdict.compared, outcome=outcome)
+        except NotTold as error:
+            conclude = partial(verdict.not_told, cause=error.cause)
+        except Exception:
+            # Whatever the store said, the next try must wait, and the page must not show agreement.
+            await self._conclude(gateway, started, partial(verdict.not_told, cause=verdict.UNREAD))
+            raise
+        await self._conclude(gateway, started, conclude)
+        return False
+
+    async def _conclude(self, gateway: str, started: float, conclude: Any) -> None:
+        await self._database.run(
+            lambda each: conclude(each, self._conditions, lock_store(each, gateway), started)
+        )
+
+    async def _compare(self, gateway: str) -> verdict.Outcome:
+        store, key_set = await self._database.read(
+            lambda each: (lock_store(each, gateway), keys.stored(each))
+        )
+        await self._stores.catch_up_to(store.revision)
+        asker, before = Asker(self._client, gateway), store.held or {}
+        if key_set and store.status and (store.status.get("keys_version") or 0) < key_set[1].version:
+            store = await self._deliver(store, *key_set)
+        held, outcome = await self._ask(store, asker)
+        signer = self._key.for_store(store.key_ids)
+        at = Situation(
+            now=time.time(),
+            held=held,
+            key_id=signer.kid,
+            key_x=signer.x,
+            own_keys=self._key.materials,
+            rolled_back_at=store.rolled_back_at or 0,
+        )
+        journal = [held.epoch, store.rolled_back_at]
+        same_journal = held.epoch is None or (before.get("journal") or journal) == journal
+        same_modes = held.epoch is None or before.get("modes", before.get("journal") or journal) == journal
+        keys_hash = held.keys and set_hash(held.keys)
+        basis = content_hash([journal, held.began_at, keys_hash, held.doors, at.key_x, at.own_keys])
+        since = before["since"] if before.get("basis") == basis else held.at
+        refused, wanted = await self._database.read(
+            lambda each: (_refused(each, gateway, since), controls.in_force(each, gateway))
+        )
+
+        def mend_lockdowns(connection: sa.Connection) -> list[int] | None:
+            locked = lock_store(connection, gateway)
+            return controls.mend_lockdowns(connection, locked, at, refused, same_journal=same_modes)
+
+        made: list[int] | None = []
+        if store.lockdowns or any(held.lockdowns.values()) or store.modes_at >= held.at:
+            made = await self._database.run(mend_lockdowns)
+        for wish_id in (made or [])[:1]:
+            await self._sender.send_now(store, wish_id)
+
+        grants = Grants(
+            gateway=gateway,
+            at=at,
+            refused=refused,
+            key=self._key,
+            outbox=self._outbox,
+            trust_states=not held.is_report and same_journal,
+        )
+        summed = held.total is not None or not held.is_report
+        if summed:
+            everything = before.get("basis") != basis or store.check_all
+            await self._mend_grants(grants, asker, None if everything else before["again"])
+        if steps := controls.steps(wanted, at):
+            adopted = [door for door, step in steps.items() if door and step is Step.ADOPT]
+            hours = {door: await asker.page({"schedule": door}) for door in adopted}
+            await self._database.run(
+                lambda each: controls.mend_versioned(each, lock_store(each, gateway), at, hours)
+            )
+
+        outcome.note_keys(held, before.get("best_keys"), key_set and key_set[1])
+        outcome.note_grants(grants)
+        outcome.again |= made is None or not summed or any(w.changed_at >= held.at for w in wanted.values())
+        outcome.held |= {
+            "journal": journal if held.epoch else before.get("journal"),
+            "modes": journal if made is not None or same_modes else None,
+            "began_at": held.began_at,
+            "basis": basis if summed else None,
+            "since": since,
+            "key_id": at.key_id,
+            "own_keys": content_hash(at.own_keys),
+        }
+        return outcome
+
+    async def _deliver(self, store: Row, token: str, key_set: KeySet) -> Row:
+        if "key_sets" in store.status.get("features", ()):
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_KEY_SET_WITHIN_S):
+                    if (await self._client.deliver_key_set(store.id, token)).outcome != "confirmed":
+                        return store
+                await self._database.run(lambda each: note_key_ids(each, store.id, list(key_set.keys)))
+                await self._stores.load_changes()
+                return await self._database.read(lambda each: lock_store(each, store.id))
+        return store
+
+    async def _ask(self, store: Row, asker: Asker) -> tuple[Held, verdict.Outcome]:
+        """Raises NotTold."""
+        status, at, before = store.status or {}, store.last_seen or 0, store.held or {}
+        signer, unread = self._key.for_store(store.key_ids), False
+        if store.key_ids is not None and signer.kid not in store.key_ids:
+            raise NotTold("unknown_key")
+        if "digest" in status and signer.allows("inspect", None):
+            try:
+                held = await asker.summary()
+                return held, verdict.Outcome(digest=held.digest, reads=held.reads, heard_at=held.at)
+            except NotTold as error:
+                if not (unread := error.cause == "not_permitted"):
+                    raise
+        if (not status or status.get("partial") or store.unanswered_at) and signer.allows("status", None):
+            at, status = time.time(), await asker.status()
+        began_at = before.get("began_at")
+        if (before.get("journal") or [None])[0] not in (None, status.get("epoch")):
+            began_at = at + JOURNAL_BEGINS_WITHIN_S
+        held = Held.from_status(status, at, began_at)
+        return held, verdict.Outcome(digest=held.digest, differs={verdict.UNREAD} if unread else set())
+
+    async def _mend_grants(self, grants: Grants, asker: Asker, again: list[int] | None) -> None:
+        """Compares the buckets that differ from what we knew, and those in `again`, or with None all."""
+        gateway, total = grants.gateway, grants.at.held.total
+        differing: set[int] = set()
+        theirs: dict[int, int] = {}
+        if not grants.trust_states:
+            ours = await self._database.read(lambda each: holdings.sums(each, gateway, [holdings.TOTAL]))
+            if ours.get(holdings.TOTAL, 0) != (total or 0):
+                theirs = await asker.sums() if total else {}
+                ours = await self._database.read(lambda each: holdings.sums(each, gateway))
+                buckets = (ours.keys() | theirs.keys()) - {holdings.TOTAL}
+                differing = {each for each in buckets if ours.get(each, 0) != theirs.get(each, 0)}
+        async for listed in asker.buckets(sorted(differing & theirs.keys())):
+            await self._database.run(partial(grants.mend, buckets=list(listed), listed=listed))
+        emptied = differing - theirs.keys()
+        some = None if again is None else emptied.union(again)
+        sizes = await self._database.read(partial(_sizes, gateway=gateway, buckets=some))
+        for batch in _batches({each: n for each, n in sizes.items() if each not in differing - emptied}):
+            nothing: dict[int, list[holdings.Item]] = {each: [] for each in emptied.intersection(batch)}
+            await self._database.run(partial(grants.mend, buckets=batch, listed=nothing))
+
+
+def _refused(connection: sa.Connection, gateway: str, since: float) -> controls.Refused:
+    """What the store has refused lately, with the keys and the journal that it still has."""
+    failed = sa.select(*wishes.c["action", "door", "credential"]).filter_by(gateway=gateway, state="failed")
+    lately = wishes.c.changed_at >= max(since, time.time() - _TRY_REFUSED_AFTER_S)
+    return frozenset(
+        (row.action, row.door, row.credential) for row in connection.execute(failed.where(lately))
+    )
+
+
+def _sizes(connection: sa.Connection, gateway: str, buckets: set[int] | None) -> Counter[int]:
+    sizes: Counter[int] = Counter()
+    for table in (credentials, holdings_table) if buckets is None or buckets else ():
+        counted = sa.select(table.c.bucket, sa.func.count()).filter_by(gateway=gateway).group_by("bucket")
+        some = counted if buckets is None else counted.where(table.c.bucket.in_(buckets))
+        sizes |= Counter({row[0]: row[1] for row in connection.execute(some)})
+    return sizes
+
+
+def _batches(sizes: Mapping[int, int]) -> Iterator[list[int]]:
+    batch: list[int] = []
+    rows = 0
+    for bucket, size in sizes.items():
+        batch, rows = [*batch, bucket], rows + size
+        if rows >= _ROWS_AT_ONCE:
+            yield batch
+            batch, rows = [], 0
+    if batch:
+        yield batch

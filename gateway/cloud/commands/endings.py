@@ -1,0 +1,89 @@
+"""The end of a wish, and what it says about the store. Each function needs the store's row locked."""
+
+import logging
+import time
+
+import sqlalchemy as sa
+
+from gateway.client import bucket_of
+from gateway.cloud.commands import wishes
+from gateway.cloud.database.tables import Row, credentials
+from gateway.cloud.database.tables import wishes as table
+from gateway.cloud.stores import holdings
+from gateway.cloud.stores.records import door_names
+
+log = logging.getLogger(__name__)
+
+# The store's next status usually comes sooner. But it may lose the change before it has sent one.
+_CHECK_WITHIN_S = 3
+
+
+def credential_of(connection: sa.Connection, wish: Row) -> Row | None:
+    if not wish.credential:
+        return None
+    place = {"bucket": bucket_of(wish.credential), "held_as": wish.credential, "door": wish.door}
+    return connection.execute(credentials.select().filter_by(gateway=wish.gateway, **place)).first()
+
+
+def finish(
+    connection: sa.Connection,
+    store: Row,
+    wish: Row,
+    reason: str | None = None,
+    detail: str | None = None,
+    *,
+    key_x: str | None = None,
+) -> None:
+    """Without a reason, the store has confirmed what the key with that `x` signed."""
+    state, now = "failed" if reason else "stored", time.time()
+    ended = {"reason": reason, "changed_at": now}
+    connection.execute(
+        table.update().filter_by(id=wish.id), {"state": state, "detail": detail, "due_at": None} | ended
+    )
+    if reason:
+        log.warning("%s: %s was refused (%s: %s)", wish.gateway, wish.action, reason, detail)
+    else:
+        wishes.replace_earlier(connection, wish, "stored")
+    if credential := credential_of(connection, wish):
+        this = credentials.update().filter_by(id=credential.id)
+        if (wish.action, credential.state) == ("grant", "pending"):
+            connection.execute(this, {"state": state, "key_id": wish.key_id or credential.key_id} | ended)
+        elif (wish.action, credential.state) == ("revoke", "revoking"):
+            # A credential whose revocation was refused still opens the door, so it must not look `failed`.
+            connection.execute(this, {"state": "revoking" if reason else "revoked"} | ended)
+    if wish.credential and not reason:
+        _note_item(connection, wish, credential, key_x)
+    # A resume that another lockdown outlasts has ended those that it names all the same.
+    if wish.action in wishes.MODES and reason in (None, "lockdown"):
+        _note_mode(connection, store, wish)
+    holdings.check_soon(connection, store.id, _CHECK_WITHIN_S)
+
+
+def _note_item(connection: sa.Connection, wish: Row, credential: Row | None, key_x: str | None) -> None:
+    place = wish.credential, wish.door or ""
+    old = holdings.one(connection, wish.gateway, place)
+    item = (old and old.item) or {"credential": wish.credential, "door": wish.door}
+    if wish.action == "revoke":
+        item = item | {"revoked": True}
+    elif credential:
+        item = item | {name: getattr(credential, name) for name in ("kind", "valid_from", "valid_until")}
+        item |= {"uses": credential.uses_sent, "key_x": key_x, "code_lost": False}
+    ends_at = credential.valid_until if credential else None
+    holdings.put(connection, wish.gateway, [(place, old, item)], confirmed=True, ends_at=ends_at)
+
+
+def _note_mode(connection: sa.Connection, store: Row, wish: Row) -> None:
+    should = {name: set(doors) for name, doors in (store.lockdowns or {}).items()}
+    for name, doors in list(should.items()):
+        rest = doors - {wish.door} if wish.door else set()
+        if wish.action == "resume" and (wish.ends is None or name in wish.ends):
+            should[name] = rest
+        elif (
+            wish.action == "lockdown" and wish.is_restoring and doors
+        ):  # It stands for the one that was lost.
+            should[name] = rest
+            if not rest:
+                del should[name]
+    if wish.action == "lockdown":
+        should[wishes.lockdown_id(wish)] = {wish.door} if wish.door else set(door_names(store))
+    holdings.save_lockdowns(connection, store.id, should, modes_at=time.time())

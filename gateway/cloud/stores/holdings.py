@@ -1,0 +1,90 @@
+"""What each store is known to hold of grants, revocations and lockdowns.
+
+A store's confirmation changes this at once, and `agreement` corrects it from the store's report. So our own
+changes never need a listing. Each function needs the store's row locked.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+import sqlalchemy as sa
+
+from gateway.client import bucket_of, fingerprint
+from gateway.cloud.database.tables import Row, bucket_sums, gateways, holdings, insert
+
+Item = dict[str, Any]  # as in the report `holdings`
+Place = tuple[str, str]  # an id and a door, which is empty for every door
+Lockdowns = Mapping[str, Collection[str]]  # the doors of each by its id, and none once it was resumed
+
+TOTAL = -1  # the bucket that has the sum of all
+# A store forgets a revocation after two years.
+REVOCATION_KEPT_S = 700 * 86400
+_ENDED_LOCKDOWNS_KEPT = 100
+_KEY = ("gateway", "bucket", "credential", "door")
+
+
+def check_soon(
+    connection: sa.Connection, gateway: str | None, within_s: float = 0, **changes: object
+) -> None:
+    """Has the service ask a store, or with None every store, what it holds."""
+    now = time.time()
+    sooner = sa.case((gateways.c.check_at < now + within_s, gateways.c.check_at), else_=now + within_s)
+    some = gateways.update() if gateway is None else gateways.update().filter_by(id=gateway)
+    connection.execute(some.values(check_at=sooner, changed_at=now, **changes))
+
+
+def sums(connection: sa.Connection, gateway: str, buckets: Iterable[int] | None = None) -> dict[int, int]:
+    wanted = sa.select(*bucket_sums.c["bucket", "total"]).filter_by(gateway=gateway)
+    if buckets is not None:
+        wanted = wanted.where(bucket_sums.c.bucket.in_(buckets))
+    return {row.bucket: row.total for row in connection.execute(wanted)}
+
+
+def one(connection: sa.Connection, gateway: str, place: Place) -> Row | None:
+    key = dict(zip(_KEY, (gateway, bucket_of(place[0]), *place), strict=True))
+    return connection.execute(holdings.select().filter_by(**key)).first()
+
+
+def put(
+    connection: sa.Connection,
+    gateway: str,
+    changes: Iterable[tuple[Place, Row | None, Item | None]],
+    *,
+    confirmed: bool = False,
+    ends_at: float | None = None,
+) -> None:
+    """Each change has the place's present row, and what the store now holds there.
+
+    A revocation is remembered when the store loses it, until the credential would have ended anyway.
+    """
+    now, rows = time.time(), []
+    moved: dict[int, int] = defaultdict(int)
+    for (name, door), old, item in changes:
+        bucket, until = bucket_of(name), old.revoked_until if old else None
+        for each in filter(None, (old.item if old else None, item)):
+            moved[bucket] ^= fingerprint(each)
+            moved[TOTAL] ^= fingerprint(each)
+        if item and item.get("revoked") and until is None:
+            until = min(item.get("valid_until") or ends_at or float("inf"), now + REVOCATION_KEPT_S)
+        row = dict(zip(_KEY, (gateway, bucket, name, door), strict=True))
+        rows.append(row | {"item": item, "revoked_until": until, "confirmed_at": now if confirmed else 0})
+    if rows:
+        _replace(connection, holdings, rows)
+    if moved:
+        before = sums(connection, gateway, list(moved))
+        totals = [{"gateway": gateway, "bucket": b, "total": before.get(b, 0) ^ x} for b, x in moved.items()]
+        _replace(connection, bucket_sums, totals)
+
+
+def save_lockdowns(connection: sa.Connection, gateway: str, lockdowns: Lockdowns, **more: object) -> None:
+    ended = [name for name, doors in lockdowns.items() if not doors][:-_ENDED_LOCKDOWNS_KEPT]
+    kept = {name: sorted(doors) for name, doors in lockdowns.items() if name not in ended}
+    connection.execute(gateways.update().filter_by(id=gateway).values(lockdowns=kept, **more))
+
+
+def _replace(connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]) -> None:
+    adding = insert(connection, table)
+    values = {each.name: adding.excluded[each.name] for each in table.c if not each.primary_key}
+    connection.execute(adding.on_conflict_do_update(index_elements=table.primary_key, set_=values), rows)
