@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 
 import gateway
+from tests.benchmarks.agreement import agreement, restore
 from tests.benchmarks.cloud import cloud
 from tests.benchmarks.credentials import grants
 from tests.benchmarks.figures import FULL, QUICK
@@ -39,6 +40,8 @@ MEASUREMENTS = {
         flat,
         cloud,
         fleet,
+        restore,
+        agreement,
     )
 }
 

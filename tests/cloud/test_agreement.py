@@ -10,7 +10,7 @@ import pytest
 from typer.testing import CliRunner
 
 from gateway.cli.cloud import fleet, fleet_keys  # noqa: F401 - importing it adds its command
-from gateway.client import sign_key_set
+from gateway.client import AsyncClient, sign_key_set
 from gateway.edge.journal.state_files import CODE_KEY_FILE
 from gateway.errors import UserError
 from gateway.protocol.keys import PrivateKey
@@ -150,6 +150,32 @@ async def test_an_image_from_a_lockdown_that_has_ended_does_not_bring_it_back(ri
     await store.wipe(to_image=True)
     await agrees(rig, store)
     assert store.mode == "normal"
+
+
+async def test_a_revocation_holds_if_the_store_is_wiped_before_the_service_has_asked(rig, store):
+    pin = await grant(rig)
+    await rig.stop()
+    async with AsyncClient(**store.over_mqtt, signer=store.key, gateways=[store.enrolment]) as other:
+        await other.revoke(GATEWAY_ID, credential=pin["credential"])
+    await store.wipe()
+    await rig.start()
+    await rig.shows(path(pin), state="revoked")
+    await agrees(rig, store)
+    assert not await store.takes(pin["code"])
+
+
+async def test_records_that_the_store_no_longer_has_are_shown_as_lost(rig, store):
+    mqtt, store.tables["mqtt"] = store.tables["mqtt"], None
+    await store.halt()
+    await store.run()  # Nothing that it stores now is published.
+    await store.other.revoke(GATEWAY_ID, credential="a")
+    await store.halt()
+    with contextlib.closing(sqlite3.connect(store.state_dir / "journal.sqlite")) as db, db:
+        db.execute("DELETE FROM records WHERE seq = 2")
+    store.tables["mqtt"] = mqtt
+    await store.run()
+    await rig.shows(STORE, lost_records=1)
+    await alerted(rig, "records_lost")
 
 
 async def test_a_lost_code_key_is_mended_and_an_unknown_code_is_an_alert(rig, store):

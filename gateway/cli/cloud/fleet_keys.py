@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -29,7 +29,7 @@ def change_key(
     from gateway.common.files import read_json
     from gateway.protocol.keys import key_set
 
-    who = {"config": loaded, "caller": local_caller(), "recovery": load_signer(recovery_key)}
+    who: dict[str, Any] = {"config": loaded, "caller": local_caller(), "recovery": load_signer(recovery_key)}
     if finish:
         step = partial(changing_key.finish, **who, force=force)
         text = "The stores now drop the key {}, and those that are offline will when they return."

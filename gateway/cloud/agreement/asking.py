@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Awaitable, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Mapping
 from typing import Any
 
 from gateway.client import AsyncClient, Result, bucket_of
@@ -45,7 +45,7 @@ class Asker:
         page = await self.page({"sums": True})
         return {int(bucket): int(total, 16) for bucket, total in page["sums"].items()}
 
-    async def buckets(self, wanted: list[int]) -> AsyncIterator[dict[int, list[Item]]]:
+    async def buckets(self, wanted: list[int]) -> AsyncGenerator[dict[int, list[Item]], None]:
         """Whole buckets with their items, as they come."""
         for start in range(0, len(wanted), _BUCKETS_AT_ONCE):
             found: dict[int, list[Item]] = {each: [] for each in wanted[start : start + _BUCKETS_AT_ONCE]}

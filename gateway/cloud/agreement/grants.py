@@ -40,6 +40,7 @@ class Grants:
     key: SigningKey
     outbox: Outbox
     trust_states: bool = False
+    unread: bool = False  # whether buckets that differ are left for the next check
     again: set[int] = field(default_factory=set)  # buckets with something newer than the store's answer
     waiting: set[int] = field(default_factory=set)  # buckets with a pass that cannot be signed yet
     unrevoked: set[int] = field(default_factory=set)  # buckets with a revocation that the store refuses

@@ -42,6 +42,8 @@ log = logging.getLogger(__name__)
 _ROWS_AT_ONCE = 200
 # A lost lockdown waits no longer than this for a store that ignores the key set.
 _KEY_SET_WITHIN_S = 1.0
+# Listing many grants takes minutes. Lockdowns and the store's page must not wait for its end.
+_LIST_FOR_S = 15
 _TRY_REFUSED_AFTER_S = 3600
 # A release without `began_at` may date a new journal this much later, after its wait for old commands.
 JOURNAL_BEGINS_WITHIN_S = 75
@@ -209,8 +211,12 @@ class Agreement:
                 ours = await self._database.read(lambda each: holdings.sums(each, gateway))
                 buckets = (ours.keys() | theirs.keys()) - {holdings.TOTAL}
                 differing = {each for each in buckets if ours.get(each, 0) != theirs.get(each, 0)}
-        async for listed in asker.buckets(sorted(differing & theirs.keys())):
-            await self._database.run(partial(grants.mend, buckets=list(listed), listed=listed))
+        async with contextlib.aclosing(asker.buckets(sorted(differing & theirs.keys()))) as pages:
+            async for listed in pages:
+                await self._database.run(partial(grants.mend, buckets=list(listed), listed=listed))
+                if listed and time.time() > grants.at.now + _LIST_FOR_S:
+                    grants.unread = True
+                    break
         emptied = differing - theirs.keys()
         some = None if again is None else emptied.union(again)
         sizes = await self._database.read(partial(_sizes, gateway=gateway, buckets=some))

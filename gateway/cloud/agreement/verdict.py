@@ -66,7 +66,8 @@ class Outcome:
     def note_grants(self, grants: Grants) -> None:
         self.differs |= {"pass"} if grants.waiting else set()
         self.differs |= {"revoke"} if grants.unrevoked else set()
-        self.again |= bool(grants.again)
+        self.differs |= {UNREAD} if grants.unread else set()
+        self.again |= bool(grants.again) or grants.unread
         self.lost = grants.lost
         self.held["again"] = sorted(grants.again | grants.waiting | grants.unrevoked)
 
@@ -146,7 +147,7 @@ def _report_losses(connection: sa.Connection, conditions: Conditions, store: Row
     """Adds what was sent again since the last check, and refused. A revocation stays a difference instead."""
     failed = wishes.select().filter_by(gateway=store.id, state="failed", is_restoring=True)
     lately = wishes.c.changed_at > (store.held or {}).get("reported_at", 0)
-    codes, others = set(lost), set()
+    codes, others = set(lost), set[str]()
     for wish in connection.execute(failed.where(lately, wishes.c.action != "revoke")):
         (codes if wish.credential else others).add(
             wish.credential or f"{wish.action} {wish.door or ''}".strip()

@@ -17,9 +17,10 @@ from gateway.cloud.claims import claims_of, text_of, time_of
 from gateway.cloud.commands.sending import store_answer
 from gateway.cloud.credentials.issuing import count_use
 from gateway.cloud.database.connection import Database
-from gateway.cloud.database.tables import Row, events, gateways
+from gateway.cloud.database.tables import Row, commands, events, gateways
 from gateway.cloud.history.losses import add_once
 from gateway.cloud.paging import Id, Name, Page, Paging, PlainText, Time, between, matching, page_by_id
+from gateway.cloud.stores.holdings import note_revocation
 
 
 class Record(BaseModel):
@@ -111,6 +112,8 @@ class History:
         self._outbox.add_webhook(connection, kind, claims, at)
         if isinstance(message, Result) and row["door"] == message.door:
             store_answer(connection, message)
+        if (row["name"], row["outcome"]) == ("revoke", "confirmed") and _is_anothers(connection, row):
+            note_revocation(connection, message.gateway, row["credential"], row["door"], message.epoch)
         if row["name"] == "presented" and row["credential"] and row["outcome"] != "failed":
             count_use(connection, message.gateway, row["door"], row["credential"])
         if isinstance(message, Event) and row["alarm"]:
@@ -128,6 +131,12 @@ class History:
         return await page_by_id(
             self._database, events, statement, query, view_event, newest_first=newest_first
         )
+
+
+def _is_anothers(connection: sa.Connection, row: dict[str, Any]) -> bool:
+    return bool(row["credential"]) and not connection.scalar(
+        sa.select(commands.c.id).filter_by(id=row["command_id"])
+    )
 
 
 def _is_news(connection: sa.Connection, message: Event | Result, at: float) -> bool:

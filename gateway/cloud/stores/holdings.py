@@ -12,7 +12,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from gateway.client import bucket_of, fingerprint
-from gateway.cloud.database.tables import Row, bucket_sums, gateways, holdings, insert
+from gateway.cloud.database.tables import Row, bucket_sums, credentials, gateways, holdings, insert
 
 Item = dict[str, Any]  # as in the report `holdings`
 Place = tuple[str, str]  # an id and a door, which is empty for every door
@@ -76,6 +76,27 @@ def put(
         before = sums(connection, gateway, list(moved))
         totals = [{"gateway": gateway, "bucket": b, "total": before.get(b, 0) ^ x} for b, x in moved.items()]
         _replace(connection, bucket_sums, totals)
+
+
+def note_revocation(
+    connection: sa.Connection, gateway: str, name: str, door: str | None, epoch: str | None
+) -> None:
+    """For another sender's, from its result. The store may lose it before a check has read it.
+
+    This one takes the store's lock itself.
+    """
+    locked = gateways.select().filter_by(id=gateway).with_for_update(key_share=True)
+    if not (store := connection.execute(locked).first()):
+        return
+    if store.epoch != epoch or store.rolled_back_at:  # The present journal may never have had it.
+        check_soon(connection, gateway, check_all=True)
+    now, key = time.time(), dict(zip(_KEY, (gateway, bucket_of(name), name, door or ""), strict=True))
+    until = {"revoked_until": now + REVOCATION_KEPT_S}
+    adding = insert(connection, holdings).values(**key, **until, confirmed_at=0)
+    connection.execute(adding.on_conflict_do_update(index_elements=_KEY, set_=until))
+    ours = credentials.update().filter_by(gateway=gateway, bucket=key["bucket"], held_as=name)
+    ours = ours.where(credentials.c.state != "revoked", credentials.c.door == door if door else sa.true())
+    connection.execute(ours.values(state="revoked", reason=None, secret=None, changed_at=now))
 
 
 def save_lockdowns(connection: sa.Connection, gateway: str, lockdowns: Lockdowns, **more: object) -> None:
