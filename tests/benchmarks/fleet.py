@@ -42,6 +42,8 @@ class _Fleet:
         broker = stack.enter_context(Mosquitto(folder, settings=["max_queued_messages 100000"]))
         network = Network(broker.url, key := new_key())
         self.stores = [network.add(f"store-{number}") for number in range(count)]
+        for store in self.stores:
+            store.digest = "0"
         rows = [
             {"id": store.name, "enrolment": store.enrolment, "revision": revision, "added_at": time.time()}
             for revision, store in enumerate(self.stores, 1)

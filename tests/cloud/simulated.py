@@ -34,6 +34,9 @@ class SimulatedStore:
         self.unheard, self.answer = [], {}
         self.releases = collections.Counter()  # by `sub`
         self.features = _FEATURES
+        self.digest = (
+            None  # With one, it reports that it holds nothing. Without, it is of an earlier release.
+        )
         self._enc_key = None
         self.lose_journal()
 
@@ -50,6 +53,7 @@ class SimulatedStore:
         state = {"doors": self.doors, "alarms": self.alarms, "config_version": self.config_version}
         place = {"epoch": self.epoch, "seq": len(self.records)}
         about = {"online": True, "version": "1.0", "clock_trusted": True, "features": self.features}
+        about |= {"digest": self.digest, "key_ids": list(self.network.trusted)} if self.digest else {}
         return {"iss": self.name, "iat": time.time(), **about, **place, **state, **claims}
 
     def send_status(self, **claims):
@@ -95,6 +99,12 @@ class SimulatedStore:
                 "outcome": "confirmed",
                 "status": self.status(enc_key=self._enc_key.as_dict(private=False)),
             }
+        if command.get("report") == "holdings":
+            keys = [key.to_jwk() for key in self.network.trusted.values()]
+            page = {"digest": self.digest, "epoch": self.epoch, "began_at": self.began_at, "keys": keys}
+            page |= {name: {} for name in ("lockdowns", "schedules", "settings", "reads")}
+            page |= {"doors": list(self.doors), "sum": "0", "config_version": 0, "keys_version": 0}
+            return {"outcome": "confirmed", "report": page}
         if command["action"] == Action.INSPECT:
             after = command["query"]["after_seq"]
             following = {"after_seq": after + _PAGE} if after + _PAGE < len(self.records) else None

@@ -26,7 +26,6 @@ FRONT = {"gateway": GATEWAY_ID, "door": "front"}
 @pytest.fixture
 async def store(rig, shared_broker, monkeypatch):
     monkeypatch.setattr("gateway.cloud.commands.wish_sender.ANSWER_WITHIN_S", 20)
-    monkeypatch.setattr("gateway.cloud.agreement.compare._SKEW_S", 0)
     rig.settings["offline_after_s"] = 60
     await rig.restart()
     with RealStore(rig, shared_broker) as store:
@@ -92,7 +91,6 @@ async def test_a_wiped_store_gets_everything_back_in_order(rig, store, either_da
     await rig.post(f"{STORE}/configure", {"settings": {"doors": {"front": {"held_open_s": 99}}}})
     await rig.post(f"{STORE}/lockdown")
     await agrees(rig, store, "lockdown")
-    await asyncio.sleep(1)  # so that the pass is older than the next journal
 
     await store.wipe()
     await agrees(rig, store, "lockdown")

@@ -48,7 +48,7 @@ async def test_every_action_works_and_a_new_pi_gets_its_credentials_back(rig, sh
         await asyncio.to_thread(store.start)
         await until(lambda: reissued(rig))
         await rig.shows(path(pin), state="stored")
-        await rig.shows(STORE, config_version=3)
+        await rig.shows(STORE, config_version=1)
         report = (await rig.post(f"{STORE}/inspect", {"report": "credentials"})).json()["report"]
         assert pin["credential"] in json.dumps(report)
         assert [each["credential"] for each in reissued(rig)] == [a_pass["credential"]]

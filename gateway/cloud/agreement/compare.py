@@ -9,8 +9,8 @@ from gateway.cloud.agreement.held import Held, Versioned
 from gateway.cloud.commands.wishes import OWN_LOCKDOWN
 from gateway.cloud.stores.holdings import REVOCATION_KEPT_S, Item, Lockdowns
 
-# A store takes a pass that is this much older than its journal.
-_SKEW_S = 5
+# A store takes a pass that is 5 s older than its journal, and a pass's time is in whole seconds.
+_SKEW_S = 4
 
 
 class Step(Enum):
@@ -119,7 +119,7 @@ def credential(
 
 
 def is_older_than_journal(signed_at: float, held: Held) -> bool:
-    return held.began_at is not None and signed_at < held.began_at - _SKEW_S
+    return held.began_at is not None and signed_at < held.began_at
 
 
 def _pass(ours: Any, at: Situation) -> Step | None:
@@ -127,7 +127,7 @@ def _pass(ours: Any, at: Situation) -> Step | None:
     held = at.held
     if ours.state == "failed":
         return None
-    if (held.is_report and held.began_at is None) or is_older_than_journal(at.now, held):
+    if (held.is_report and held.began_at is None) or is_older_than_journal(at.now + _SKEW_S, held):
         return Step.WAIT
     if ours.key_id != at.key_id or is_older_than_journal(ours.changed_at, held):
         return Step.SEND
