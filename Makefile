@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PACKAGES := chromium curl default-jdk-headless gcc git libc6-dev mbpoll mosquitto nats-server nodejs openssl postgresql python3-dev python3-venv shellcheck strace systemd udev
+OS_PACKAGES := cpio debian-archive-keyring e2fsprogs git kmod mmdebstrap mosquitto qemu-system-arm qemu-user-static qemu-utils socat xz-utils
 
-.PHONY: demo test test-tls lint soak bench fuzz system-packages
+.PHONY: demo test test-os test-tls lint soak bench fuzz system-packages
 
 demo: $(VENV)/.demo
 	@$(BIN)/door-gateway demo
@@ -11,6 +12,12 @@ demo: $(VENV)/.demo
 test: $(VENV)/.dev
 	@$(MAKE) --no-print-directory system-packages || echo "Tests that need a missing package will be skipped."
 	$(BIN)/pytest -n 4 --dist worksteal
+
+# Too slow for CI. DEBIAN_MIRROR replaces the mirror that apt uses. The images are kept in ~/.cache/door-gateway.
+test-os: $(VENV)/.dev
+	@$(MAKE) --no-print-directory system-packages PACKAGES='$(OS_PACKAGES)'
+	$(BIN)/python -m tests.real_os.images
+	$(BIN)/pytest -v --timeout 1200 -o 'python_files=check_*.py' tests/real_os
 
 # Python 3.13 checks certificates more strictly than 3.11. Without a python3.13, micromamba fetches one.
 test-tls: $(VENV)/tls/.ready

@@ -1,0 +1,82 @@
+"""Building the guest in stages. A stage is kept outside the checkout until what it is made from changes."""
+
+import hashlib
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.install.last_release import COMMIT
+from tests.support.programs import ROOT
+
+HERE = Path(__file__).parent
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "door-gateway/test-os"
+_AS_ROOT = ["sudo", "-n"] if os.geteuid() else []
+_SHIPPED = ("gateway", "firmware_sim", "systemd", "pyproject.toml", "constraints.txt")
+
+
+def build():
+    """A folder with `kernel`, `initrd` and `disk`. This checkout is installed over the last release."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    debian = _stage("debian", "", lambda _: [_mirror()])
+    last = _stage("last_release", debian.name + COMMIT, lambda scratch: [debian, _last_wheels(scratch)])
+    shipped = _digest(*(ROOT / name for name in _SHIPPED))
+    today = _stage("today", last.name + shipped, lambda scratch: [last, _wheels(ROOT, scratch)])
+    return _stage("disk", today.name + _digest(HERE / "guest"), lambda _: [today, HERE / "guest"])
+
+
+def _stage(name, made_from, arguments):
+    script = HERE / f"build/{name}.sh"
+    folder = CACHE / f"{name}-{hashlib.sha256(made_from.encode() + script.read_bytes()).hexdigest()[:12]}"
+    if not folder.exists():
+        print(f"Building {folder}", flush=True)
+        _run(*_AS_ROOT, "rm", "-rf", "--one-file-system", *CACHE.glob(f"{name}-*"))
+        unfinished = folder.with_suffix(".unfinished")
+        with tempfile.TemporaryDirectory() as scratch:
+            _run(*_AS_ROOT, "unshare", "--mount", "bash", script, unfinished, *arguments(Path(scratch)))
+        unfinished.rename(folder)
+    return folder
+
+
+def _digest(*paths):
+    digest = hashlib.sha256()
+    for path in paths:
+        for file in sorted(path.rglob("*")) or [path]:
+            if file.is_file() and "__pycache__" not in file.parts:
+                digest.update(bytes(file.relative_to(ROOT)) + file.read_bytes())
+    return digest.hexdigest()
+
+
+def _mirror():
+    if mirror := os.environ.get("DEBIAN_MIRROR"):
+        return mirror
+    query = ["apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian"]
+    mirrors = subprocess.check_output(query, text=True).split()
+    assert mirrors, "apt knows no mirror of Debian; set DEBIAN_MIRROR"
+    return mirrors[0]
+
+
+def _wheels(source, scratch):
+    installer = ["bash", source / "systemd/install.sh", "--make-wheels", scratch / "wheels"]
+    _run(*installer, "--arch", "aarch64", "--python-version", "3.13")
+    return scratch / "wheels"
+
+
+def _last_wheels(scratch):
+    _run("git", "-C", ROOT, "archive", "--prefix=source/", "--output", scratch / "source.tar", COMMIT)
+    _run("tar", "--extract", "--file", scratch / "source.tar", "--directory", scratch)
+    wheels = _wheels(scratch / "source", scratch)
+    evdev = re.search(r"^evdev==.*", (wheels / "constraints.txt").read_text(), re.M)[0]
+    download = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--no-binary", "evdev"]
+    _run(*download, "--dest", wheels / "source", evdev, "setuptools")
+    return wheels
+
+
+def _run(*command):
+    subprocess.run(command, check=True)
+
+
+if __name__ == "__main__":
+    print(build())
