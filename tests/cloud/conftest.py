@@ -1,3 +1,5 @@
+import contextlib
+import inspect
 import logging
 import uuid
 
@@ -5,10 +7,9 @@ import pytest
 
 from tests.cloud.receiver import Receiver
 from tests.cloud.rig import Rig, new_key
-from tests.cloud.simulated import Network
+from tests.cloud.simulation.rig import VirtualRig
 from tests.support.mosquitto import Mosquitto
 from tests.support.postgres import Postgres
-from tests.support.waiting import until
 
 _SHORTER_WAITS = {
     "workers.POLL_S": 0.05,
@@ -55,32 +56,54 @@ def either_database(request):
 
 
 @pytest.fixture
-async def unstarted(request, tmp_path, shared_broker, monkeypatch, caplog):
-    """A test that also names `either_database` runs on SQLite and on PostgreSQL."""
-    for name, seconds in _SHORTER_WAITS.items():
-        monkeypatch.setattr(f"gateway.cloud.{name}", seconds)
-    key = new_key()
-    with Receiver() as webhooks, Receiver() as alerts:
-        async with Network(shared_broker.url, key, prefix=uuid.uuid4().hex) as network:
-            await until(lambda: network.ready)
-            rig = Rig(tmp_path, shared_broker.url, network, key, webhooks, alerts)
-            if "either_database" in request.fixturenames:
-                rig.settings["database"] = request.getfixturevalue("either_database")
-            yield rig
-            await rig.stop()
+def unstarted(request, tmp_path, caplog):
+    """The service on virtual time, unless the test uses `real_time`.
+
+    A test that also names `either_database` runs on SQLite and on PostgreSQL.
+    """
+    with contextlib.ExitStack() as stack:
+        if "real_time" in request.fixturenames:
+            rig = request.getfixturevalue("real_time")
+        else:
+            rig = stack.enter_context(VirtualRig(tmp_path))
+        rig.settings["offline_after_s"] = 0.5
+        if "either_database" in request.fixturenames:
+            rig.settings["database"] = request.getfixturevalue("either_database")
+        yield rig
     assert not [
         each for each in caplog.get_records("call") if each.levelno >= logging.ERROR and each.exc_info
     ]
 
 
 @pytest.fixture
-async def rig(unstarted):
-    return await unstarted.start()
+def rig(request, unstarted):
+    if isinstance(unstarted, VirtualRig):
+        return unstarted.run(unstarted.start())
+    return request.getfixturevalue("started_in_real_time")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    """Runs a test on its rig's virtual time."""
+    if isinstance(rig := pyfuncitem.funcargs.get("unstarted"), VirtualRig):
+        test = inspect.unwrap(pyfuncitem.obj)
+        rig.run(test(**{name: pyfuncitem.funcargs[name] for name in inspect.signature(test).parameters}))
+        return True
+    return None
 
 
 @pytest.fixture
-def short_lives(monkeypatch):
-    """For tests that wait for a command to expire."""
-    monkeypatch.setattr("gateway.cloud.commands.sending.LIFETIME_S", 1)
-    monkeypatch.setattr("gateway.cloud.commands.sending._SETTLE_AFTER_S", 0.1)
-    monkeypatch.setattr("gateway.cloud.commands.wish_sender.ANSWER_WITHIN_S", 0.05)
+async def real_time(tmp_path, shared_broker, monkeypatch):
+    """For tests that need mosquitto, sockets or threads."""
+    for name, seconds in _SHORTER_WAITS.items():
+        monkeypatch.setattr(f"gateway.cloud.{name}", seconds)
+    with Receiver() as webhooks, Receiver() as alerts:
+        rig = Rig(tmp_path, shared_broker.url, new_key(), webhooks, alerts)
+        rig.gateways["prefix"] = uuid.uuid4().hex
+        yield rig
+        await rig.stop()
+
+
+@pytest.fixture
+async def started_in_real_time(real_time):
+    return await real_time.start()

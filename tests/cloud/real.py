@@ -25,7 +25,7 @@ class RealStore(Store):
         super().__init__(rig.folder / "store", broker=broker, door={"continuous_duty": True})
         self.trust(rig.key, self.key)
         self.tables |= {
-            "mqtt": {"url": broker.url, "prefix": rig.network.prefix},
+            "mqtt": {"url": broker.url, "prefix": rig.gateways["prefix"]},
             "readers.pad": {"driver": "serial", "link": "/dev/unused", "doors": ["front"], "digits": "pin"},
         }
         self.over_mqtt = dict(self.tables["mqtt"])

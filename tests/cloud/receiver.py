@@ -3,6 +3,7 @@
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import ClassVar
 
 from standardwebhooks import Webhook
 
@@ -15,6 +16,8 @@ class Receiver:
     For more, replace `answer`, which turns a body into a status and JSON. `settings` go into its table.
     """
 
+    listening: ClassVar = {}  # by address
+
     def __init__(self):
         self.status, self.requests, self.paths, self.settings = 200, [], [], {}
         self.answer = lambda _: (self.status, None)
@@ -26,10 +29,7 @@ class Receiver:
 
             def do_POST(self):
                 body = self.rfile.read(int(self.headers.get("content-length", 0)))
-                status, answer = receiver.answer(body)
-                receiver.paths.append(self.path)
-                if body:  # A sender that is killed may leave only the headers.
-                    receiver.requests.append((dict(self.headers), body, status))
+                status, answer = receiver.take(self.path, dict(self.headers), body)
                 if status is None:
                     receiver._stopping.wait()
                     return
@@ -54,6 +54,13 @@ class Receiver:
         self._server = Server(("127.0.0.1", 0), Handler)
         self.address = f"127.0.0.1:{self._server.server_port}"
 
+    def take(self, path, headers, body):
+        status, answer = self.answer(body)
+        self.paths.append(path)
+        if body:  # A sender that is killed may leave only the headers.
+            self.requests.append((headers, body, status))
+        return status, answer
+
     def webhooks(self):
         """The bodies that it took, verified."""
         return [
@@ -67,9 +74,11 @@ class Receiver:
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        self.listening[self.address] = self
         return self
 
     def __exit__(self, *_):
+        del self.listening[self.address]
         self._stopping.set()
         self._server.shutdown()
         self._server.server_close()

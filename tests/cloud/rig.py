@@ -1,4 +1,4 @@
-"""The fleet service in this process, with a real broker and receivers on loopback."""
+"""The service in this process, with receivers on loopback. `simulation.rig` puts it on virtual time."""
 
 import asyncio
 import contextlib
@@ -36,13 +36,15 @@ def write_config(folder, key, fleet, gateways, webhooks=(), alerts=(), name="fle
     return folder / name
 
 
-async def eventually(ask, what="the condition", timeout=20):
-    """Like `until`, for a condition that has to be awaited."""
+async def eventually(ask, what="the condition", timeout=90):
+    """Like `until`, for a condition that has to be awaited. It asks less often the longer it waits."""
+    loop = asyncio.get_running_loop()
+    began_at = loop.time()
     async with asyncio.timeout(timeout + 20):
-        deadline = asyncio.get_running_loop().time() + timeout
         while not (value := await ask()):
-            assert asyncio.get_running_loop().time() < deadline, f"timed out waiting for {what}"
-            await asyncio.sleep(0.03)
+            waited_s = loop.time() - began_at
+            assert waited_s < timeout, f"timed out waiting for {what}"
+            await asyncio.sleep(min(0.03 + waited_s / 5, 1))
     return value
 
 
@@ -73,7 +75,7 @@ class Api:
             f"/v1/gateways/{gateway}/doors/{door}/open", body or None, key or uuid.uuid4().hex
         )
 
-    async def shows(self, path, timeout=20, **wanted):
+    async def shows(self, path, timeout=90, **wanted):
         """Waits until the answer has these values."""
 
         async def ask():
@@ -82,7 +84,7 @@ class Api:
 
         return await eventually(ask, f"{wanted} at {path}", timeout)
 
-    async def has_events(self, count, gateway="store-1", timeout=20):
+    async def has_events(self, count, gateway="store-1", timeout=90):
         async def ask():
             events = await self.items("/v1/events", gateway=gateway)
             return events if len(events) >= count else None
@@ -91,21 +93,20 @@ class Api:
 
 
 class Rig(Api):
-    def __init__(self, folder, broker_url, network, key, webhooks, alerts):
-        self.folder, self.network, self.key, self.webhooks, self.alerts = (
-            folder,
-            network,
-            key,
-            webhooks,
-            alerts,
-        )
-        self.settings = {"offline_after_s": 0.5}
-        self.gateways = {"url": broker_url, "prefix": network.prefix}
-        self.more_webhooks = []
+    def __init__(self, folder, broker_url, key, webhooks, alerts):
+        self.folder, self.key, self.webhooks, self.alerts = folder, key, webhooks, alerts
+        self.settings, self.gateways, self.more_webhooks = {}, {"url": broker_url}, []
         self.fleet = self.app = self.api_key = None
         self._running = contextlib.AsyncExitStack()
 
     async def start(self, *, connected=True):
+        await self._start()
+        self.http = self.client_for(self.api_key)
+        if connected:
+            await self.shows("/healthz", broker=True)
+        return self
+
+    async def _start(self):
         webhooks = [*self.more_webhooks, self.webhooks]
         self.config = write_config(
             self.folder, self.key, self.settings, self.gateways, webhooks, [self.alerts]
@@ -113,19 +114,19 @@ class Rig(Api):
         self.fleet = await self._running.enter_async_context(
             service.running(load_settings(self.config, Config))
         )
-        self.fleet.client._settle_timeout_s = 0.5
         self.api_key = self.api_key or await self.fleet.api_keys.add("test", "admin", Role.ADMIN)
-        self.app = create_app(self.fleet)
-        self.http = await self._running.enter_async_context(self.client_for(self.api_key))
-        if connected:
-            await self.shows("/healthz", broker=True)
-        return self
+        self.app = self._make_app()
+
+    def _make_app(self):
+        self.fleet.client._settle_timeout_s = 0.5
+        return create_app(self.fleet)
+
+    def _transport(self):
+        return httpx2.ASGITransport(self.app)
 
     def client_for(self, api_key):
         headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
-        return httpx2.AsyncClient(
-            transport=httpx2.ASGITransport(self.app), base_url="http://fleet", headers=headers
-        )
+        return httpx2.AsyncClient(transport=self._transport(), base_url="http://fleet", headers=headers)
 
     async def stop(self):
         await self._running.aclose()
@@ -133,13 +134,6 @@ class Rig(Api):
     async def restart(self):
         await self.stop()
         await self.start()
-
-    async def add_store(self, gateway="store-1", doors=("front",), **more):
-        store = self.network.add(gateway, doors)
-        store.send_status()
-        assert (await self.post("/v1/gateways", store.enrolment | more)).status_code == 201
-        await self.shows(f"/v1/gateways/{gateway}", online=True)
-        return store
 
     async def all_alerts(self):
         """Once nothing waits to be delivered."""

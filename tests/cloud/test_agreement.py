@@ -19,6 +19,8 @@ from tests.cloud.rig import eventually, new_key
 from tests.support.store import GATEWAY_ID
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.usefixtures("real_time")
+
 HOURS = {"time_zone": "UTC", "weekly": [{"days": ["mon"], "from": "03:00", "to": "03:01"}]}
 FRONT = {"gateway": GATEWAY_ID, "door": "front"}
 

@@ -18,7 +18,6 @@ from gateway.cloud.alerts.text import Alert
 from gateway.cloud.config import Config
 from gateway.cloud.database.tables import deliveries
 from gateway.cloud.workers import in_background
-from gateway.common.backoff import Backoff
 from tests.cloud.receiver import Receiver
 from tests.cloud.rig import eventually
 from tests.support.waiting import until
@@ -119,8 +118,7 @@ def test_a_robot_gets_under_20_messages_a_minute_also_in_two_languages(group):
     assert [each.gap_s for each in found] == [6.2, 6.2, 3.1, 0]
 
 
-async def test_a_fire_passes_100_other_alerts_and_all_keep_to_the_robots_limits(rig, group, monkeypatch):
-    monkeypatch.setattr("gateway.cloud.alerts.receivers.ROBOT_GAP_S", 0.03)
+async def test_a_fire_passes_100_other_alerts_and_all_keep_to_the_robots_limits(rig, group):
     times, texts = [], []
 
     def answer(body):
@@ -136,7 +134,7 @@ async def test_a_fire_passes_100_other_alerts_and_all_keep_to_the_robots_limits(
     lines = [line for text in texts for line in text.splitlines()[1:]]
     assert [line.partition("：")[0] for line in lines] == ["b", "a", *(each[0] for each in others)]
     assert 1800 < max(len(text.encode()) for text in texts) <= 2048
-    assert min(later - earlier for earlier, later in itertools.pairwise(times)) >= 0.03
+    assert min(later - earlier for earlier, later in itertools.pairwise(times)) >= 3
 
 
 async def test_31_chinese_alerts_fit_the_bytes_that_ntfy_takes(rig, group):
@@ -170,8 +168,7 @@ async def test_a_refused_all_clear_gives_way_to_the_next_alert_and_never_follows
 @pytest.mark.parametrize("refusals", [3, 4, 5])
 async def test_an_outage_loses_no_alert_whenever_it_ends(rig, group, refusals):
     group.answer = lambda _: (503 if len(group.requests) < refusals else 200, None)
-    async with delivering(rig, f"json://{group.address}/") as sender:
-        sender._backoff = Backoff(0.01, 0.01)
+    async with delivering(rig, f"json://{group.address}/"):
         await raise_all(rig, ("store-1", "fire", True), ("store-1", "fire", False))
         await only_waiting(rig, 0)
     assert ["is active" in line for line in group.alerts()[-2:]] == [True, False]
@@ -186,12 +183,12 @@ async def test_a_receiver_gets_only_its_stores_and_what_concerns_all(unstarted, 
 
 
 async def test_the_watchdog_is_pinged_only_while_the_service_is_well(unstarted, monkeypatch):
-    monkeypatch.setattr("gateway.cloud.alerts.watchdog.PING_EVERY_S", 0.02)
+    monkeypatch.setattr("gateway.cloud.alerts.watchdog.PING_EVERY_S", 2)
     monkeypatch.setattr("gateway.cloud.alerts.watchdog.REFUSING_FOR_S", 0)
 
     async def stays_silent():
         count = len(watchdog.paths)
-        await asyncio.sleep(0.3)
+        await asyncio.sleep(5)
         return len(watchdog.paths) == count
 
     with Receiver() as watchdog:
@@ -205,19 +202,19 @@ async def test_the_watchdog_is_pinged_only_while_the_service_is_well(unstarted, 
         await until(lambda: watchdog.paths)
 
         await rig.stop()
-        rig.gateways["url"] = f"mqtt://{rig.webhooks.address}"  # It is no broker.
+        rig.network.stop()
         await rig.start(connected=False)
         assert await stays_silent()
         await rig.stop()
 
 
-async def test_webhooks_that_hang_hold_up_no_others_to_the_same_receiver(rig, monkeypatch):
-    monkeypatch.setattr("gateway.cloud.alerts.webhooks._SLOW_S", 0.1)
-    monkeypatch.setattr("gateway.cloud.alerts.webhooks._TIMEOUT_S", 600)
+async def test_webhooks_that_hang_hold_up_no_others_to_the_same_receiver(rig):
     rig.webhooks.answer = lambda body: (None if b"door_opened" in body else 200, None)
     store = await rig.add_store()
+    await rig.all_alerts()
+    rig.webhooks.requests.clear()
     for name in ["door_opened"] * 20 + ["door_closed"] * 20:
         store.event(name)
-    await until(lambda: len(rig.webhooks.webhooks()) == 20)
+    await until(lambda: len(rig.webhooks.webhooks()) == 20, timeout=5)
     await only_waiting(rig, 20)
     assert len(rig.webhooks.requests) == 40

@@ -4,7 +4,6 @@ import itertools
 import json
 import sqlite3
 import time
-import uuid
 
 import pytest
 
@@ -14,41 +13,40 @@ from gateway.cloud.alerts import words
 from gateway.cloud.alerts.outbox import receiver_id
 from gateway.cloud.alerts.text import Alert
 from gateway.cloud.commands.sending import new_command
+from gateway.cloud.history.statuses import COMPARE_AFTER_S
 from gateway.protocol.keys import PrivateKey
 from gateway.protocol.names import Alarm
-from tests.cloud.simulated import Network
 from tests.cloud.test_tables import VERSION_1
-from tests.support.mosquitto import Mosquitto
 from tests.support.waiting import until
 
 OFFLINE = "store-1: The store is offline. Check its power and its internet connection."
-ONLINE = "store-1: The store is online again."
+ONLINE = f"store-1: {words.ENDINGS['network'][0]}"
 FORCED = 'store-1: The door "front" was forced open. Look at the camera, or send somebody.'
 CLOSED = 'store-1: The door "front" is closed again.'
 
 
 async def alerted(rig, count):
-    await until(lambda: len(rig.alerts.alerts()) >= count, f"{count} alerts")
+    await until(lambda: len(rig.alerts.alerts()) >= count, f"{count} alerts", timeout=150)
 
 
 async def after_all_is_read(rig, store):
     """The alerts, once the service has had time to compare the store's status with them."""
-    store.send_status(version=(mark := uuid.uuid4().hex))
-    await rig.shows(f"/v1/gateways/{store.name}", version=mark)
-    await asyncio.sleep(0.35)
+    store.reconnect()
+    await rig.shows(f"/v1/gateways/{store.name}", online=True)
+    store.send_status()
+    await asyncio.sleep(COMPARE_AFTER_S + 1)
     return await rig.all_alerts()
 
 
 async def test_an_absence_is_one_alert_and_one_all_clear_whatever_restarts(rig, either_database):
     store = await rig.add_store()
-    store.alarm("forced_open", True)
-    store.send_status()
+    await store.force()
     await alerted(rig, 1)
-    store.send_will()
+    store.disconnect()
     await alerted(rig, 2)
     await rig.all_alerts()
     await rig.restart()
-    store.send_will()
+    store.send_status(online=False)
     assert await after_all_is_read(rig, store) == [FORCED, OFFLINE, ONLINE]
 
 
@@ -56,50 +54,36 @@ async def test_a_short_absence_alerts_nobody(unstarted):
     unstarted.settings["offline_after_s"] = 30
     rig = await unstarted.start()
     store = await rig.add_store()
-    store.send_will()
-    await rig.shows("/v1/gateways/store-1", online=False)
+    await rig.lose(store)
     assert await after_all_is_read(rig, store) == []
 
 
-async def test_a_store_that_left_without_a_will_is_alerted_and_its_old_status_clears_nothing(
-    rig, monkeypatch
-):
+async def test_a_store_that_left_without_a_will_is_alerted_and_its_old_status_clears_nothing(rig):
     store = await rig.add_store()
-    monkeypatch.setattr("gateway.cloud.history.following.CHECK_SILENCE_EVERY_S", 0.1)
-    for module in ("history.following", "history.statuses"):
-        monkeypatch.setattr(f"gateway.cloud.{module}.SILENT_AFTER_S", 0.5)
-    await rig.restart()
+    store.disconnect(will=False)
+    rig.network.stop()  # The broker never notices, and keeps the last status.
+    rig.network.start()
     await alerted(rig, 1)
     await rig.all_alerts()
-    monkeypatch.setattr("gateway.cloud.history.following.SILENT_AFTER_S", 90)
     await rig.restart()
-    store.event("marker")
-    await rig.has_events(1)
-    await asyncio.sleep(0.2)
+    await asyncio.sleep(5)
     assert await rig.all_alerts() == [OFFLINE]
     assert await after_all_is_read(rig, store) == [OFFLINE, ONLINE]
 
 
-async def test_losing_the_broker_is_one_alert_and_not_one_for_each_store(unstarted, tmp_path, monkeypatch):
-    monkeypatch.setattr("gateway.cloud.history.statuses.RECONNECT_S", 15)
-    with Mosquitto(tmp_path) as broker:
-        async with Network(broker.url, unstarted.key) as unstarted.network:
-            unstarted.gateways, unstarted.settings = {"url": broker.url}, {"offline_after_s": 3}
-            rig = await unstarted.start()
-            await until(lambda: rig.network.ready)
-            stores = [await rig.add_store(f"store-{number}") for number in range(3)]
-            stores[0].send_will()  # as a broker that is stopping may do
-            await rig.shows("/v1/gateways/store-0", online=False)
-            monkeypatch.setattr("gateway.cloud.history.following._LEAST_BROKER_ABSENCE_S", 0)
-            broker.stop()
-            stores[0].online = True
-            await alerted(rig, 1)
-            assert (await rig.get("/v1/gateways/store-1"))["stale"]
-            await asyncio.to_thread(broker.start)
-            await rig.shows("/v1/gateways/store-0", online=True, stale=False)
-            await alerted(rig, 2)
-            assert ["MQTT broker" in each for each in await rig.all_alerts()] == [True, True]
-            await rig.stop()
+async def test_losing_the_broker_is_one_alert_and_not_one_for_each_store(unstarted):
+    unstarted.settings["offline_after_s"] = 3
+    rig = await unstarted.start()
+    stores = [await rig.add_store(f"store-{number}") for number in range(3)]
+    await rig.lose(stores[0])  # as a broker that is stopping may do
+    rig.network.stop(forget=True)
+    stores[0].reconnect()
+    await alerted(rig, 1)
+    assert (await rig.get("/v1/gateways/store-1"))["stale"]
+    rig.network.start()
+    await rig.shows("/v1/gateways/store-0", online=True, stale=False)
+    await asyncio.sleep(20)
+    assert ["MQTT broker" in each for each in await rig.all_alerts()] == [True, True]
 
 
 async def test_an_alarm_is_one_alert_and_one_all_clear_in_any_order_of_arrival(rig):
@@ -116,18 +100,23 @@ async def test_an_alarm_is_one_alert_and_one_all_clear_in_any_order_of_arrival(r
 
     async def play(order):
         store = await rig.add_store(order)
-        store.features = []  # so that nothing is fetched yet
+        features = store.gateway.status()["features"]
+        store.announce([])  # so that nothing is fetched yet
+        await asyncio.sleep(1)
+        rig.network.filters.append(lambda message: message.topic != f"doors/{order}/status")
         for step in order.split(":"):
             store.mute = step.startswith("lose")
             if step == "status":
                 await after_all_is_read(rig, store)
             elif step.startswith("again"):
-                store.send_again(int(step[-1]))
+                alarms = [each["seq"] for each in store.records if each["event"] == "forced_open"]
+                store.send_again(alarms[int(step[-1]) - 1])
             else:
-                store.alarm("forced_open", step.endswith("raise"))
-        store.features = ["inspect"]
+                await (store.force() if step.endswith("raise") else store.close())
+        store.mute = False
+        store.announce(features)
         store.send_status()
-        await rig.has_events(2, order)
+        await rig.has_all_records(store)
         alerts = await after_all_is_read(rig, store)
         return [line.replace(order, "store-1") for line in alerts if line.startswith(f"{order}: ")]
 
@@ -137,14 +126,16 @@ async def test_an_alarm_is_one_alert_and_one_all_clear_in_any_order_of_arrival(r
 
 async def test_a_boards_alarm_is_one_alert_although_every_door_shows_it(rig):
     store = await rig.add_store(doors=("front", "back"), name="Xuhui")
-    for door in (store.doors["front"], store.doors["back"]):
-        door["alarms"] = store.alarms
-    store.alarms.append("board_offline")
+    store.mute = True
+    store.announce([])
+    store.board.set_silent(True)
+    await rig.shows("/v1/gateways/store-1", alarms=["board_offline"])
     assert len(await after_all_is_read(rig, store)) == 1
-    store.event("board_offline", active=True, board="main")
+    store.mute = False
+    store.send_again(next(each["seq"] for each in store.records if each["event"] == "board_offline"))
     assert len(await after_all_is_read(rig, store)) == 1
-    store.alarms.clear()
-    store.event("board_offline", active=False, board="main")
+    store.board.set_silent(False)
+    await rig.shows("/v1/gateways/store-1", alarms=[])
     assert (await after_all_is_read(rig, store))[1:] == [
         'Xuhui (store-1): The relay board "main" answers again.'
     ]
@@ -152,12 +143,11 @@ async def test_a_boards_alarm_is_one_alert_although_every_door_shows_it(rig):
 
 async def test_a_partial_status_clears_no_door_that_it_leaves_out(rig):
     store = await rig.add_store()
-    store.alarm("forced_open", True)
-    store.send_status()
+    await store.force()
     await alerted(rig, 1)
     store.send_status(partial=True, doors={}, version="partial")
     assert list((await rig.shows("/v1/gateways/store-1", version="partial"))["doors"]) == ["front"]
-    await asyncio.sleep(0.35)
+    await asyncio.sleep(COMPARE_AFTER_S + 1)
     assert await rig.all_alerts() == [FORCED]
 
 
@@ -166,56 +156,60 @@ async def test_only_faults_in_a_row_are_repeated_failed_openings(rig, either_dat
 
     async def openings(*reasons):
         for reason in reasons:
-            store.answer = {"open": {"outcome": "failed", "reason": reason}} if reason else {}
-            await rig.open()
-        await rig.has_events(len(store.records))
+            store.door.jam("locked" if reason == jammed else None)
+            await store.order("lockdown" if reason == "lockdown" else "resume")
+            store.clock_error_s = 20 if reason == "expired" else 0
+            assert (await rig.open()).json().get("reason") == reason
+            store.clock_error_s = 0
+            await asyncio.sleep(1)
+        await rig.has_all_records(store)
         return await rig.all_alerts()
 
     jammed = "lock_did_not_release"
     assert await openings(jammed, jammed, None, jammed, "lockdown", "expired", jammed) == []
     assert "It may be jammed" in (await openings(jammed, jammed))[0]
-    assert (await rig.get("/v1/gateways/store-1"))["attention"] == ["openings_fail", "upgrade"]
+    assert (await rig.get("/v1/gateways/store-1"))["attention"] == ["openings_fail"]
     assert (await openings(None, None))[1:] == ['store-1: The door "front" opens again.']
 
 
 async def test_a_misspelt_door_raises_no_alert_that_could_never_clear(rig):
-    store = await rig.add_store()
-    store.answer["open"] = {"outcome": "failed", "reason": "unknown_door"}
+    store = await rig.add_store(doors=("back",))
+    await rig.post("/v1/gateways", store.enrolment | {"doors": ["front", "back"]})
     for door in ("frnt", "front") * 3:
-        await rig.open(door=door)
-    await rig.has_events(6)
+        assert (await rig.open(door=door)).json()["reason"] == "unknown_door"
+    await rig.has_all_records(store)
     (alert,) = await rig.all_alerts()
     assert '"front"' in alert
 
-    store.answer.clear()
+    store.switch_off()
+    mended = rig.new_store(doors=("front", "back"))
+    mended.key = store.key
+    await mended.put_back(store.image())
     await rig.open()
-    await rig.shows("/v1/gateways/store-1", attention=["upgrade"])
+    await rig.shows("/v1/gateways/store-1", attention=[])
 
 
 async def test_alerts_wait_in_order_for_their_receiver_and_many_share_a_message(rig):
     store = await rig.add_store()
     rig.alerts.status = 503
-    for _ in range(10):
-        store.alarm("forced_open", True)
-        store.alarm("forced_open", False)
-    await rig.has_events(20)
+    for active in (True, False) * 10:
+        store.event("forced_open", active=active, door="front")
+    await rig.has_all_records(store)
     await until(lambda: rig.alerts.requests)
     rig.alerts.status = 200
     assert await rig.all_alerts() == [FORCED, CLOSED] * 10
     assert sum(status == 200 for *_, status in rig.alerts.requests) <= 4
 
 
-async def test_openings_that_end_unknown_or_get_no_answer_count_once_each(rig, either_database, short_lives):
-    store = await rig.add_store()
-    store.answer["open"] = {"outcome": "unknown", "reason": "lock_did_not_release"}
-    await rig.open()
-    await rig.has_events(1)
+async def test_openings_that_end_unknown_or_get_no_answer_count_once_each(rig, either_database):
+    store = await rig.add_store(door={"door_contact": None, "forced_alarm": None})
+    store.door.cut_wire("lock_sensor")
+    assert (await rig.open()).json()["outcome"] == "unknown"
     store.mute = True  # Its answer comes only when the service asks again.
-    store.answer["open"] = {"outcome": "failed", "reason": "device_unreachable"}
     command = (await rig.open()).json()["command_id"]
     store.mute = False
     await rig.shows(f"/v1/commands/{command}", final=True)
-    await rig.has_events(2)
+    await rig.has_all_records(store)
     await rig.restart()
     assert await after_all_is_read(rig, store) == []
 
@@ -223,11 +217,17 @@ async def test_openings_that_end_unknown_or_get_no_answer_count_once_each(rig, e
     await rig.open()
     await alerted(rig, 1)
     assert "The store did not answer." in rig.alerts.alerts()[0]
-    store.deaf, store.answer["open"] = False, {"outcome": "unknown", "reason": "no_readback"}
+    store.switch_off()
+    store.deaf, blind = (
+        False,
+        rig.new_store(driver="lcus", lock_sensor=None, door_contact=None, forced_alarm=None),
+    )
+    blind.key = store.key
+    await blind.put_back(store.image())
     for _ in range(4):
-        await rig.open()
-    await alerted(rig, 2)
-    assert ["no sensor to confirm" in each for each in await after_all_is_read(rig, store)] == [False, True]
+        assert (await rig.open()).json()["reason"] == "no_readback"
+    alerts = [each for each in await after_all_is_read(rig, blind) if '"front"' in each]
+    assert ["no sensor to confirm" in each for each in alerts] == [False, True]
 
 
 async def test_attempts_that_the_chat_did_not_send_count_too(rig):
@@ -238,28 +238,29 @@ async def test_attempts_that_the_chat_did_not_send_count_too(rig):
     assert "The store did not answer." in rig.alerts.alerts()[0]
 
 
-async def test_the_all_clear_says_why_the_store_was_away(rig, monkeypatch):
-    monkeypatch.setattr("gateway.cloud.alerts.alert_state.EXPLAIN_WITHIN_S", 600)
-    cut = {"event": "started", "last_stop": "unclean", "down_since_exact": False}
-    lost, restored = {"event": "link_lost"}, {"event": "link_restored"}
+async def test_the_all_clear_says_why_the_store_was_away(rig):
+    cut = {"last_stop": "unclean", "down_since_exact": False}
     returns = {
-        "power": [lost, cut, lost, restored],
-        "network": [lost, restored],
-        "crash": [cut | {"down_since_exact": True}],
-        "restart": [cut | {"last_stop": "clean", "down_since_exact": True}],
-        "first_start": [{"event": "started"}],
+        "power": cut,
+        "network": None,
+        "crash": cut | {"down_since_exact": True},
+        "restart": {"last_stop": "clean", "down_since_exact": True},
+        "first_start": {},
     }
 
     async def play(cause):
         store = await rig.add_store(cause)
         store.event("started", last_stop="unclean")  # An earlier start explains nothing.
+        await rig.has_all_records(store)
         await after_all_is_read(rig, store)
-        store.send_will()
+        store.disconnect()
         await until(lambda: OFFLINE.replace("store-1", cause) in rig.alerts.alerts())
-        await after_all_is_read(rig, store)
-        for claims in returns[cause]:
-            store.event(claims["event"], **claims)
-        await until(lambda: f"{cause}: {words.ENDINGS[cause][0]}" in rig.alerts.alerts())
+        if returns[cause] is not None:
+            store.switch_off()
+            store.last_stop = returns[cause]
+            await store.switch_on()
+        store.reconnect()
+        await until(lambda: f"{cause}: {words.ENDINGS[cause][0]}" in rig.alerts.alerts(), cause)
 
     await asyncio.gather(*map(play, returns))
     assert len(await rig.all_alerts()) == 2 * len(returns)
@@ -285,11 +286,12 @@ async def test_an_alert_has_peoples_names_the_stores_time_and_a_link(unstarted):
 
 
 async def test_an_urgent_alert_repeats_until_it_is_acknowledged(unstarted, either_database):
-    unstarted.settings["repeat_after_s"] = 0.2
+    unstarted.settings["repeat_after_s"] = 5
     rig = await unstarted.start()
-    store = await rig.add_store()
-    for name, active in (("held_open", True), ("forced_open", True), ("forced_open", False)):
-        store.alarm(name, active)
+    store = await rig.add_store(doors=("front", "back"))
+    await store.leave_open("back")
+    await store.force()
+    await store.close()
     reminder = f"{FORCED} It has ended since. Nobody has acknowledged this yet."
     await until(lambda: rig.alerts.alerts().count(reminder) >= 2)
     forced, held = await rig.items("/v1/alerts", limit=1)
@@ -305,7 +307,7 @@ async def test_an_urgent_alert_repeats_until_it_is_acknowledged(unstarted, eithe
     assert await after_all_is_read(rig, store) == sent
     assert sum("too long" in each for each in sent) == 1
 
-    store.alarm("forced_open", True)
+    await store.force()
     await until(lambda: f"{FORCED} Nobody has acknowledged this yet." in rig.alerts.alerts())
     assert (await rig.post(f"/v1/alerts/{forced['id']}/acknowledge")).status_code == 404
 
@@ -320,7 +322,7 @@ async def test_what_the_service_raises_has_its_cause_and_no_status_ends_it(rig):
         conditions.report(connection, "store-1", "records_lost", time.time())
 
     await rig.fleet.database.run(raise_both)
-    store.alarm("held_open", True)
+    await store.force()
     alerts = await after_all_is_read(rig, store)
     assert len(alerts) == len(await rig.items("/v1/alerts", gateway="store-1")) == 3
     assert "Cause: flood." in alerts[0]

@@ -5,6 +5,7 @@ import re
 import sqlalchemy as sa
 from fastapi.openapi.models import OpenAPI
 
+from gateway import __version__
 from gateway.cloud.access import Caller, Role
 from gateway.cloud.config import database_url
 from gateway.cloud.database import tables
@@ -187,36 +188,36 @@ async def test_the_openapi_document_is_whole_and_has_the_manuals_routes(rig):
 
 
 async def test_stores_that_need_attention_come_first_and_can_be_searched(rig, either_database):
-    stores = {name: rig.network.add(name) for name in ("a-calm", "b-new", "c-locked", "d-alarm", "e-gone")}
-    stores["c-locked"].doors["front"]["mode"] = "lockdown"
-    stores["d-alarm"].doors["front"]["alarms"] = ["held_open"]
+    stores = {name: rig.new_store(name) for name in ("a-calm", "b-new", "c-locked", "d-alarm", "e-gone")}
     for name, store in stores.items():
         await rig.post(
             "/v1/gateways", store.enrolment | {"name": "100% 徐汇店" if name == "a-calm" else None}
         )
         if name != "b-new":
-            store.send_status()
+            await store.switch_on()
+    await stores["c-locked"].order("lockdown")
+    await stores["d-alarm"].force()
     for name in stores.keys() - {"b-new"}:
-        await rig.shows(f"/v1/gateways/{name}", online=True, stale=False, version="1.0")
-    stores["e-gone"].send_will()
+        await rig.shows(f"/v1/gateways/{name}", online=True, stale=False, version=__version__)
+    await rig.shows("/v1/gateways/d-alarm", attention=["alarm"])
+    stores["e-gone"].disconnect()
     gone = await rig.shows("/v1/gateways/e-gone", online=False)
     assert gone["doors"]["front"]["lock"] == "unknown"
 
     ranked = await rig.items("/v1/gateways", order="attention", limit=2)
     assert [each["attention"] for each in ranked] == [
         ["offline"],
-        ["alarm", "upgrade"],
-        ["lockdown", "upgrade"],
+        ["alarm"],
+        ["lockdown"],
         ["never_seen"],
-        ["upgrade"],
+        [],
     ]
     assert [each["gateway"] for each in await rig.items("/v1/gateways", limit=2)] == list(stores)
-    for query in ({"q": "徐汇"}, {"q": "%"}, {"q": "CALM"}):
+    for query in ({"q": "徐汇"}, {"q": "%"}, {"q": "CALM"}, {"attention": False}):
         assert [each["gateway"] for each in await rig.items("/v1/gateways", **query)] == ["a-calm"]
 
-    stores["a-calm"].doors["front"]["mode"] = "hold_open"
-    stores["a-calm"].send_status()
-    await rig.shows("/v1/gateways/a-calm", attention=["hold_open", "upgrade"])
+    await stores["a-calm"].order("hold_open", "front", duration_s=60)
+    await rig.shows("/v1/gateways/a-calm", attention=["hold_open"])
 
     assert (await rig.post("/v1/gateways", stores["a-calm"].enrolment)).json()["name"] == "100% 徐汇店"
     assert (await rig.http.delete("/v1/gateways/a-calm")).status_code == 204

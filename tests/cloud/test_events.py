@@ -1,8 +1,11 @@
+import asyncio
 import time
 
 from gateway.cloud.history import gaps, statuses
 from gateway.cloud.pruning import prune
+from gateway.protocol import tokens
 from gateway.protocol.keys import PrivateKey
+from gateway.protocol.names import Kind
 from tests.cloud.receiver import Receiver
 from tests.cloud.rig import eventually
 from tests.support.waiting import until
@@ -10,39 +13,36 @@ from tests.support.waiting import until
 
 async def test_each_record_is_verified_stored_once_and_posted_once(rig, either_database):
     store = await rig.add_store()
-    store.event("door_opened", door="front")
     await rig.open(sub="c-1")
-    await rig.has_events(2)
+    await until(lambda: store.records[-1].get("event") == "relocked")
+    await rig.has_all_records(store)
     await rig.restart()
     store.send_again(1)
-    real, store.key = store.key, PrivateKey.generate("gateway-1")
-    store.event("forged")
-    store.key = real
+    forged = store.records[0] | {"event": "forged", "seq": len(store.records) + 1}
+    store.publish("events", tokens.sign(Kind.EVENT, forged, PrivateKey.generate("gateway-1")))
     store.event("odd", sub="a\0b")
 
-    events = await rig.has_events(3)
-    assert [each.get("event") or each["action"] for each in events] == ["door_opened", "open", "odd"]
-    assert events[2]["sub"] == "a\0b"
+    events = await rig.has_all_records(store)
+    assert [each["token"] for each in events] == store.stored()
+    assert events[-1]["sub"] == "a\0b"
     await rig.all_alerts()
     posted = {each["data"]["seq"]: each for each in rig.webhooks.webhooks()}
     assert [posted[seq]["type"] for seq in sorted(posted)] == [
-        "event.door_opened",
-        "result.confirmed",
-        "event.odd",
+        f"event.{each['event']}" if "event" in each else "result.confirmed" for each in store.records
     ]
-    assert posted[2]["data"].items() <= events[1].items()
-    assert len({headers["webhook-id"] for headers, *_ in rig.webhooks.requests}) == 3
+    assert all(posted[each["seq"]]["data"].items() <= each.items() for each in events)
+    assert len({headers["webhook-id"] for headers, *_ in rig.webhooks.requests}) == len(events)
 
 
 async def test_records_that_were_lost_while_no_process_ran_are_fetched(rig, either_database):
     store = await rig.add_store()
-    store.event("first")
     await rig.has_events(1)
     await rig.stop()
     store.mute = True
     for _ in range(70):
         store.event("lost")
-    store.send_status()
+    await asyncio.sleep(1)
+    store.mute = False
     await rig.start()
     assert [each["seq"] for each in await rig.has_events(71)] == list(range(1, 72))
 
@@ -56,40 +56,43 @@ async def stores_with_gaps(rig, count):
 
 async def test_a_gap_is_counted_and_outlasts_a_restart_until_the_store_can_be_asked(rig, either_database):
     store = await rig.add_store()
-    store.features = []
+    store.announce([])
     for number in range(8):
         store.mute = number % 2 == 0
         store.event("something")
+        await asyncio.sleep(0.1)
     store.send_status()
-    await rig.has_events(4)
+    await rig.has_events(5)
     await stores_with_gaps(rig, 1)
     await rig.restart()
-    store.features = ["inspect"]
-    store.send_status()
-    assert sorted(each["seq"] for each in await rig.has_events(8)) == list(range(1, 9))
+    store.announce(["inspect"])
+    assert sorted(each["seq"] for each in await rig.has_events(9)) == list(range(1, 10))
     await stores_with_gaps(rig, 0)
 
 
 async def test_a_store_that_refuses_keeps_its_gap_and_is_asked_again(rig, monkeypatch):
-    monkeypatch.setattr(gaps, "_AFRESH_S", 1)
+    monkeypatch.setattr(gaps, "_AFRESH_S", 20)
     store = await rig.add_store()
-    honest, refusals = store._unstored_answer, [{"outcome": "failed", "reason": "not_permitted"}]
-    store._unstored_answer = lambda command: (
-        refusals.pop() if refusals and command["action"] == "inspect" else honest(command)
-    )
+    store.switch_off()
+    store.trust(PrivateKey.from_jwk(rig.key.to_jwk() | {"actions": ["open", "status"]}))
     store.mute = True
-    store.event("lost")
-    store.send_status()
-    await rig.has_events(1)
-    assert refusals == []
+    await store.switch_on()
+    store.mute = False
+    await until(lambda: any(each.get("report") == "messages" for each in store.commands.values()))
+    await asyncio.sleep(1)
+    await stores_with_gaps(rig, 1)
+    store.switch_off()
+    store.trust(rig.key)
+    await store.switch_on()
+    assert sorted(each["token"] for each in await rig.has_all_records(store)) == sorted(store.stored())
 
 
 async def test_only_the_last_records_of_a_new_store_are_fetched(rig, monkeypatch):
     monkeypatch.setattr(statuses, "FIRST_RECORDS", 3)
-    store = rig.network.add("store-1")
-    store.mute = True
-    for _ in range(10):
+    store = await rig.new_store().switch_on()
+    for _ in range(9):
         store.event("earlier")
+    await asyncio.sleep(1)
     store.send_status()
     await rig.post("/v1/gateways", store.enrolment)
     await rig.has_events(3)
@@ -98,15 +101,15 @@ async def test_only_the_last_records_of_a_new_store_are_fetched(rig, monkeypatch
 
 
 async def test_a_new_stores_past_is_fetched_and_alerts_nobody(rig):
-    store = rig.network.add("store-1")
-    store.mute = True
-    store.alarm("forced_open", True)
-    store.alarm("forced_open", False)
+    store = await rig.new_store().switch_on()
+    await store.force()
+    await store.close()
     for active in (True, False):
         store.event("fire", active=active, clock_trusted=False)
+    await asyncio.sleep(1)
     store.send_status()
     await rig.post("/v1/gateways", store.enrolment)
-    await rig.has_events(4)
+    await rig.has_all_records(store)
     assert await rig.all_alerts() == []
 
 
@@ -120,15 +123,15 @@ async def test_events_can_be_filtered_ordered_and_counted(rig, either_database):
     ]:
         store.event("presented", iat=midnight + after_s, door=door, outcome=outcome)
     store.event("held_open", active=True, iat=5, clock_trusted=False)
-    events = await rig.has_events(4)
+    _started, *events = await rig.has_events(5)
     assert events[3]["at"] > midnight + 86400
 
     for query, found in [
-        ({"order": "newest", "limit": 1}, [4, 3, 2, 1]),
-        ({"door": "back"}, [3]),
-        ({"outcome": "failed"}, [2]),
-        ({"alarm": True}, [4]),
-        ({"name": "presented", "since": midnight, "until": midnight + 3600}, [2]),
+        ({"order": "newest", "limit": 1}, [5, 4, 3, 2, 1]),
+        ({"door": "back"}, [4]),
+        ({"outcome": "failed"}, [3]),
+        ({"alarm": True}, [5]),
+        ({"name": "presented", "since": midnight, "until": midnight + 3600}, [3]),
         ({"gateway": "other"}, []),
     ]:
         assert [each["seq"] for each in await rig.items("/v1/events", **query)] == found, query
@@ -146,9 +149,8 @@ async def test_events_can_be_filtered_ordered_and_counted(rig, either_database):
 
 
 async def test_a_webhook_keeps_its_id_across_retries_and_a_restart(rig):
-    store = await rig.add_store()
     rig.webhooks.status = 500
-    store.event("door_opened")
+    await rig.add_store()
     await until(lambda: rig.webhooks.requests)
     await rig.stop()
     rig.webhooks.status = 200
@@ -163,11 +165,12 @@ async def test_a_receiver_that_hangs_delays_nothing_else(unstarted):
         unstarted.more_webhooks = [hanging]
         rig = await unstarted.start()
         store = await rig.add_store()
-        store.event("door_opened")
         await until(lambda: hanging.requests)
-        store.alarm("forced_open", True)
+        await store.force()
         assert (await rig.open()).status_code == 200
-        await until(lambda: len(rig.webhooks.webhooks()) == 3 and rig.alerts.alerts())
+        await until(
+            lambda: len(rig.webhooks.webhooks()) == len(store.records) and rig.alerts.alerts(), timeout=3
+        )
 
 
 async def test_pruning_keeps_what_a_new_journal_would_need(rig, either_database):
@@ -183,7 +186,8 @@ async def test_pruning_keeps_what_a_new_journal_would_need(rig, either_database)
     ]
     for name in (ended, revoked_pass):
         await rig.http.delete(f"/v1/credentials/{name}")
-    await rig.has_events(len(store.records))
+    await asyncio.sleep(5)
+    await rig.has_all_records(store)
 
     await prune(rig.fleet.database, 0, time.time() - 60)
     assert len(await rig.items("/v1/events")) == len(store.records)
@@ -197,8 +201,13 @@ async def test_a_burst_is_stored_in_order_and_a_record_that_cannot_be_stored_tak
     rig, caplog
 ):
     store = await rig.add_store()
-    for number in range(1, 301):
-        store.event("door_opened", **({"seq": 2**70} if number == 150 else {}))
+    store.mute = True
+    for _ in range(299):
+        store.event("door_opened")
+    await asyncio.sleep(1)
+    for record in store.records[1:]:
+        claims = record | ({"seq": 2**70} if record["seq"] == 150 else {})
+        store.publish("events", tokens.sign(Kind.EVENT, claims, store.key))
     assert [each["seq"] for each in await rig.has_events(299)] == [*range(1, 150), *range(151, 301)]
     assert "from store-1, failed" in caplog.text
     await rig.stop()

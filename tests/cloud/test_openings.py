@@ -17,7 +17,7 @@ async def test_one_key_opens_once_however_it_is_repeated(rig, either_database):
 
     result = replies[0].json()
     assert [(each.status_code, each.json()) for each in replies] == [(200, result)] * 6
-    assert store.releases == {"c-1": 1}
+    assert (store.releases, store.acted[0]["sub"]) == (1, "c-1")
     signed = tokens.parse(result["token"].encode(), Kind.RESULT).claims
     assert result == {**signed, "gateway": "store-1", "final": True, "token": result["token"]}
     assert await rig.get(f"/v1/commands/{result['command_id']}") == result
@@ -36,7 +36,7 @@ async def test_a_key_is_refused_for_another_request_but_each_caller_has_its_own(
     hold = await rig.post("/v1/gateways/store-1/doors/front/hold_open", {"sub": "a", "duration_s": 60}, "k")
     assert hold.status_code == 422
     assert (await rig.post("/v1/gateways/store-1/doors/front/open")).status_code == 400
-    assert store.releases == {"a": 1}
+    assert (store.releases, store.acted[0]["sub"]) == (1, "a")
 
     async with rig.client_for(await rig.fleet.api_keys.add("test", "other", Role.OPERATOR)) as rig.http:
         assert (await rig.open(key="k", sub="b")).status_code == 200
@@ -45,12 +45,12 @@ async def test_a_key_is_refused_for_another_request_but_each_caller_has_its_own(
 @pytest.mark.parametrize(("outcome", "status"), [("failed", 409), ("unknown", 504)])
 async def test_the_status_follows_the_outcome(rig, outcome, status):
     store = await rig.add_store()
-    store.answer["open"] = {"outcome": outcome, "reason": "readback_lost"}
+    store.door.jam() if outcome == "failed" else store.board.go_silent_after_next_pulse()
     reply = await rig.open()
     assert (reply.status_code, reply.json()["outcome"], reply.json()["final"]) == (status, outcome, True)
 
 
-async def test_an_unanswered_opening_is_settled_and_never_sent_late(rig, short_lives):
+async def test_an_unanswered_opening_is_settled_and_never_sent_late(rig):
     store = await rig.add_store()
     store.deaf = True
     reply = await rig.open(key="k")
@@ -64,28 +64,28 @@ async def test_an_unanswered_opening_is_settled_and_never_sent_late(rig, short_l
     assert not store.releases
 
 
-async def test_an_opening_whose_service_died_is_settled_by_the_next(rig, short_lives):
+async def test_an_opening_whose_service_died_is_settled_by_the_next(rig):
     store = await rig.add_store()
     store.mute = True
-    store.features = []
+    store.announce([])
     opening = asyncio.create_task(rig.open(key="k"))
-    await until(lambda: store.releases)
+    await until(lambda: store.acted)
     opening.cancel()
-    await rig.stop()
+    await rig.kill()
     store.mute = False
     await rig.start()
 
     await rig.shows(f"/v1/commands/{store.acted[0]['jti']}", outcome="confirmed", final=True)
     assert (await rig.open(key="k")).status_code == 200
-    assert store.releases.total() == 1
+    assert store.releases == 1
 
 
-async def test_an_answer_without_seq_is_not_final(rig, short_lives):
+async def test_an_answer_without_seq_is_not_final(rig):
     store = await rig.add_store()
-    store.answer["open"] = {"outcome": "unknown", "reason": "journal_unavailable"}
+    store.disk.fail("error")
     result = (await rig.open()).json()
     assert (result["reason"], result["final"]) == ("journal_unavailable", False)
-    store.answer.clear()
+    store.disk.fail(None)
     await rig.shows(f"/v1/commands/{result['command_id']}", reason="expired", final=True)
 
 
@@ -98,11 +98,11 @@ async def test_nothing_is_sent_unless_the_key_was_stored_and_no_outcome_is_hidde
             raise sa.exc.OperationalError(None, None, OSError("disk I/O error"))
 
     reply = await rig.open(key="k")
-    assert (reply.status_code, reply.json()["reason"], store.releases) == (503, "database_unavailable", {})
+    assert (reply.status_code, reply.json()["reason"], store.releases) == (503, "database_unavailable", 0)
     refused[0] = "UPDATE commands"
     assert (await rig.open(key="k")).status_code == 200
     refused.clear()
-    await rig.has_events(1)
+    await rig.has_all_records(store)
 
 
 async def test_a_key_opens_once_even_if_its_store_is_removed_and_added_again(rig):
@@ -111,4 +111,4 @@ async def test_a_key_opens_once_even_if_its_store_is_removed_and_added_again(rig
     removed = await rig.http.delete("/v1/gateways/store-1")
     assert (removed.is_success, (await rig.post("/v1/gateways", store.enrolment)).status_code) == (True, 201)
     assert (await rig.open(key="one", sub="c-1")).json() == first
-    assert store.releases["c-1"] == 1
+    assert store.releases == 1

@@ -4,10 +4,15 @@ import asyncio
 import json
 import shutil
 
+import pytest
+
+from tests.cloud.real import RealStore
 from tests.cloud.rig import eventually
 from tests.cloud.test_credentials import grant, issue, path, reissued
 from tests.support.store import GATEWAY_ID, Store
 from tests.support.waiting import until
+
+pytestmark = pytest.mark.usefixtures("real_time")
 
 STORE = f"/v1/gateways/{GATEWAY_ID}"
 HOURS = {"time_zone": "UTC", "weekly": [{"days": ["mon"], "from": "03:00", "to": "03:01"}]}
@@ -18,7 +23,7 @@ async def test_every_action_works_and_a_new_pi_gets_its_credentials_back(rig, sh
     rig.fleet.client._settle_timeout_s = 6
     with Store(rig.folder / "store", broker=shared_broker, door={"continuous_duty": True}) as store:
         (store.folder / "cloud.jwks").write_text(json.dumps({"keys": [rig.key.public().to_jwk()]}))
-        store.tables["mqtt"]["prefix"] = rig.network.prefix
+        store.tables["mqtt"]["prefix"] = rig.gateways["prefix"]
         await asyncio.to_thread(store.start)
         await rig.post("/v1/gateways", store.enrolment.to_dict())
         await rig.shows(STORE, online=True)
@@ -52,6 +57,17 @@ async def test_every_action_works_and_a_new_pi_gets_its_credentials_back(rig, sh
         report = (await rig.post(f"{STORE}/inspect", {"report": "credentials"})).json()["report"]
         assert pin["credential"] in json.dumps(report)
         assert [each["credential"] for each in reissued(rig)] == [a_pass["credential"]]
+
+
+async def test_requests_with_one_key_that_race_on_threads_open_once(rig, shared_broker, either_database):
+    with RealStore(rig, shared_broker) as store:
+        await rig.post("/v1/gateways", store.enrolment.to_dict())
+        await store.run()
+        await rig.shows(STORE, online=True)
+        replies = await asyncio.gather(*(rig.open(GATEWAY_ID, "order-1") for _ in range(5)))
+        await store.halt()
+        assert [(each.status_code, each.json()) for each in replies] == [(200, replies[0].json())] * 5
+        assert store.door.releases == 1
 
 
 async def test_over_https_every_record_is_fetched_as_a_gap(rig):

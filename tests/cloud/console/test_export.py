@@ -9,14 +9,15 @@ CSV = "/console/api/history.csv"
 async def test_the_history_is_whole_and_stays_text_in_a_spreadsheet(rig, monkeypatch):
     monkeypatch.setattr(export, "PAGE_SIZE", 2)
     store, other = await rig.add_store(), await rig.add_store("store-2")
-    other.event("started")
+    other.event("presented", door="front", sub="elsewhere")
     for sub in ("=1+1", " @SUM(A1)", '王芳;"x",y', "two\nlines", "plain"):
         store.event("presented", door="front", sub=sub, outcome="unknown")
-    await rig.has_events(5)
+    await rig.has_all_records(store)
 
     reply = await rig.http.get(CSV, params={"gateway": "store-1", "time_zone": "Asia/Shanghai"})
     assert reply.content.startswith(b"\xef\xbb\xbf")
-    rows = list(csv.DictReader(io.StringIO(reply.content.decode("utf-8-sig"))))
+    started, *rows = csv.DictReader(io.StringIO(reply.content.decode("utf-8-sig")))
+    assert "started" in started.values()
     assert [row["sub"] for row in rows] == ["'=1+1", "' @SUM(A1)", '王芳;"x",y', "two\\nlines", "plain"]
     assert {(row["gateway"], row["outcome"], row["time"][-6:]) for row in rows} == {
         ("store-1", "unknown", "+08:00")

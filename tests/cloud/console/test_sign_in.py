@@ -51,7 +51,7 @@ async def signed_in(rig, name="mei", role="operator"):
 async def test_a_user_opens_a_door_and_is_recorded(rig):
     store, browser = await rig.add_store(), await signed_in(rig)
     assert (await browser.open()).json()["outcome"] == "confirmed"
-    assert store.releases.total() == 1
+    assert store.releases == 1
     cookie = browser.cookies["door_console"]
     await browser.delete(SESSION)
     browser.cookies.set("door_console", cookie)
