@@ -117,7 +117,8 @@ def not_told(
     if cause == UNREAD or store.digest != (store.status or {}).get("digest", store.digest):
         differs.add(UNREAD)
     pause_s = WHILE_IT_LASTS_S if store.not_answering or cause == UNREAD else WHILE_SENDING_S
-    _save(connection, conditions, store, differs, pause_s, changes)
+    explained = cause == NO_ANSWER or "not_answering" in changes
+    _save(connection, conditions, store, differs, pause_s, changes, explained=explained)
 
 
 def _save(
@@ -127,13 +128,15 @@ def _save(
     differs: set[str],
     pause_s: float | None,
     changes: dict[str, Any],
+    *,
+    explained: bool = False,
 ) -> None:
     now = time.time()
     kinds = [kind for action, kind in _KINDS.items() if action in differs]
     since = (store.differs_since or now) if kinds else None
     if since and now - since >= ALERT_AFTER_S:
-        # One alert is enough for a store that cannot be asked.
-        if kinds != [UNREAD] or not changes.get("not_answering"):
+        # One alert is enough for a store that cannot be asked: `not_answering`, or else `offline`.
+        if kinds != [UNREAD] or not explained:
             details = {"all": kinds, **(changes.get("restoring") or {})}
             conditions.set(connection, store.id, "differs", True, since, cause=kinds[0], details=details)
     elif store.differs and not kinds:
