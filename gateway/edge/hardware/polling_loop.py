@@ -77,10 +77,7 @@ class _Selector(selectors.DefaultSelector):
     def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
         now, timers, readers = monotonic(), self.timers, self.readers
         if timeout == 0:
-            for timer in timers:
-                if timer.at <= now:
-                    self._loop.call_soon(_run_if_due, timer)
-            return super().select(0)
+            return self._leave_to_asyncio(now)
         until = now + (timeout or 3600)
         self.loop_has_work = False
         while now < until and not self.loop_has_work:
@@ -89,17 +86,24 @@ class _Selector(selectors.DefaultSelector):
                 if timer.at < at:
                     first, at = timer, timer.at
             ready = self._epoll.poll(at - now if at > now else 0, 1)
-            if ready and ready[0][0] not in readers:
-                return super().select(0)
+            if ready and (at <= now or ready[0][0] not in readers):
+                return self._leave_to_asyncio(now)
             try:
                 if ready:
                     readers[ready[0][0]]()
-                if first is not None and (not ready or at <= now) and not self.loop_has_work:
+                elif first is not None:
                     _run_if_due(first)
             except Exception as error:
                 self._loop.call_exception_handler({"message": "Exception in a callback", "exception": error})
             now = monotonic()
         return []
+
+    def _leave_to_asyncio(self, now: float) -> list[tuple[selectors.SelectorKey, int]]:
+        """It runs every ready reader and then the due timers, so a reply that waits is never timed out."""
+        for timer in self.timers:
+            if timer.at <= now:
+                self._loop.call_at(now, _run_if_due, timer)
+        return super().select(0)
 
 
 def _run_if_due(timer: Timer) -> None:
