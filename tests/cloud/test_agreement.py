@@ -152,15 +152,16 @@ async def test_an_image_from_a_lockdown_that_has_ended_does_not_bring_it_back(ri
     assert store.mode == "normal"
 
 
-async def test_a_revocation_holds_if_the_store_is_wiped_before_the_service_has_asked(rig, store):
+async def test_another_senders_changes_hold_if_the_store_is_wiped_before_the_service_has_asked(rig, store):
     pin = await grant(rig)
     await rig.stop()
     async with AsyncClient(**store.over_mqtt, signer=store.key, gateways=[store.enrolment]) as other:
         await other.revoke(GATEWAY_ID, credential=pin["credential"])
+        await other.lockdown(GATEWAY_ID)
     await store.wipe()
     await rig.start()
     await rig.shows(path(pin), state="revoked")
-    await agrees(rig, store)
+    await agrees(rig, store, "lockdown")
     assert not await store.takes(pin["code"])
 
 

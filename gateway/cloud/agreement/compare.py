@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from gateway.cloud.agreement.held import Held, Versioned
 from gateway.cloud.commands.wishes import OWN_LOCKDOWN
-from gateway.cloud.stores.holdings import REVOCATION_KEPT_S, Item, Lockdowns
+from gateway.cloud.stores.holdings import REVOCATION_KEPT_S, UNREAD_LOCKDOWN, Item, Lockdowns
 
 # A store takes a pass that is 5 s older than its journal, and a pass's time is in whole seconds.
 _SKEW_S = 4
@@ -52,10 +52,13 @@ def lockdowns(should: Lockdowns, held: Held, *, same_journal: bool) -> LockdownD
         if doors and name.startswith(OWN_LOCKDOWN) and name in should and not should[name]
     ]
     standing = {name: doors for name, doors in held.lockdowns.items() if doors and name not in to_end}
-    locked, before = _doors(standing), _doors(should)
+    locked = _doors(standing)
+    before = _doors({name: doors for name, doors in should.items() if not name.startswith(UNREAD_LOCKDOWN)})
     after: dict[str, list[str]] = {}
     for name, doors in should.items():
         resumed = name in held.lockdowns if held.is_report else same_journal
+        if name.startswith(UNREAD_LOCKDOWN):  # The journal that took it has the last word.
+            resumed = same_journal and name == f"{UNREAD_LOCKDOWN}{held.epoch}"
         if not resumed and (lost := sorted(set(doors).intersection(held.doors) - locked)):
             after[name] = lost
         elif name.startswith(OWN_LOCKDOWN) and (not doors or (resumed and held.is_report)):

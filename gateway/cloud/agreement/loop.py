@@ -102,6 +102,11 @@ class Agreement:
         )
         await self._stores.catch_up_to(store.revision)
         asker, before = Asker(self._client, gateway), store.held or {}
+        if store.check_all:
+            before = before | {"basis": None}
+            await self._database.change(
+                gateways.update().filter_by(id=gateway).values(check_all=False, held=before)
+            )
         if key_set and store.status and (store.status.get("keys_version") or 0) < key_set[1].version:
             store = await self._deliver(store, *key_set)
         held, outcome = await self._ask(store, asker)
@@ -144,7 +149,7 @@ class Agreement:
         )
         summed = held.total is not None or not held.is_report
         if summed:
-            everything = before.get("basis") != basis or store.check_all
+            everything = before.get("basis") != basis
             await self._mend_grants(grants, asker, None if everything else before["again"])
         if steps := controls.steps(wanted, at):
             adopted = [door for door, step in steps.items() if door and step is Step.ADOPT]

@@ -94,10 +94,9 @@ def compared(
         "restoring": {"done": total - left, "total": total} if left else None,
         "not_answering": None,
         "unanswered_at": store.unanswered_at if (store.unanswered_at or 0) > started else None,
-        "check_all": store.check_all and store.changed_at >= started,
         "last_seen": store.last_seen and max(store.last_seen, outcome.heard_at),
     }
-    again = outcome.again or store.changed_at >= started
+    again = outcome.again or store.check_all or store.changed_at >= started
     pause_s = WHILE_SENDING_S if waiting else SOON_S if again else WHILE_IT_LASTS_S if differs else None
     _save(connection, conditions, store, differs, pause_s, changes)
 

@@ -20,7 +20,7 @@ from gateway.cloud.database.connection import Database
 from gateway.cloud.database.tables import Row, commands, events, gateways
 from gateway.cloud.history.losses import add_once
 from gateway.cloud.paging import Id, Name, Page, Paging, PlainText, Time, between, matching, page_by_id
-from gateway.cloud.stores.holdings import note_revocation
+from gateway.cloud.stores.holdings import note_change
 
 
 class Record(BaseModel):
@@ -112,8 +112,8 @@ class History:
         self._outbox.add_webhook(connection, kind, claims, at)
         if isinstance(message, Result) and row["door"] == message.door:
             store_answer(connection, message)
-        if (row["name"], row["outcome"]) == ("revoke", "confirmed") and _is_anothers(connection, row):
-            note_revocation(connection, message.gateway, row["credential"], row["door"], message.epoch)
+        if isinstance(message, Result) and _is_anothers_change(connection, message):
+            note_change(connection, message)
         if row["name"] == "presented" and row["credential"] and row["outcome"] != "failed":
             count_use(connection, message.gateway, row["door"], row["credential"])
         if isinstance(message, Event) and row["alarm"]:
@@ -133,10 +133,10 @@ class History:
         )
 
 
-def _is_anothers(connection: sa.Connection, row: dict[str, Any]) -> bool:
-    return bool(row["credential"]) and not connection.scalar(
-        sa.select(commands.c.id).filter_by(id=row["command_id"])
-    )
+def _is_anothers_change(connection: sa.Connection, result: Result) -> bool:
+    if result.action not in ("revoke", "lockdown", "resume") or result.outcome != "confirmed":
+        return False
+    return not connection.scalar(sa.select(commands.c.id).filter_by(id=result.command_id))
 
 
 def _is_news(connection: sa.Connection, message: Event | Result, at: float) -> bool:

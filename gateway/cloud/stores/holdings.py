@@ -11,8 +11,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from gateway.client import bucket_of, fingerprint
+from gateway.client import Result, bucket_of, fingerprint
 from gateway.cloud.database.tables import Row, bucket_sums, credentials, gateways, holdings, insert
+from gateway.cloud.stores.records import door_names
 
 Item = dict[str, Any]  # as in the report `holdings`
 Place = tuple[str, str]  # an id and a door, which is empty for every door
@@ -21,7 +22,10 @@ Lockdowns = Mapping[str, Collection[str]]  # the doors of each by its id, and no
 TOTAL = -1  # the bucket that has the sum of all
 # A store forgets a revocation after two years.
 REVOCATION_KEPT_S = 700 * 86400
+# With an epoch, the id of a lockdown that only its result has shown.
+UNREAD_LOCKDOWN = "unread:"
 _ENDED_LOCKDOWNS_KEPT = 100
+_LATE_RESULT_S = 3600
 _KEY = ("gateway", "bucket", "credential", "door")
 
 
@@ -78,18 +82,26 @@ def put(
         _replace(connection, bucket_sums, totals)
 
 
-def note_revocation(
-    connection: sa.Connection, gateway: str, name: str, door: str | None, epoch: str | None
-) -> None:
-    """For another sender's, from its result. The store may lose it before a check has read it.
+def note_change(connection: sa.Connection, result: Result) -> None:
+    """For what another sender had confirmed. The store may lose it before a check has read it.
 
     This one takes the store's lock itself.
     """
-    locked = gateways.select().filter_by(id=gateway).with_for_update(key_share=True)
+    locked = gateways.select().filter_by(id=result.gateway).with_for_update(key_share=True)
     if not (store := connection.execute(locked).first()):
         return
-    if store.epoch != epoch or store.rolled_back_at:  # The present journal may never have had it.
-        check_soon(connection, gateway, check_all=True)
+    if store.epoch != result.epoch or (store.rolled_back_at or 0) > time.time() - _LATE_RESULT_S:
+        check_soon(connection, store.id, check_all=True)  # The present journal may never have had it.
+    if result.credential:
+        _note_revocation(connection, store.id, result.credential, result.door)
+        return
+    name, should = f"{UNREAD_LOCKDOWN}{result.epoch}", dict(store.lockdowns or {})
+    named, doors = {result.door} if result.door else set(door_names(store)), set(should.pop(name, ()))
+    doors = doors | named if result.action == "lockdown" else doors - named
+    save_lockdowns(connection, store.id, should | ({name: doors} if doors else {}))
+
+
+def _note_revocation(connection: sa.Connection, gateway: str, name: str, door: str | None) -> None:
     now, key = time.time(), dict(zip(_KEY, (gateway, bucket_of(name), name, door or ""), strict=True))
     until = {"revoked_until": now + REVOCATION_KEPT_S}
     adding = insert(connection, holdings).values(**key, **until, confirmed_at=0)
