@@ -222,6 +222,10 @@ def test_a_pin_and_a_pass_are_issued_and_revoked(deployment, visit):
 
 def test_hours_and_timings_are_edited(deployment, visit):
     page, store = visit("admin", f"store/{GATEWAY_ID}/settings"), deployment.store
+    deployment.api.post(f"{STORE}/configure", json={"settings": {"doors": {"front": {"relock_s": -1}}}})
+    shows(page, "bad", "Change the timings: refused")
+    press(page, "Seen")
+    expect(page.locator(".notice.bad")).to_have_count(0)
     page.get_by_label("Seconds released").fill("500")
     agree(page, "Save the timings")
     shows(page, "bad", "Seconds released for an opening · Use at most")
@@ -296,7 +300,17 @@ def test_a_store_is_added_and_listed_first_and_a_change_to_it_waits(deployment, 
     fits_a_phone(page)
     page.get_by_role("searchbox").fill("静安")
     expect(page.locator(".store strong")).to_have_text([STORE_NAME])
-    deployment.api.delete("/v1/gateways/store-99")
+
+    terms = {"gateway": "store-99", "door": "locker-1", "kind": "pin"}
+    deployment.api.post("/v1/grants", json=terms)
+    page.goto(page.url.replace("stores", "store/store-99/settings"))
+    press(page, "Remove the store")
+    for question in ("The store is not told", "codes still open its doors"):
+        expect(page.locator("dialog")).to_contain_text(question)
+        assert deployment.api.get("/v1/gateways/store-99").is_success
+        page.clock.run_for(400)
+        page.locator("dialog .danger").click()
+    expect(page.locator(".store strong")).to_have_text([STORE_NAME])
 
 
 def test_a_viewer_exports_but_has_no_buttons_and_a_change_of_access_holds_at_once(deployment, visit):
@@ -345,6 +359,17 @@ def looks_live(page):
 
 def test_nothing_looks_live_while_the_service_hangs_or_the_broker_or_the_service_is_down(deployment, visit):
     page, fleet = visit(), deployment.fleet
+    looks_live(page)
+    troubled = {
+        "not_answering": "unknown_key",
+        "differs": ["revocations"],
+        "restoring": {"done": 1, "total": 9},
+    }
+    page.route(f"**{STORE}", lambda route: route.fulfill(json=route.fetch().json() | troubled))
+    expect(page.locator(".title .badge.bad")).to_have_text("Takes no commands")
+    shows(page, "alarm", "Revoked codes may still open")
+    shows(page, "warn", "Restoring: 1 of 9")
+    page.unroute_all(behavior="wait")
     looks_live(page)
     fleet.process.send_signal(signal.SIGSTOP)
     try:
