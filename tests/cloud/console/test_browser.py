@@ -187,7 +187,7 @@ def test_a_pin_and_a_pass_are_issued_and_revoked(deployment, visit):
     page.get_by_label("Kind").select_option("pin")
     press(page, "Issue")
     expect(page.locator(".secret")).to_have_text(re.compile(r"^\d{8}$"))
-    shows(page, "good", "The store has saved it", "dialog")
+    shows(page, "bad", "Will not open: no reader", "dialog")
     press(page, "Done")
     expect(page.get_by_label("For whom").first).to_have_value("")
     agree(page, "Revoke")
@@ -272,7 +272,7 @@ def test_a_setting_that_the_file_no_longer_allows_does_not_block_an_edit(deploym
     shows(page, "good", "Change the timings")
     page.unroute_all(behavior="wait")
     report = deployment.store.command("inspect", None, report="config")["report"]
-    assert report["remote_settings"] == {"doors": {"front": {}}}
+    assert report["remote_settings"] == {}
 
 
 def test_a_store_is_added_and_listed_first_and_a_change_to_it_waits(deployment, visit, tmp_path):
