@@ -51,9 +51,7 @@ async def reader_messages(config: Config, names: list[str]) -> AsyncGenerator[Me
                         }
             else:
                 notes, begun = CodeNotes(), True
-                async with running_readers(
-                    {name: config.readers[name] for name in names}, notes.add
-                ) as readers:
+                async with running_readers(config, names, notes.add) as readers:
                     # A service that starts needs its readers.
                     while not in_use(state_dir):
                         yield {"service": False, **notes.message(readers)}

@@ -45,7 +45,7 @@ async def _try_directly(config: Config) -> Message:
             return {}
     except Unreachable:
         return {}
-    async with running_readers(config.readers) as readers:
+    async with running_readers(config, config.readers) as readers:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_TRY_S):
                 while any(reader.online is None for reader in readers.values()):  # noqa: ASYNC110

@@ -2,20 +2,21 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable
 from functools import partial
 from types import SimpleNamespace
 
+from gateway.edge.config.model import Config
+from gateway.edge.doctor.service_socket import Unreachable, in_use
 from gateway.edge.hardware.readers import new_reader
 from gateway.edge.hardware.readers.base import Code, Reader
-from gateway.edge.hardware.readers.settings import ReaderSettings
 
 
 @contextlib.asynccontextmanager
 async def running_readers(
-    tables: Mapping[str, ReaderSettings], take: Callable[[str, Code], None] = lambda *_: None
+    config: Config, names: Iterable[str], take: Callable[[str, Code], None] = lambda *_: None
 ) -> AsyncIterator[dict[str, Reader]]:
-    readers = {name: new_reader(settings) for name, settings in tables.items()}
+    readers = {name: new_reader(config.readers[name]) for name in names}
     tasks = [
         asyncio.create_task(reader.run(SimpleNamespace(code=partial(take, name), online=lambda *_: None)))
         for name, reader in readers.items()
@@ -23,6 +24,10 @@ async def running_readers(
     try:
         yield readers
     finally:
+        with contextlib.suppress(Unreachable):
+            if in_use(config.gateway.state_dir):
+                for reader in readers.values():
+                    reader.leave_to_service()
         for task in tasks:
             task.cancel()
         for task in tasks:

@@ -85,6 +85,9 @@ class Reader(ABC):
     def show(self, outcome: str) -> None:  # noqa: B027
         """Signal `confirmed`, `failed` or `unknown` to the person at the door, if this reader can."""
 
+    def leave_to_service(self) -> None:  # noqa: B027
+        """The service has started meanwhile, so `close` must leave the device ready for it."""
+
     @abstractmethod
     def close(self) -> None:
         """Release the device. Cancelling `run` does this too."""

@@ -129,8 +129,8 @@ class KeyboardWire:
     gap_s = 0.0
     queues = False
 
-    def __init__(self, path: str) -> None:
-        self._path = path
+    def __init__(self, path: str, may_mute: Callable[[], bool]) -> None:
+        self._path, self._may_mute = path, may_mute
         self._device: EventIO | None = None
         self._was_muted = False  # as it is while the service is stopped, when a technician's command reads it
 
@@ -161,7 +161,7 @@ class KeyboardWire:
         if device := self._device:
             self._device = None
             asyncio.get_running_loop().remove_reader(device.fileno())
-            if self._was_muted:
+            if self._was_muted and self._may_mute():
                 _set_muted(self._path, True)
             with contextlib.suppress(OSError):
                 device.close()

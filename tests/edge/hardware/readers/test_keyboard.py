@@ -1,13 +1,18 @@
 """Key events as Linux reports them. No input device was at hand, so they are written out here."""
 
+import asyncio
+import contextlib
 import errno
 import os
+from types import SimpleNamespace
 
 import pytest
 from evdev import InputEvent, ecodes
 
+from gateway.edge.doctor.direct_readers import running_readers
 from gateway.edge.hardware.readers import key_events
 from gateway.edge.hardware.readers.key_events import Keys
+from gateway.edge.journal.ownership import owning
 from tests.edge.hardware.readers.rig import reading, settings_for
 
 
@@ -76,3 +81,21 @@ async def test_a_device_is_read_only_while_it_is_grabbed(taken, tmp_path, monkey
         assert ("another program holds it" in heard.states[0][1]) == taken
         assert muted.read_text() == str(int(taken))
     assert muted.read_text() == "1"
+
+
+@pytest.mark.parametrize("service_starts", [False, True])
+async def test_a_technicians_command_never_mutes_a_running_service(service_starts, tmp_path, monkeypatch):
+    os.mkfifo(tmp_path / "reader")
+    monkeypatch.setattr(key_events, "_INPUTS", tmp_path / "sys")
+    (muted := tmp_path / "sys/reader/device/inhibited").parent.mkdir(parents=True)
+    muted.write_text("1")
+    config = SimpleNamespace(
+        gateway=SimpleNamespace(state_dir=tmp_path), readers={"keypad": settings_for("keyboard", tmp_path)}
+    )
+    with contextlib.ExitStack() as service:
+        async with running_readers(config, ["keypad"]) as readers, asyncio.timeout(10):
+            while not readers["keypad"].online:  # noqa: ASYNC110
+                await asyncio.sleep(0.01)
+            if service_starts:
+                service.enter_context(owning(tmp_path))
+    assert muted.read_text() == ("0" if service_starts else "1")
