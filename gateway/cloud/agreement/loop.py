@@ -47,6 +47,13 @@ _LIST_FOR_S = 15
 _TRY_REFUSED_AFTER_S = 3600
 # A release without `began_at` may date a new journal this much later, after its wait for old commands.
 JOURNAL_BEGINS_WITHIN_S = 75
+# After an upgrade of the service, every store is due for its first check. Those must hold up nothing else.
+_FIRST_CHECKS_AT_ONCE, _BETWEEN_FIRST_CHECKS_S = 10, 0.045
+_IS_ROUTINE = sa.and_(
+    gateways.c.online,
+    ~gateways.c.check_all,
+    *(gateways.c[name].is_(None) for name in ("digest", "unanswered_at", "rolled_back_at")),
+)
 
 
 class Agreement:
@@ -64,6 +71,7 @@ class Agreement:
         self._database, self._client, self._stores, self._presence = database, client, stores, presence
         self._sender, self._key, self._outbox, self._conditions = sender, key, outbox, conditions
         self._materials: list[str] = []
+        self._waits_s: dict[str, float] = {}
 
     async def stores_to_check(self) -> list[str]:
         if self._materials != (materials := self._key.materials):
@@ -72,11 +80,14 @@ class Agreement:
             self._materials = materials
         if not self._client.connected:
             return []
-        return await self._presence.that_may_answer(
-            sa.select(gateways.c.id).where(gateways.c.check_at <= time.time())
-        )
+        due = sa.select(gateways.c.id).where(gateways.c.check_at <= time.time())
+        first = due.where(_IS_ROUTINE).order_by(gateways.c.check_at).limit(_FIRST_CHECKS_AT_ONCE)
+        routine = [row.id for row in await self._database.select(first)]
+        self._waits_s = {gateway: place * _BETWEEN_FIRST_CHECKS_S for place, gateway in enumerate(routine)}
+        return await self._presence.that_may_answer(due.where(~_IS_ROUTINE)) + routine
 
     async def check(self, gateway: str) -> bool:
+        await asyncio.sleep(self._waits_s.pop(gateway, 0))
         started = time.time()
         try:
             with self._sender.holding_back_grants(gateway):

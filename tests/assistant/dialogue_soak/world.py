@@ -112,7 +112,7 @@ class Gateway:
     def connected(self):
         return True if not self._faulty or self._random.random() > 0.2 else None
 
-    async def add_gateway(self, enrolment, url):
+    async def add_gateway(self, enrolment, url, signer):
         pass
 
     async def open(self, gateway, door, *, command_id, **_):
