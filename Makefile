@@ -32,6 +32,7 @@ lint: $(VENV)/.dev
 
 soak: $(VENV)/.dev
 	$(BIN)/python -m tests.soak
+	$(BIN)/python -m tests.cloud.simulation
 	$(BIN)/python -m tests.assistant.dialogue_soak
 
 bench: $(VENV)/.dev

@@ -19,9 +19,9 @@ from gateway.cloud.access import ApiKeys, Role
 from gateway.cloud.database import tables
 from gateway.cloud.database.connection import Database
 from tests.benchmarks.figures import FULL, Figure, spread_ms
+from tests.benchmarks.stand_ins import Network
 from tests.cloud.process import FleetProcess
 from tests.cloud.rig import eventually, new_key
-from tests.cloud.simulated import Network
 from tests.support.mosquitto import Mosquitto
 
 STATUS_EVERY_S = 30
@@ -42,8 +42,6 @@ class _Fleet:
         broker = stack.enter_context(Mosquitto(folder, settings=["max_queued_messages 100000"]))
         network = Network(broker.url, key := new_key())
         self.stores = [network.add(f"store-{number}") for number in range(count)]
-        for store in self.stores:
-            store.digest = "0"
         rows = [
             {"id": store.name, "enrolment": store.enrolment, "revision": revision, "added_at": time.time()}
             for revision, store in enumerate(self.stores, 1)
@@ -145,7 +143,7 @@ async def _measure(folder, count, rounds):
                 side = await _Fleet().start(running, folder / f"fleet-{size}", size)
                 await side.time(pool, side.openings(20))
                 seconds[size] = await side.time(pool, side.openings(40 * rounds))
-                assert sum(store.releases.total() for store in side.stores) == 20 + 40 * rounds
+                assert sum(len(store.results) for store in side.stores) == 20 + 40 * rounds
                 if size == count:
                     pages = await side.time(pool, [("GET", "/v1/gateways?order=attention")] * 20)
                     (online_s, stored_s), peak_mib = await side.reconnect(), side.peak_mib()

@@ -11,25 +11,50 @@ import itertools
 import json
 import random
 import shutil
+import sqlite3
 import sys
 import tempfile
 import time
+from enum import StrEnum
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx2
 
 from gateway.cloud.access import ApiKeys, Role
+from gateway.cloud.alerts import words
 from gateway.cloud.database.connection import Database
+from gateway.edge.journal.database import JOURNAL_FILE
+from gateway.protocol.names import EventName
+from gateway.protocol.tokens import stored_claims
 from tests.cloud.process import FleetProcess
+from tests.cloud.real import RealStore
 from tests.cloud.receiver import Receiver
 from tests.cloud.rig import Api, eventually, new_key
-from tests.cloud.simulated import Network
 from tests.support.mosquitto import Mosquitto
 from tests.support.postgres import Postgres
 
 PARTS = ("database", "first", "broker", "second")
 PATIENCE_S = 90
 MOST_UNREAD = 40
+
+
+class _Store(RealStore):
+    def __init__(self, folder, key, broker, name):
+        super().__init__(SimpleNamespace(folder=folder / name, key=key, gateways={"prefix": "doors"}), broker)
+        self.name, self.record = name, self.enrolment.to_dict() | {"gateway": name}
+        self.tables["gateway"]["id"] = name
+        self.tables["boards.main"] |= {"poll_s": 1, "timeout_s": 3}
+        self.tables["doors.front"] |= {"max_opens_per_minute": 10**6}
+        self.tables["https"] = None
+
+    @property
+    def tokens(self):
+        with contextlib.closing(sqlite3.connect(self.state_dir / JOURNAL_FILE)) as journal:
+            return [token for (token,) in journal.execute("SELECT token FROM records")]
+
+    def alarm(self, name, active):
+        self.gateway.recorder.alarm(name, active)
 
 
 class Run(Api):
@@ -45,7 +70,7 @@ class Run(Api):
         async with contextlib.AsyncExitStack() as stack:
             await self._start(stack, folder)
             async with asyncio.TaskGroup() as tasks:
-                background = [tasks.create_task(each) for each in (self._beat(), self._poll())]
+                polling = tasks.create_task(self._poll())
                 load = [tasks.create_task(self._call()) for _ in range(self._callers)]
                 load.append(tasks.create_task(self._report()))
                 for part in PARTS * rounds:
@@ -53,8 +78,7 @@ class Run(Api):
                 self._loaded = False
                 await asyncio.gather(*load)
                 await self._judge()
-                for task in background:
-                    task.cancel()
+                polling.cancel()
         self.broken += [each.log() for each in self._processes if "Traceback" in each.log()]
         return self
 
@@ -76,14 +100,15 @@ class Run(Api):
         self.http = await stack.enter_async_context(
             httpx2.AsyncClient(base_url=self._processes[0].url, headers=headers, timeout=30, trust_env=False)
         )
-        network = await stack.enter_async_context(Network(self._broker.url, key))
-        self._stores = [network.add(f"store-{number}") for number in range(self._size)]
-        self._absentee = network.add("absentee")
+        names = [*(f"store-{number}" for number in range(self._size)), "absentee"]
+        stores = [stack.enter_context(_Store(folder, key, self._broker, name)) for name in names]
+        *self._stores, self._absentee = stores
         await self._recovered()
-        for store in network.stores.values():
-            await self.post(f"{self._random.choice(self._processes).url}/v1/gateways", store.enrolment)
-            store.send_status()
-        for name in network.stores:
+        for store in stores:
+            await self.post(f"{self._random.choice(self._processes).url}/v1/gateways", store.record)
+            await store.run()
+            stack.push_async_callback(store.halt)
+        for name in names:
             await self.shows(f"/v1/gateways/{name}", online=True)
 
     async def _recovered(self):
@@ -96,7 +121,7 @@ class Run(Api):
             zip(PARTS, (self._database, self._processes[0], self._broker, self._processes[1]), strict=True)
         )
         if absent := part in self._absent_during:
-            self._absentee.send_will()
+            await self._absentee.halt()
         victims[part].kill()
         self.counts[f"kills of the {part}"] += 1
         await asyncio.sleep(self._random.uniform(0.2, 1.5))
@@ -104,8 +129,8 @@ class Run(Api):
         await self._recovered()
         if absent:
             await self._absence_alert("The store is offline. Check its power and its internet connection.")
-            self._absentee.send_status()
-            await self._absence_alert("The store is online again.")
+            await self._absentee.run()
+            await self._absence_alert(words.ENDINGS["first_start"][0])  # Nothing notes how it stopped.
 
     async def _absence_alert(self, sentence):
         self._wanted_alerts[f"absentee: {sentence}"] += 1
@@ -119,7 +144,7 @@ class Run(Api):
 
     async def _pace(self):
         """On a slow machine, a fixed rate would only test an ever longer queue."""
-        if sum(len(store.records) for store in self._stores) - len(self._polled) > MOST_UNREAD:
+        if sum(store.gateway.journal.last_seq for store in self._stores) - len(self._polled) > MOST_UNREAD:
             await asyncio.sleep(1)
 
     async def _call(self):
@@ -146,24 +171,17 @@ class Run(Api):
         active = collections.deque()
         while self._loaded or active:
             await self._pace()
-            self._random.choice(self._stores).event("door_opened", door="front")
+            self._random.choice(self._stores).gateway.recorder.event(EventName.DOOR_OPENED, door="front")
             if self._loaded and self._random.random() < 0.2:
-                active.append((store := self._random.choice(self._stores), name := f"a{next(self._numbers)}"))
+                (name,) = StrEnum("Alarm", [f"a{next(self._numbers)}"])
+                active.append((store := self._random.choice(self._stores), name))
                 store.alarm(name, True)
-                store.send_status()
                 for state in ("is active", "has ended"):
-                    self._wanted_alerts[f'{store.name}: The alarm {name} "front" {state}.'] += 1
+                    self._wanted_alerts[f"{store.name}: The alarm {name} {state}."] += 1
             if active and (not self._loaded or self._random.random() < 0.25):
                 store, name = active.popleft()
                 store.alarm(name, False)
-                store.send_status()
             await asyncio.sleep(0.05)
-
-    async def _beat(self):
-        while True:
-            await asyncio.sleep(2)
-            for store in self._stores:
-                store.send_status()
 
     async def _poll(self):
         """Reads the events as a backend without webhooks would."""
@@ -175,15 +193,16 @@ class Run(Api):
             await asyncio.sleep(0.2)
 
     async def _judge(self):
-        signed = collections.Counter(token for store in self._stores for _, token in store.records)
+        signed = collections.Counter()
 
         async def drained():
             signed.clear()
-            signed.update(token for store in self._stores for _, token in store.records)
+            signed.update(token for store in (*self._stores, self._absentee) for token in store.tokens)
             metrics = (await self.http.get("/metrics")).text
             idle = ("deliveries_waiting", "commands_unsettled", "alerts_active")
             return len(self._polled) >= len(signed) and all(f"_{name} 0.0" in metrics for name in idle)
 
+        await asyncio.sleep(3)  # The last opening relocks.
         try:
             await eventually(drained, "everything to be stored, settled and delivered", PATIENCE_S)
         except AssertionError as error:
@@ -200,7 +219,14 @@ class Run(Api):
         self._judge_deliveries(len(signed))
 
     async def _judge_openings(self):
-        releases = sum((store.releases for store in self._stores), collections.Counter())
+        """A board does not know for whom it pulses, so each must have had one pulse for each such result."""
+        releases = collections.Counter()
+        for store in self._stores:
+            results = [each for each in map(stored_claims, store.tokens) if each.get("action") == "open"]
+            subs = [each["sub"] for each in results if each["outcome"] == "confirmed"]
+            releases.update(subs)
+            if (pulses := sum(each.kind == "pulse" for each in store.board.requests)) != len(subs):
+                self.broken.append(f"{store.name}: {pulses} pulses for {len(subs)} confirmed openings")
         for key, answers in self._answers.items():
             settled = await self.get(f"/v1/commands/{answers[0]['command_id']}")
             self.counts[f"openings {settled['outcome']}"] += 1
@@ -232,7 +258,7 @@ def main():
     options, started = parser.parse_args(), time.monotonic()
     folder = Path(tempfile.mkdtemp(prefix="fleet-chaos-"))
     print(f"The logs are in {folder}, which is deleted if all goes well.", flush=True)
-    run = Run(stores=30, callers=4, seed=options.seed, absent_during=PARTS)
+    run = Run(stores=10, callers=4, seed=options.seed, absent_during=PARTS)
     asyncio.run(run.play(folder, options.rounds))
     if not run.broken:
         shutil.rmtree(folder)

@@ -6,6 +6,7 @@ both before they have spoken.
 """
 
 import collections
+import json
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -122,9 +123,12 @@ class Judge:
                     self.breaches.append(Breach("lockdown", f"{self._store.name}: {door} opens"))
 
     async def _opens(self, code):
-        for each in self._rig.webhooks.webhooks() if not code.texts[0].isdigit() else ():
-            if each["type"] == "pass.reissued" and each["data"]["credential"] == code.credential:
-                code.texts = list(dict.fromkeys([*code.texts, each["data"]["token"]]))
+        for _, body, _ in self._rig.webhooks.requests:
+            if (
+                b"pass.reissued" in body
+                and (new := json.loads(body)["data"])["credential"] == code.credential
+            ):
+                code.texts = list(dict.fromkeys([*code.texts, new["token"]]))
         return any([await self._store.opens(text, code.door) for text in code.texts])
 
     def _alerts(self):

@@ -2,11 +2,15 @@
 
 import asyncio
 import collections
+import contextlib
 import itertools
 import time
 import uuid
+from unittest import mock
 
 from gateway.client import sign_key_set
+from gateway.cloud import workers
+from gateway.cloud.alerts import sender, webhooks
 from gateway.protocol.keys import PrivateKey
 from tests.cloud.rig import new_key
 from tests.cloud.simulation.judge import SERVICE, STORE, Code, Judge
@@ -15,6 +19,8 @@ from tests.cloud.simulation.store import RECOVERY, TECHNICIAN
 # After a store's status has reached the service, this is how long the two get to speak.
 SPEAKING_S = 10
 TRUE_WITHIN_S = 90
+# Polling takes most of a run's CPU time. A service that polls less often can only be later.
+_IDLE_POLL_S = 2.5
 TRAFFIC = {
     "grant": 4,
     "issue_pass": 1,
@@ -47,21 +53,28 @@ FAULTS = {
 }
 
 
+def _polling_every(seconds):
+    stack = contextlib.ExitStack()
+    for module in (workers, sender, webhooks):
+        stack.enter_context(mock.patch.object(module, "POLL_S", seconds))
+    return stack
+
+
 class Play:
     def __init__(self, rig, random, say):
         self.rig, self.random, self.say = rig, random, say
         self.figures, self.judges = collections.Counter(), {}
         self._images, self._backups = collections.defaultdict(list), []
         self._pins, self._versions = itertools.count(10_000_001, 7), itertools.count(1000, 1000)
-        self._losing = self._repeating = 0
+        self._losing = self._repeating = self._speaking = 0
         self._heard = set()
         rig.network.filters.append(self._passes)
         rig.network.listeners.append(self._listen)
 
-    async def begin(self, stores):
+    async def begin(self, stores, doors):
         await self.rig.start()
         for number in range(1, stores + 1):
-            store = await self.rig.add_store(f"store-{number}", ("front", "back"))
+            store = await self.rig.add_store(f"store-{number}", doors)
             self.judges[store] = Judge(self.rig, store, self.figures)
             await self.take_image(store)
         await self.take_backup(store)
@@ -85,14 +98,20 @@ class Play:
         async def watch(store, judge):
             while store.name not in self._heard and time.monotonic() < began_at + 70:  # noqa: ASYNC110
                 await asyncio.sleep(0.5)
+            self._speaking += 1
             await asyncio.sleep(SPEAKING_S)
+            self._speaking -= 1
             self.say(f"{store.name}: they have spoken")
             await judge.after_speaking()
             await asyncio.sleep(began_at + TRUE_WITHIN_S - time.monotonic())
             self.say(f"{store.name}: the page must be true")
             await judge.after_90_s()
 
-        await asyncio.gather(*itertools.starmap(watch, self.judges.items()))
+        watching = asyncio.gather(*itertools.starmap(watch, self.judges.items()))
+        while not watching.done():
+            with _polling_every(workers.POLL_S if self._speaking else _IDLE_POLL_S):
+                await asyncio.wait([watching], timeout=0.5)
+        watching.result()
 
     # The operator
 

@@ -16,7 +16,7 @@ from tests.cloud.simulation.play import FAULTS, TRAFFIC, Play
 from tests.cloud.simulation.rig import VirtualRig
 from tests.simulation.parts import cheap_signatures
 
-ROUNDS, STEPS = 2, 24
+ROUNDS, STEPS = 2, 30
 _MEMORY = "/dev/shm" if Path("/dev/shm").is_dir() else None
 
 
@@ -27,7 +27,7 @@ class Report(NamedTuple):
 
 
 def run(seed, script=None):
-    """`script` names steps with spaces between them, such as "grant wipe calm", for one store."""
+    """`script` names steps with spaces between them, such as "grant wipe calm", for one door."""
     trace, crashes = [], []
 
     def say(text):
@@ -57,7 +57,7 @@ def run(seed, script=None):
 
 
 async def _follow(play, steps):
-    await play.begin(stores=1)
+    await play.begin(stores=1, doors=["front"])
     ((store, judge),) = play.judges.items()
     for name in steps:
         await (play.calm() if name == "calm" else play.step(name, store))
@@ -68,7 +68,7 @@ async def _follow(play, steps):
 async def _wander(play):
     """Each seed leaves out some kinds of fault, so that the others meet more often."""
     random = play.random
-    await play.begin(stores=random.choice((1, 1, 2)))
+    await play.begin(stores=random.choice((1, 1, 2)), doors=["front", "back"])
     faults = dict(random.sample(list(FAULTS.items()), random.randint(2, len(FAULTS))))
     for _ in range(ROUNDS):
         for _ in range(STEPS):

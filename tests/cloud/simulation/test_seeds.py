@@ -1,0 +1,13 @@
+"""A quick, fixed set of seeds. `python -m tests.cloud.simulation --seed N` shows any of them step by step."""
+
+import pytest
+
+from tests.cloud.simulation.run import run
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_every_promise_holds_and_the_page_is_true(seed):
+    report = run(seed)
+    assert report.breaches == []
+    assert report.figures["revoked codes tried"]
+    assert not report.figures["pages with an alert out"]
