@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PACKAGES := chromium curl default-jdk-headless gcc git libc6-dev mbpoll mosquitto nats-server nodejs openssl postgresql python3-dev python3-venv shellcheck strace systemd udev
 OS_PACKAGES := cpio debian-archive-keyring e2fsprogs git kmod mmdebstrap mosquitto qemu-system-arm qemu-user-static qemu-utils socat xz-utils
 
-.PHONY: demo test test-os test-tls lint soak bench fuzz system-packages
+.PHONY: demo test test-quick test-os test-tls lint soak bench fuzz system-packages
 
 demo: $(VENV)/.demo
 	@$(BIN)/door-gateway demo
@@ -18,6 +18,11 @@ test-os: $(VENV)/.dev
 	@$(MAKE) --no-print-directory system-packages PACKAGES='$(OS_PACKAGES)'
 	$(BIN)/python -m tests.real_os.images
 	$(BIN)/pytest -v --timeout 1200 -o 'python_files=check_*.py' tests/real_os
+
+# The rules, the drivers and the path to the lock, on virtual time. It needs no system package.
+test-quick: $(VENV)/.dev
+	$(BIN)/pytest -q -n 2 --dist worksteal tests/protocol tests/assistant/test_intent.py tests/simulation/test_seeds.py \
+		$(addprefix tests/edge/,core config journal hardware doors commands entry) tests/cloud/test_credentials.py
 
 # Python 3.13 checks certificates more strictly than 3.11. Without a python3.13, micromamba fetches one.
 test-tls: $(VENV)/tls/.ready
