@@ -338,3 +338,43 @@ async def test_a_store_is_unknown_after_a_restart_until_it_is_heard(rig, store):
     assert (shown["stale"], shown["doors"]["front"]["lock"]) == (True, "unknown")
     await rig.open(GATEWAY_ID)
     await rig.shows(STORE, stale=False)
+
+
+def trust_service_without(rig, store, action):
+    ours = rig.key.public().to_jwk()
+    ours["actions"] = sorted(rig.key.public().actions - {action})
+    (store.folder / "cloud.jwks").write_text(json.dumps({"keys": [ours, store.key.public().to_jwk()]}))
+
+
+async def test_a_grant_that_failed_is_not_made_once_the_store_would_take_it(rig, store):
+    trust_service_without(rig, store, "grant")
+    await store.halt()
+    await store.run()
+    await agrees(rig, store)
+    pin = await grant(rig)
+    assert (pin["state"], pin["reason"]) == ("failed", "not_permitted")
+    await store.halt()
+    store.trust(rig.key, store.key)
+    await store.run()
+    await agrees(rig, store)
+    assert ((await rig.get(path(pin)))["state"], await store.takes(pin["code"])) == ("failed", False)
+
+
+async def test_a_lost_lockdown_that_the_store_refuses_stays_a_difference(rig, store):
+    await rig.post(f"{STORE}/lockdown")
+    await agrees(rig, store, "lockdown")
+    trust_service_without(rig, store, "lockdown")
+    await store.wipe()
+    await alerted(rig, "not_restored")
+    await rig.shows(STORE, attention=["differs"], differs=["lockdown"], restoring=None)
+    assert store.mode == "normal"
+
+
+async def test_a_revocation_for_a_door_that_is_gone_is_no_difference(rig, store):
+    await rig.http.delete(path(await grant(rig)))
+    await agrees(rig, store)
+    store.tables["doors.main"] = store.tables.pop("doors.front")
+    store.tables["readers.pad"]["doors"] = ["main"]
+    await store.wipe()
+    await eventually(lambda: rig.items("/v1/wishes", action="revoke", state="failed"))
+    await agrees(rig, store)

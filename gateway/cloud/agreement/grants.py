@@ -77,7 +77,9 @@ class Grants:
             action = {Step.SEND: "grant", Step.REVOKE: "revoke"}.get(step) if step else None
             subject = (action or "", place[1] or None, place[0])
             if subject in self.refused:
-                self.unrevoked.update([bucket_of(place[0])] if action == "revoke" else [])
+                # Nothing opens a door that the store no longer has, and nobody could end that difference.
+                if action == "revoke" and place[1] in ("", *self.at.held.doors):
+                    self.unrevoked.add(bucket_of(place[0]))
             elif step is Step.ADOPT and item:
                 self._adopt(connection, item)
             elif step:

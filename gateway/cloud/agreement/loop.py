@@ -20,7 +20,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from gateway.client import AsyncClient, KeySet, content_hash, set_hash
-from gateway.cloud.agreement import controls, keys, verdict
+from gateway.cloud.agreement import compare, controls, keys, verdict
 from gateway.cloud.agreement.asking import Asker, NotTold
 from gateway.cloud.agreement.compare import Situation, Step
 from gateway.cloud.agreement.grants import Grants
@@ -147,6 +147,8 @@ class Agreement:
         made: list[int] | None = []
         if store.lockdowns or any(held.lockdowns.values()) or store.modes_at >= held.at:
             made = await self._database.run(mend_lockdowns)
+        if made == [] and compare.lockdowns(store.lockdowns or {}, held, same_journal=same_modes).lost:
+            outcome.differs.add("lockdown")  # The store has refused it.
         for wish_id in (made or [])[:1]:
             await self._sender.send_now(store, wish_id)
 
@@ -242,12 +244,15 @@ class Agreement:
 
 
 def _refused(connection: sa.Connection, gateway: str, since: float) -> controls.Refused:
-    """What the store has refused lately, with the keys and the journal that it still has."""
+    """What the store has refused lately, with the keys and the journal that it still has.
+
+    A grant that was never permitted stays refused: its caller was told `failed`, and will not revoke it.
+    """
     failed = sa.select(*wishes.c["action", "door", "credential"]).filter_by(gateway=gateway, state="failed")
     lately = wishes.c.changed_at >= max(since, time.time() - _TRY_REFUSED_AFTER_S)
-    return frozenset(
-        (row.action, row.door, row.credential) for row in connection.execute(failed.where(lately))
-    )
+    for_good = (wishes.c.action == "grant") & (wishes.c.reason == "not_permitted") & ~wishes.c.is_restoring
+    found = connection.execute(failed.where(lately | for_good))
+    return frozenset((row.action, row.door, row.credential) for row in found)
 
 
 def _sizes(connection: sa.Connection, gateway: str, buckets: set[int] | None) -> Counter[int]:
