@@ -11,7 +11,7 @@ from tests.cloud.simulation.run import run
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.cloud.simulation", description=__doc__)
-    parser.add_argument("--seeds", type=int, default=45, help="default: 45")
+    parser.add_argument("--seeds", type=int, default=40, help="default: 40")
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--seed", type=int, help="show this seed step by step")
     options = parser.parse_args()

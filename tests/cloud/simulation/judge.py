@@ -103,13 +103,14 @@ class Judge:
         untrue = [*await self._wrong_history(), *await self._wrong_settings(page)]
         untrue += await self._wrong_doors(page, {each["credential"]: each for each in listed})
         await self.after_speaking()
-        if alerted := bool(_ALERTED & {*page["attention"]} and alerts[self._alerts_before :]):
+        if (causes := _ALERTED & {*page["attention"]}) and alerts[self._alerts_before :]:
             self._figures["pages with an alert out"] += 1
+            only_keys = causes == {"differs"} and page["differs"] == ["keys"]
+            untrue = [text for text in untrue if only_keys and "removed key" not in text]
         else:
             self._figures["pages that had to be true"] += 1
             self._alerts_before = len(alerts)
-        if not alerted:
-            self.breaches += [Breach("page", f"{self._store.name}: {text}") for text in untrue]
+        self.breaches += [Breach("page", f"{self._store.name}: {text}") for text in untrue]
 
     async def _try(self, promises):
         for door, code in dict.fromkeys((each.door, each.code) for each in promises):
