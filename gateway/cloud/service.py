@@ -51,7 +51,7 @@ class Service:
         self.stores = Stores(
             database, client, key, None if config.gateways.has_broker else config.gateways.url
         )
-        self.presence = Presence(config, database, client)
+        self.presence = Presence(config, database, client, self.stores.enrolments)
         self.commands = Commands(database, client, self.stores, self.presence)
         self.sender = WishSender(database, client, self.stores, self.presence, self.commands, key)
         self.credentials = Credentials(database, self.sender, key)
@@ -60,7 +60,15 @@ class Service:
         self.conditions = Conditions(outbox, config.fleet.failed_openings, repeat_after_s)
         self.history = History(database, outbox, self.conditions)
         self.agreement = Agreement(
-            database, client, self.stores, self.presence, self.sender, key, outbox, self.conditions
+            database,
+            client,
+            self.stores,
+            self.presence,
+            self.sender,
+            key,
+            outbox,
+            self.conditions,
+            owns_doors=config.has_fleet,
         )
 
     async def lead(self, on_connection_change: Callable[[bool], None]) -> None:
@@ -141,6 +149,8 @@ async def running(config: Config) -> AsyncIterator[Service]:
         service = Service(config, key, stack.enter_context(open_database(config)), client)
         files = EnrolmentFiles(service.database, config.gateways.enrolments)
         await files.load()
+        if not config.has_fleet:  # It has no other way to remove a store.
+            service.stores.only = files.gateways
         await service.stores.load_changes()
         key.log_limits()
         await stack.enter_async_context(client)

@@ -49,10 +49,16 @@ class Shop:
     def locker_pulses(self):
         return self._locker.pulses - self._locker_before
 
+    def lock_down(self):
+        self._portal.call(self.demo.client.lockdown, folder.GATEWAY)
+
+    def resume(self):
+        self._portal.call(self.demo.client.resume, folder.GATEWAY)
+
     def rest(self):
         if self.releasing:  # a lockdown ends the pulse, which saves waiting for it
-            for action in (self.demo.client.lockdown, self.demo.client.resume):
-                self._portal.call(action, folder.GATEWAY)
+            self.lock_down()
+            self.resume()
         self._portal.call(self.demo.at_rest)
 
     @property

@@ -1,5 +1,6 @@
 """The chat and the operator's API share one key, one list of stores and one database."""
 
+import asyncio
 import contextlib
 import json
 import logging
@@ -12,6 +13,7 @@ import pytest
 
 from gateway.assistant.tokens import Identity, Tokens
 from gateway.cloud.access import Role
+from gateway.cloud.database.tables import gateways, wishes
 from gateway.cloud.web import create_app
 from gateway.demo import folder
 from gateway.protocol.keys import PrivateKey
@@ -109,6 +111,36 @@ async def test_a_changed_file_is_loaded_without_a_restart(start, shop, tmp_path,
     assert (await customer.say(PRESS)).door["outcome"] == "confirmed"
 
 
+async def test_an_assistant_alone_reaches_only_the_stores_whose_files_are_listed(start, shop, tmp_path):
+    await (await start()).stop()
+    record = json.loads((shop.folder / "enrolment.json").read_text())
+    folder.write_json(other := tmp_path / "other.json", record | {"gateway": "other-store"})
+    answer = await (await start(gateways={"enrolments": [other]})).say(PRESS)
+    assert (answer.door, shop.pulses) == (None, 0)
+
+
+async def test_a_store_that_does_not_trust_the_key_gives_no_pass(start, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("gateway.cloud.commands.sending.LIFETIME_S", 0.2)
+    key = PrivateKey.generate("stranger", actions=["open", "status", "pass"])
+    folder.write_json(path := tmp_path / "stranger.jwk", key.to_jwk())
+    customer = await start(gateways={"signing_key": path}, pass_minutes=10)
+    customer.cloud.client._settle_timeout_s = 0.2
+    await eventually(lambda: customer.cloud.database.select(gateways.select().where(gateways.c.online)))
+    assert (await customer.say(PRESS)).entry_pass is None
+    assert "does not trust the signing_key" in caplog.text
+
+
+async def test_an_assistant_alone_leaves_lockdowns_to_others(start, shop):
+    customer = await start()
+    await asyncio.to_thread(shop.lock_down)
+    try:
+        checked = gateways.select().where(gateways.c.in_lockdown, gateways.c.check_at.is_(None))
+        await eventually(lambda: customer.cloud.database.select(checked))
+        assert await customer.cloud.database.select(wishes.select().filter_by(action="lockdown")) == []
+    finally:
+        await asyncio.to_thread(shop.resume)
+
+
 async def test_the_start_says_what_the_key_cannot_do(start, shop, tmp_path, caplog):
     key = json.loads((shop.folder / "cloud.jwk").read_text())
     folder.write_json(plain := tmp_path / "plain.jwk", key | {"actions": ["open", "status"]})
@@ -146,10 +178,8 @@ def test_one_process_serves_both_and_a_customer_reaches_no_route_of_the_operator
 
 def test_a_fleet_without_an_assistant_loads_none_of_its_libraries(shop, tmp_path):
     port, config = free_port(), shop.folder / "only-fleet.toml"
-    gateways = (shop.folder / "assistant.toml").read_text().partition("[gateways]")[2]
-    config.write_text(
-        f'[fleet]\nlisten = "127.0.0.1:{port}"\ndatabase = "{tmp_path}/db"\n[gateways]{gateways}'
-    )
+    table = (shop.folder / "assistant.toml").read_text().partition("[gateways]")[2]
+    config.write_text(f'[fleet]\nlisten = "127.0.0.1:{port}"\ndatabase = "{tmp_path}/db"\n[gateways]{table}')
     command = [sys.executable, "-X", "importtime", "-m", "gateway", "assistant", "--config", config]
     with (tmp_path / "log").open("w") as log, running(*command, stderr=log):
         wait_for(lambda: listening(port), "the service")

@@ -10,6 +10,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
+import sqlalchemy as sa
+
 from gateway.assistant.bookings import Booking, Bookings, on_store_clock, utc_now
 from gateway.assistant.calls import Caller
 from gateway.assistant.config import AssistantSettings
@@ -21,7 +23,7 @@ from gateway.client import Enrolment, render_qr
 from gateway.cloud.access import CHAT
 from gateway.cloud.credentials.issuing import Credentials, PassRequest
 from gateway.cloud.database.connection import Database
-from gateway.cloud.database.tables import Row, credentials
+from gateway.cloud.database.tables import Row, credentials, gateways
 from gateway.cloud.signing_key import SigningKey
 
 log = logging.getLogger(__name__)
@@ -68,6 +70,10 @@ class Passes:
             if earlier := await self.of_turn(caller.command_id):
                 return str(earlier.offer)
             if valid_until <= time.time():  # the booking ended while the command waited
+                return None
+            ((trusted,),) = await self._database.select(sa.select(gateways.c.key_ids).filter_by(id=gateway))
+            if trusted is not None and self._key.for_store(trusted).kid not in trusted:
+                log.warning("%s does not trust the signing_key, so it takes no command and no pass", gateway)
                 return None
             sub = self._tokens.digest("sub", caller.customer)
             until = on_store_clock(datetime.fromtimestamp(valid_until, UTC), booking.store)

@@ -67,7 +67,11 @@ class Agreement:
         key: SigningKey,
         outbox: Outbox,
         conditions: Conditions,
+        *,
+        owns_doors: bool,
     ) -> None:
+        """Without `owns_doors` it leaves lockdowns, schedules and settings to whoever has set them."""
+        self._owns_doors = owns_doors
         self._database, self._client, self._stores, self._presence = database, client, stores, presence
         self._sender, self._key, self._outbox, self._conditions = sender, key, outbox, conditions
         self._materials: list[str] = []
@@ -145,7 +149,9 @@ class Agreement:
             return controls.mend_lockdowns(connection, locked, at, refused, same_journal=same_modes)
 
         made: list[int] | None = []
-        if store.lockdowns or any(held.lockdowns.values()) or store.modes_at >= held.at:
+        if self._owns_doors and (
+            store.lockdowns or any(held.lockdowns.values()) or store.modes_at >= held.at
+        ):
             made = await self._database.run(mend_lockdowns)
         if made == [] and compare.lockdowns(store.lockdowns or {}, held, same_journal=same_modes).lost:
             outcome.differs.add("lockdown")  # The store has refused it.
@@ -164,7 +170,7 @@ class Agreement:
         if summed:
             everything = before.get("basis") != basis
             await self._mend_grants(grants, asker, None if everything else before["again"])
-        if steps := controls.steps(wanted, at):
+        if self._owns_doors and (steps := controls.steps(wanted, at)):
             adopted = [door for door, step in steps.items() if door and step is Step.ADOPT]
             hours = {door: await asker.page({"schedule": door}) for door in adopted}
             await self._database.run(

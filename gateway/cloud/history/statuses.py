@@ -15,6 +15,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from gateway.client import Status
+from gateway.client.presence import STALE_AFTER_S
 from gateway.cloud.alerts.alert_state import OFFLINE, Conditions, active_in
 from gateway.cloud.claims import digest_of, doors_of
 from gateway.cloud.database.connection import Database
@@ -25,8 +26,7 @@ from gateway.cloud.stores.records import note_key_ids
 Write = Callable[[Callable[[sa.Connection], Any]], Awaitable[Any]]
 
 _BATCH = 100
-# A store sends its status every 30 s.
-SILENT_AFTER_S = 90
+SILENT_AFTER_S = STALE_AFTER_S
 # After the broker has returned, this is the least time that stores get to find it again.
 RECONNECT_S = 15
 # An alarm's event says more than the status does, so it gets a moment to arrive first.
@@ -115,7 +115,7 @@ class Statuses:
         await self._update(gateways.update().where(gateways.c.alert_at < earliest).values(alert_at=earliest))
 
     async def mark_silent(self) -> None:
-        """For stores that left without a will. Call it only after listening for `SILENT_AFTER_S`."""
+        """For stores that the client has never heard. Call it only after listening for `SILENT_AFTER_S`."""
         now = time.time()
         silent = gateways.update().where(gateways.c.online, gateways.c.last_seen < now - SILENT_AFTER_S)
         alert_at = now + max(RECONNECT_S, self._offline_after_s - SILENT_AFTER_S)

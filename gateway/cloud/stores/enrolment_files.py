@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 class EnrolmentFiles:
     def __init__(self, database: Database, paths: Sequence[Path]) -> None:
         self._database, self._paths = database, paths
+        self.gateways: set[str] = set()
         self._seen: dict[Path, dict[str, Any]] = {}
 
     async def load(self) -> None:
@@ -31,6 +32,7 @@ class EnrolmentFiles:
         for path, record in records.items():
             if by_id.setdefault(record["gateway"], record) != record:
                 raise UserError(f"{path}: two records name {record['gateway']!r}; list all its keys in one")
+        self.gateways.update(by_id)
         for path, record in records.items():
             if self._seen.get(path) != record:
                 await self._database.run(partial(_load, path=path, record=record))

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 import sqlalchemy as sa
@@ -35,7 +35,11 @@ _SEEMS_AWAY = sa.select(gateways.c.id).where(
 
 
 class Presence:
-    def __init__(self, config: Config, database: Database, client: AsyncClient) -> None:
+    def __init__(
+        self, config: Config, database: Database, client: AsyncClient, known: Container[str]
+    ) -> None:
+        """`known` has the stores whose records the client has."""
+        self._known = known
         self._settings, self._database, self._client = config.gateways, database, client
         # An assistant alone may have a login that cannot read statuses, and a broker need not say so.
         self._tries_unheard = not config.has_fleet
@@ -45,7 +49,11 @@ class Presence:
 
     async def that_may_answer(self, stores: sa.Select[*tuple[Any, ...]]) -> list[str]:
         named = sa.select(*gateways.c["id", "online", "last_seen"]).where(gateways.c.id.in_(stores))
-        return [row.id for row in await self._database.select(named) if self.may_answer(row)]
+        return [
+            row.id
+            for row in await self._database.select(named)
+            if row.id in self._known and self.may_answer(row)
+        ]
 
     async def is_away(self, gateway: str) -> bool:
         """A store that seems away is asked first, so that old or false news never keeps a door shut."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Container
 from typing import Any, Literal
 
 import sqlalchemy as sa
@@ -155,6 +156,7 @@ class Stores:
         """`url` is the store's own, if there is no broker."""
         self._database, self._client, self._key, self._url = database, client, key, url
         self.enrolments: dict[str, Enrolment] = {}
+        self.only: Container[str] | None = None  # If it is set, no other store is reached.
         self._revision = 0
         self._loading = asyncio.Lock()
 
@@ -218,6 +220,8 @@ class Stores:
                 loaded, count = rows[-1].revision, count + len(rows)
                 for row in rows:
                     enrolment = Enrolment.from_dict(row.enrolment)
+                    if self.only is not None and enrolment.gateway not in self.only:
+                        continue
                     signer = self._key.for_store(row.key_ids).signer
                     await self._client.add_gateway(enrolment, url=self._url, signer=signer)
                     self.enrolments[enrolment.gateway] = enrolment
