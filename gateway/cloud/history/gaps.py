@@ -97,7 +97,11 @@ class GapFiller:
         overdue = self._finder.overdue(time.monotonic(), listening_since)
         # One pass over a store's journal takes fewer requests, and the database drops what it has.
         for _, (first, *later) in itertools.groupby(overdue, lambda gap: gap.gateway):
-            self._backfill.fill(replace(first, last_seq=[first, *later][-1].last_seq))
+            # If the record before the gap differs from ours, the journal went back while we did not listen.
+            before = {"gateway": first.gateway, "epoch": first.epoch, "seq": first.first_seq - 1}
+            overlap = len(await self._database.select(sa.select(events.c.id).filter_by(**before)))
+            last_seq = [first, *later][-1].last_seq
+            self._backfill.fill(replace(first, first_seq=first.first_seq - overlap, last_seq=last_seq))
 
     def _not_fetched(self, gap: Gap) -> None:
         log.warning("%s", gap)

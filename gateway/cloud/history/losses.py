@@ -13,6 +13,8 @@ from gateway.cloud.stores.holdings import check_soon
 
 log = logging.getLogger(__name__)
 
+_FETCHED_AGAIN = 1000
+
 
 def add_once(connection: sa.Connection, conditions: Conditions, row: dict[str, Any]) -> bool:
     """Stores a row of `events`, unless it is a repeat.
@@ -43,9 +45,18 @@ def note_rollback(connection: sa.Connection, conditions: Conditions, store: Row,
     conditions.report(connection, store.id, "rolled_back", now)
     # An alarm counts only if its number is not behind.
     connection.execute(conditions_table.update().filter_by(gateway=store.id).values(seq=0, covered_to=0))
-    changes = {"seq": seq, "complete_to": min(store.complete_to, seq), "first_seq": min(store.first_seq, seq)}
+    complete_to = min(store.complete_to, _surely_shared(connection, store, seq))
+    changes = {"seq": seq, "complete_to": complete_to, "first_seq": min(store.first_seq, seq)}
     check_soon(connection, store.id, rolled_back_at=now, **changes)
     return changes
+
+
+def _surely_shared(connection: sa.Connection, store: Row, seq: int) -> int:
+    """The two journals may have parted before `seq`, so the latest records that we keep are fetched again."""
+    if "inspect" not in (store.status or {}).get("features", ()):
+        return seq
+    kept = sa.select(sa.func.min(events.c.seq)).filter_by(gateway=store.id, epoch=store.epoch)
+    return min(seq, max(seq - _FETCHED_AGAIN, (connection.scalar(kept) or seq + 1) - 1))
 
 
 def note_loss(connection: sa.Connection, conditions: Conditions, store: Row, first: int, last: int) -> None:
