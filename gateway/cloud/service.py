@@ -7,6 +7,7 @@ from functools import partial
 
 from gateway.client import AsyncClient, load_enrolment, load_signer
 from gateway.cloud.access import ApiKeys
+from gateway.cloud.agreement.changing_key import encrypt_again
 from gateway.cloud.agreement.loop import Agreement
 from gateway.cloud.alerts.alert_state import Conditions
 from gateway.cloud.alerts.outbox import Outbox
@@ -151,6 +152,7 @@ async def running(config: Config) -> AsyncIterator[Service]:
         await files.load()
         if not config.has_fleet:  # It has no other way to remove a store.
             service.stores.only = files.gateways
+        await service.database.run(partial(encrypt_again, key=key))
         await service.stores.load_changes()
         key.log_limits()
         await stack.enter_async_context(client)

@@ -70,7 +70,8 @@ class SigningKey:
         keys = list(map(OwnKey, paths))
         if [each.x for each in keys] == self.materials:
             return False
-        self._cipher = MultiFernet([_derive(path, may_set_keys=not self._config.has_fleet) for path in paths])
+        ciphers = [_derive(path, may_set_keys=not self._config.has_fleet) for path in paths]
+        self._present, self._cipher = ciphers[0], MultiFernet(ciphers)
         self.keys, self.rights = keys, keys[0].public
         return True
 
@@ -94,10 +95,10 @@ class SigningKey:
     def encrypt(self, text: str) -> str:
         return self._cipher.encrypt(text.encode()).decode()
 
-    def decrypt(self, secret: str | None) -> str | None:
+    def decrypt(self, secret: str | None, *, present_only: bool = False) -> str | None:
         """None if it was erased, or encrypted under a key that the configuration no longer names."""
         try:
-            return self._cipher.decrypt(secret or "").decode()
+            return (self._present if present_only else self._cipher).decrypt(secret or "").decode()
         except InvalidToken:
             return None
 

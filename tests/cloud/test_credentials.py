@@ -1,6 +1,7 @@
 import asyncio
 import time
 
+from gateway.cloud.database.tables import credentials
 from gateway.edge.core.presenting import REPEAT_S
 from gateway.protocol.keys import PrivateKey
 from tests.cloud.rig import new_key
@@ -94,3 +95,8 @@ async def test_a_new_signing_key_signs_everything_again(rig):
     await asyncio.sleep(REPEAT_S)
     assert await store.opens(pin["code"])
     assert acted(store)[before:] == [("set_schedule", "front"), ("grant", "front")]
+
+    del rig.gateways["earlier_signing_key"]
+    await rig.restart()
+    secrets = await rig.fleet.database.select(credentials.select().filter_by(kind="pin"))
+    assert [rig.fleet.key.decrypt(row.secret) for row in secrets] == [pin["code"]]

@@ -45,7 +45,7 @@ def begin(
         )
     token = _sign(recovery, {**trusted, new.kid: new.public()}, version + 1)
     if new is not present.signer:
-        _encrypt_again(connection, key)
+        encrypt_again(connection, key)
         file = config.gateways.signing_key
         _write(earlier_key_file(config.gateways), read_text(file), like=file)
         _write(file, json.dumps(new.to_jwk(), indent=2) + "\n", like=file)
@@ -113,17 +113,18 @@ def _sign(recovery: Signer, trusted: Keys, version: int) -> str:
         raise UserError(f"the key set cannot be signed: {error}") from None
 
 
-def _encrypt_again(connection: sa.Connection, key: SigningKey) -> None:
-    """The key before the present one is about to be overwritten."""
+def encrypt_again(connection: sa.Connection, key: SigningKey) -> None:
+    """Under the present key, because the earlier one may be overwritten or taken away."""
     if len(key.keys) > 1:
         stored = connection.execute(sa.select(*credentials.c["id", "secret"]))
         rows = [
-            {"row": row.id, "secret": key.encrypt(text)}
+            {"row": row.id, "old": row.secret, "secret": key.encrypt(text)}
             for row in stored
-            if (text := key.decrypt(row.secret))
+            if (text := key.decrypt(row.secret)) and not key.decrypt(row.secret, present_only=True)
         ]
         if rows:
-            connection.execute(credentials.update().where(credentials.c.id == sa.bindparam("row")), rows)
+            unchanged = credentials.update().filter_by(id=sa.bindparam("row"), secret=sa.bindparam("old"))
+            connection.execute(unchanged, rows)
 
 
 def _write(path: Path, text: str, like: Path) -> None:
