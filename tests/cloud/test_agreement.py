@@ -378,3 +378,23 @@ async def test_a_revocation_for_a_door_that_is_gone_is_no_difference(rig, store)
     await store.wipe()
     await eventually(lambda: rig.items("/v1/wishes", action="revoke", state="failed"))
     await agrees(rig, store)
+
+
+async def test_a_lasting_difference_does_not_hide_a_revocation_that_is_refused(rig, store, monkeypatch):
+    async def cause_is(cause):
+        return (await alerted(rig, "differs"))["cause"] == cause
+
+    monkeypatch.setattr("gateway.cloud.agreement.verdict.ALERT_AFTER_S", 0)
+    pin = await grant(rig)
+    trust_service_without(rig, store, "revoke")
+    await store.halt()
+    await store.run()
+    await agrees(rig, store)
+    stranger = new_key("stranger")
+    unusable = sign_key_set(stranger, [k.public().to_jwk() for k in (rig.key, store.key)], keys_version=2)
+    await rig.http.put("/v1/key-set", json={"token": unusable})
+    await eventually(lambda: cause_is("keys"))
+    first = await alerted(rig, "differs")
+    await rig.http.delete(path(pin))
+    await eventually(lambda: cause_is("revocations"))
+    assert (await alerted(rig, "differs"))["id"] != first["id"]

@@ -19,7 +19,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from gateway.client import AsyncClient, KeySet, content_hash, set_hash
+from gateway.client import AsyncClient, KeySet, bucket_of, content_hash, set_hash
 from gateway.cloud.agreement import compare, controls, keys, verdict
 from gateway.cloud.agreement.asking import Asker, NotTold
 from gateway.cloud.agreement.compare import Situation, Step
@@ -169,7 +169,9 @@ class Agreement:
         summed = held.total is not None or not held.is_report
         if summed:
             everything = before.get("basis") != basis
-            await self._mend_grants(grants, asker, None if everything else before["again"])
+            # A refused revocation changes no sum, so nothing else would point at its bucket.
+            unrevoked = [bucket_of(name) for action, _, name in refused if action == "revoke" and name]
+            await self._mend_grants(grants, asker, None if everything else before["again"] + unrevoked)
         if self._owns_doors and (steps := controls.steps(wanted, at)):
             adopted = [door for door, step in steps.items() if door and step is Step.ADOPT]
             hours = {door: await asker.page({"schedule": door}) for door in adopted}

@@ -137,7 +137,18 @@ def _save(
         # One alert is enough for a store that cannot be asked: `not_answering`, or else `offline`.
         if kinds != [UNREAD] or not explained:
             details = {"all": kinds, **(changes.get("restoring") or {})}
-            conditions.set(connection, store.id, "differs", True, since, cause=kinds[0], details=details)
+            # An old alert about something harmless must not hide a door that lets the wrong people in.
+            grave = kinds[0] in ("lockdown", "revocations")
+            conditions.set(
+                connection,
+                store.id,
+                "differs",
+                True,
+                since,
+                cause=kinds[0],
+                details=details,
+                cause_is_news=grave,
+            )
     elif store.differs and not kinds:
         conditions.set(connection, store.id, "differs", False, now)
     check_at = None if pause_s is None else now + pause_s

@@ -79,11 +79,15 @@ class Conditions:
         door: str = "",
         cause: str | None = None,
         details: Mapping[str, Any] | None = None,
+        cause_is_news: bool = False,
     ) -> None:
-        """For a condition that the service sees by itself. Only a change of `active` sends a message."""
+        """For a condition that the service sees by itself.
+
+        Only a change of `active` sends a message, or with `cause_is_news` also one of `cause`.
+        """
         before = _load(connection, gateway, name, door)
         condition = dataclasses.replace(before, by_service=True, cause=cause, details=details)
-        if condition.active != active:
+        if condition.active != active or (cause_is_news and cause != before.cause):
             change = self._change_presence if name == OFFLINE else self._change
             change(connection, condition, active, at)
         if active != before.active or (active and condition != before):
