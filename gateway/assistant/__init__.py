@@ -3,6 +3,6 @@
 The names here are what an operator needs to plug in their own booking system.
 """
 
-from gateway.assistant.bookings import Booking, Bookings, Customer, Door, Store
+from gateway.assistant.bookings import Booking, Bookings, Customer, Declined, Door, Store
 
-__all__ = ["Booking", "Bookings", "Customer", "Door", "Store"]
+__all__ = ["Booking", "Bookings", "Customer", "Declined", "Door", "Store"]

@@ -12,8 +12,10 @@ from gateway.common.typed_times import parse_moment
 
 @dataclass(frozen=True, kw_only=True)
 class Customer:
+    """One without a phone number is asked for none."""
+
     id: str
-    phone: str
+    phone: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,22 +40,32 @@ class Door:
 
 @dataclass(frozen=True, kw_only=True)
 class Booking:
-    """From `starts_at` up to, but not including, `ends_at`. Both carry a time zone.
+    """From `starts_at` up to, but not including, `ends_at`. Both carry a time zone. A member's has no end.
 
     `doors` lists every door that it opens. Left empty, it opens the store's entrance.
+    `hours_end_at` is for one that opens only at certain hours: when the present ones end, or the last ended.
     """
 
     id: str
     store: Store
     seat: str
     starts_at: datetime
-    ends_at: datetime
+    ends_at: datetime | None
     doors: tuple[Door, ...] = ()
+    hours_end_at: datetime | None = None
+    changeable: bool = True
+
+
+class Declined(Exception):
+    """The owner of the bookings will not make a change. The customer is shown the message."""
 
 
 @runtime_checkable
 class Bookings(Protocol):
-    """An exception or a slow answer from any of these opens nothing."""
+    """An exception or a slow answer from any of these opens nothing, and confirms nothing.
+
+    It may also have either method of `ChangeableBookings`.
+    """
 
     async def customer(self, customer_id: str) -> Customer | None:
         """The customer whom a token's `sub` names."""
@@ -68,6 +80,16 @@ class Bookings(Protocol):
         self, customer_id: str, store_id: str, starts_at: datetime, ends_at: datetime, key: str
     ) -> Booking | None:
         """Take a free seat, or return None. The same `key` again must return the same booking."""
+
+
+class ChangeableBookings(Bookings, Protocol):
+    """The same `key` again must give the same answer, and change nothing more."""
+
+    async def cancel(self, customer_id: str, booking_id: str, key: str) -> bool:
+        """Whether the booking is cancelled now."""
+
+    async def extend(self, customer_id: str, booking_id: str, ends_at: datetime, key: str) -> Booking | None:
+        """Move the booking's end, or return None if its seat is taken then."""
 
 
 def utc_now() -> datetime:

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from gateway.assistant.bookings import Booking, Door, Store
+
+NEVER = datetime.max.replace(tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -15,7 +17,11 @@ class Access:
 
     def booking_for(self, door: str) -> Booking:
         """Of the bookings that open this door, the one that ends last."""
-        return max((each for each in self.bookings if _lists(each, door)), key=lambda each: each.ends_at)
+        return max((each for each in self.bookings if _lists(each, door)), key=opens_until)
+
+
+def opens_until(booking: Booking) -> datetime:
+    return min(booking.ends_at or NEVER, booking.hours_end_at or NEVER)
 
 
 def opens(booking: Booking, door: str, now: datetime, early: timedelta) -> bool:
@@ -38,7 +44,7 @@ def current_access(
 
 
 def _usable(booking: Booking, now: datetime, early: timedelta) -> bool:
-    return booking.starts_at - early <= now < booking.ends_at
+    return booking.starts_at - early <= now < opens_until(booking)
 
 
 def _doors(booking: Booking) -> Iterable[Door]:

@@ -18,7 +18,7 @@ from gateway.assistant.config import AssistantSettings
 from gateway.assistant.records.audit import Audit
 from gateway.assistant.replies import Replies
 from gateway.assistant.tokens import Tokens
-from gateway.assistant.tools.access import opens
+from gateway.assistant.tools.access import opens, opens_until
 from gateway.client import Enrolment, render_qr
 from gateway.cloud.access import CHAT
 from gateway.cloud.credentials.issuing import Credentials, PassRequest
@@ -65,7 +65,7 @@ class Passes:
     async def issue(self, caller: Caller, booking: Booking, door: str, say: Replies) -> str | None:
         """Issues the turn's one pass, and returns the sentence that goes with it."""
         started, gateway = time.monotonic(), booking.store.gateway
-        valid_until = int(min(time.time() + self._lifetime_s, booking.ends_at.timestamp()))
+        valid_until = int(min(time.time() + self._lifetime_s, opens_until(booking).timestamp()))
         try:
             if earlier := await self.of_turn(caller.command_id):
                 return str(earlier.offer)

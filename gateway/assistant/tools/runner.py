@@ -191,7 +191,7 @@ class ToolRunner:
         customer = await self._bookings.customer(caller.customer)
         if arguments.tel is not None:
             # Nothing is ever looked up by the number, so a refusal cannot tell anything about its owner.
-            if customer is None or phones.normalise(customer.phone) != arguments.tel:
+            if customer is None or phones.normalise(customer.phone or "") != arguments.tel:
                 raise Refused("number_not_yours", say("number_not_yours"))
         elif self._config.assistant.ask_phone and not caller.pressed:
             raise Refused("number_missing", say("number_missing"))
@@ -288,7 +288,7 @@ class ToolRunner:
             raise Refused("bad_time", say("bad_time"))
         end = start + timedelta(hours=arguments.hours)
         for booking in await self._upcoming(caller):
-            if booking.starts_at < end and start < booking.ends_at:
+            if booking.starts_at < end and start < (booking.ends_at or start):
                 raise Refused("already_booked", say("already_booked", booking=_describe(booking, say)))
         when = on_store_clock(start, store) if arguments.starts_at else say("now")
         return say("offer", store=store.name, hours=arguments.hours, start=when), store, start, end
@@ -302,5 +302,7 @@ class ToolRunner:
 
 
 def _describe(booking: Booking, say: Replies) -> str:
-    start, end = (on_store_clock(moment, booking.store) for moment in (booking.starts_at, booking.ends_at))
+    start, end = (
+        moment and on_store_clock(moment, booking.store) for moment in (booking.starts_at, booking.ends_at)
+    )
     return say("booking", store=booking.store.name, seat=booking.seat, start=start, end=end)
