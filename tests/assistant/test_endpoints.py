@@ -7,6 +7,7 @@ from pydantic import ValidationError
 from typer.testing import CliRunner
 
 from gateway.assistant.config import ModelSettings
+from gateway.assistant.models.endpoint import refusal
 from gateway.cli.cloud.assistant import app
 from tests.assistant.scripted import HANG, TEL, calls, claude, completion, says
 
@@ -46,6 +47,12 @@ def qwen(request):
     return fitting(request) if request.get("enable_thinking") is False else (400, refusal)
 
 
+def reasoning_openai(request):
+    message = "Function tools with reasoning_effort are not supported for gpt-5.4 in /v1/chat/completions."
+    refusal = {"error": {"type": "invalid_request_error", "param": "reasoning_effort", "message": message}}
+    return fitting(request) if request.get("reasoning_effort") == "none" else (400, refusal)
+
+
 def azure(request):
     message = "'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."
     refusal = {"error": {"code": "unsupported_parameter", "param": "max_tokens", "message": message}}
@@ -64,6 +71,7 @@ async def test_thinking_is_replayed_only_under_its_own_prompt(start, model, capl
     ("server", "code", "setting"),
     [
         (qwen, "invalid_parameter_error", {"extra_body": {"enable_thinking": False}}),
+        (reasoning_openai, "invalid_request_error", {"extra_body": {"reasoning_effort": "none"}}),
         (azure, "unsupported_parameter", {"token_limit_name": "max_completion_tokens"}),
     ],
 )
@@ -77,6 +85,24 @@ async def test_a_refusal_is_logged_with_its_code_and_the_setting_that_cures_it(
     caplog.clear()
     assert "seat 1" in (await (await start("openai", model_settings=setting)).say("hello")).reply
     assert caplog.text == ""
+
+
+@pytest.mark.parametrize(
+    ("url", "field"),
+    [
+        (None, 'extra_body = { reasoning_effort = "none" }'),
+        ("http://127.0.0.1:11434/v1", 'extra_body = { reasoning_effort = "none" }'),
+        ("https://api.deepseek.com", 'extra_body = { thinking = { type = "disabled" } }'),
+        ("http://127.0.0.1:8000/v1", "{ chat_template_kwargs = { enable_thinking = false } } for vLLM"),
+    ],
+)
+def test_another_servers_way_to_stop_thinking_gets_this_servers_way(url, field):
+    settings = ModelSettings(api="openai", name="m", url=url, extra_body={"enable_thinking": False})
+    advice = str(
+        refusal(400, {"error": {"message": "Unknown parameter: 'enable_thinking'."}}, None, settings)
+    )
+    assert "change enable_thinking" in advice
+    assert field in advice
 
 
 async def test_a_key_that_the_server_echoes_is_not_logged(start, model, caplog, monkeypatch):

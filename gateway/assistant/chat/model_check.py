@@ -11,7 +11,8 @@ from gateway.assistant.calls import TOOLS, ToolResult
 from gateway.assistant.chat.model_rounds import system_prompt
 from gateway.assistant.chat.turn import DOOR_TIMEOUT_S
 from gateway.assistant.config import Config
-from gateway.assistant.models.base import Message, Model, Proposal, Unavailable, Unusable
+from gateway.assistant.models.base import CUT_OFF, Message, Model, Proposal, Unavailable, Unusable
+from gateway.assistant.models.endpoint import how_to_stop_thinking
 
 # What the customer writes, and the tool that fits it. They form one conversation.
 _DIALOGUE = (
@@ -52,7 +53,9 @@ async def check_model(config: Config, model: Model) -> AsyncIterator[Finding]:
             history = [*messages, model.said("All right.", None)]
         except Unusable as error:
             problem = f"its output was rejected: {error}"
-            if ";" not in problem:
+            if str(error) == CUT_OFF:
+                problem += f", or turn its thinking off with {how_to_stop_thinking(config.model)}"
+            elif ";" not in problem:
                 problem += "; try another value of api under [model], or a larger model"
         except Unavailable as error:
             problem, unanswered = f"no answer: {error}", True
@@ -88,6 +91,6 @@ def _problem(config: Config, proposal: Proposal, tool: str | None, seconds: floa
     if tool == "openDoor" and seconds > DOOR_TIMEOUT_S:
         return (
             f"the assistant waits only {DOOR_TIMEOUT_S} s before it opens without the model; "
-            "choose a faster model, or turn its reasoning off with extra_body under [model]"
+            f"choose a faster model, or turn its thinking off with {how_to_stop_thinking(config.model)}"
         )
     return None

@@ -17,8 +17,7 @@ class ClaudeModel:
     def __init__(self, settings: ModelSettings, tools: list[Message]) -> None:
         key = endpoint.api_key(settings, "ANTHROPIC_API_KEY")
         self.label = settings.name or "default"
-        self._max_tokens = settings.max_tokens
-        self._extra_body = settings.extra_body
+        self._settings = settings
         self._client = anthropic.AsyncAnthropic(
             # The SDK adds /v1 itself.
             base_url=settings.url and settings.url.rstrip("/").removesuffix("/v1"),
@@ -63,15 +62,17 @@ class ClaudeModel:
             "model": self.label,
             "system": system,
             "messages": messages,
-            "max_tokens": self._max_tokens,
+            "max_tokens": self._settings.max_tokens,
             "tools": self._tools,
             "tool_choice": {"type": "auto", "disable_parallel_tool_use": True},
-            "extra_body": self._extra_body,
+            "extra_body": self._settings.extra_body,
         }
         try:
             raw = await self._messages.create(**request)
         except anthropic.APIStatusError as error:
-            raise endpoint.refusal(error.status_code, error.body, self._client.api_key) from None
+            raise endpoint.refusal(
+                error.status_code, error.body, self._client.api_key, self._settings
+            ) from None
         except anthropic.AnthropicError as error:
             raise Unavailable(type(error).__name__) from None
         await raw.http_response.aread()

@@ -19,7 +19,6 @@ _HEADERS = {"host", "accept", "accept-encoding", "content-type", "content-length
 _HEADERS |= {"anthropic-version", "x-stainless-raw-response"}  # the SDKs read the second one back
 # By a word in the server's error, and then by its status. The first that fits is given.
 _ADVICE_BY_WORD = {
-    "enable_thinking": "set extra_body = { enable_thinking = false }",
     r"max_tokens.*max_completion_tokens|unsupported.*max_tokens|max_tokens.*(?:unsupported|not supported)": (
         'set token_limit_name = "max_completion_tokens"'
     ),
@@ -33,9 +32,24 @@ _ADVICE_BY_STATUS = {
     404: "check name, and url, which usually ends in /v1",
     429: "check the account's quota and rate limit",
 }
+# Each server has its own field. It is known by its host, or by the port that it listens on by default.
+_NO_THINKING = (
+    ("OpenAI and Ollama", r"openai|azure|ollama|:11434", 'reasoning_effort = "none"'),
+    ("DeepSeek and Claude", r"deepseek|anthropic", 'thinking = { type = "disabled" }'),
+    ("Alibaba Cloud", r"aliyuncs", "enable_thinking = false"),
+    ("vLLM", r"vllm", "chat_template_kwargs = { enable_thinking = false }"),
+)
 
 
-def refusal(status: int, body: object, key: str | None) -> Unavailable:
+def how_to_stop_thinking(settings: ModelSettings) -> str:
+    server = urlsplit(settings.url).netloc if settings.url else settings.api.replace("json", "openai")
+    for _, pattern, field in _NO_THINKING:
+        if re.search(pattern, server):
+            return f"extra_body = {{ {field} }}"
+    return "extra_body: " + ", ".join(f"{{ {field} }} for {name}" for name, _, field in _NO_THINKING)
+
+
+def refusal(status: int, body: object, key: str | None, settings: ModelSettings) -> Unavailable:
     """Names the error's code and the setting to change. The server's sentences may echo a key."""
     error = body.get("error", body) if isinstance(body, dict) else {}
     fields = (
@@ -43,10 +57,24 @@ def refusal(status: int, body: object, key: str | None) -> Unavailable:
     )
     codes = [each for each in fields if re.fullmatch(r"[\w.-]{1,64}", each) and not (key and key in each)]
     words = str(body)[:2000].lower() if status in (400, 422) else ""
-    advice = next((each for word, each in _ADVICE_BY_WORD.items() if re.search(word, words)), None)
-    advice = advice or _ADVICE_BY_STATUS.get(status)
+    advice = _advice(words, settings) or _ADVICE_BY_STATUS.get(status)
     message = f"HTTP {status} ({', '.join(codes)})" if codes else f"HTTP {status}"
     return Unavailable(f"{message}; under [model], {advice}" if advice else message)
+
+
+def _advice(words: str, settings: ModelSettings) -> str | None:
+    if "tools with reasoning" in words:  # OpenAI takes tools on this route only without reasoning.
+        return 'set extra_body = { reasoning_effort = "none" }'
+    if "enable_thinking must" in words:
+        return "set extra_body = { enable_thinking = false }"
+    thinking = f"to turn thinking off, set {how_to_stop_thinking(settings)}"
+    for name in settings.extra_body:
+        if re.search(rf"\b{re.escape(name.lower())}\b", words):
+            refused = f"change {name} in extra_body, which this server refuses"
+            return f"{refused}; {thinking}" if re.search("think|reason|template", name) else refused
+    if re.search("thinking|reasoning", words) and "_tokens" not in words:
+        return thinking
+    return next((each for word, each in _ADVICE_BY_WORD.items() if re.search(word, words)), None)
 
 
 def api_key(settings: ModelSettings, vendor_variable: str) -> str:

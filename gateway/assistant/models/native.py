@@ -18,7 +18,7 @@ class ChatCompletions:
     def __init__(self, settings: ModelSettings) -> None:
         key = endpoint.api_key(settings, "OPENAI_API_KEY")
         self.label = settings.name or "default"
-        self._max_tokens = settings.max_tokens
+        self._settings = settings
         self._client = openai.AsyncOpenAI(
             base_url=settings.url,
             api_key=key,
@@ -31,7 +31,6 @@ class ChatCompletions:
         # OpenAI's newer models refuse the old name, and many other servers know no other.
         usual_name = "max_completion_tokens" if host == "api.openai.com" else "max_tokens"
         self._limit_name = settings.token_limit_name or usual_name
-        self._extra_body = settings.extra_body
         self._wants_reasoning = "deepseek" in f"{host} {self.label}".lower()
 
     async def complete(self, messages: list[Message], **options: Any) -> Message:
@@ -42,13 +41,15 @@ class ChatCompletions:
         request: dict[str, Any] = {
             "model": self.label,
             "messages": messages,
-            self._limit_name: self._max_tokens,
-            "extra_body": self._extra_body,
+            self._limit_name: self._settings.max_tokens,
+            "extra_body": self._settings.extra_body,
         }
         try:
             raw = await self._completions.create(**request, **options)
         except openai.APIStatusError as error:
-            raise endpoint.refusal(error.status_code, error.body, self._client.api_key) from None
+            raise endpoint.refusal(
+                error.status_code, error.body, self._client.api_key, self._settings
+            ) from None
         except openai.OpenAIError as error:
             raise Unavailable(type(error).__name__) from None
         response = base.response_object(raw.http_response.text)

@@ -1,136 +1,166 @@
-"""Searching the operator's Markdown files, in Chinese and English, with SQLite's FTS5 and jieba."""
+"""Finding the one section of the operator's Markdown files that answers a question, if one clearly does."""
 
 import html
 import itertools
 import re
 import sqlite3
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import rjieba
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from gateway.assistant.consent import phrases
-from gateway.assistant.text import HAN, fold, language_of
+from gateway.assistant.text import HAN, Language, language_of
+from gateway.assistant.tools.rule_words import ASPECTS, SUBJECTS, normal, topics, words
 from gateway.common.files import read_text
 from gateway.errors import UserError
 
 MAX_PASSAGE_CHARS = 600
-MAX_QUERY_TERMS = 64
+MAX_QUESTION_CHARS = 300
+# What a topic, another word and an aspect count for, and how much more they do in a heading.
+_TOPIC, _WORD, _ASPECT, _IN_HEADING = 2.0, 1.0, 0.5, 2.0
+# The best section must score this many times as much as the next.
+_LEAD = 1.2
+_ASKS_WHERE = re.compile(r"\bwhere\b|\bis there\b|\bdo you have\b|哪|有没有|^有")
+_FORBIDS = re.compile(r"\b(?:not?|never|forbidden|prohibited|banned)\b|n't|禁|勿|不[得要可能准]")
 # Front matter and comments, which the operator does not expect a customer to see.
 _NOT_SHOWN = re.compile(r"\A---\n\w[\w-]*:.*?\n---$|<!--.*?(?:-->|\Z)", re.DOTALL | re.MULTILINE)
 # Chinese headings are often typed with no space after the #, or with a full-width one.
 _TIGHT_HEADING = re.compile(rf"^(#{{1,6}})(?:\u3000|(?=[{HAN}]))", re.MULTILINE)
-_STOP_WORD = re.compile(
-    "a|an|the|is|are|am|was|be|do|does|did|can|could|may|will|would|should|i|me|my|we|you|your|it|its|s|t|m"
-    "|to|of|in|on|at|for|and|or|not|no|there|here|this|that|what|which|how|where|when|why|who|have|has|any"
-    "|about|please|tell|with|if|get|so|from|by|allowed|allow|hi|hello|thanks?|ok|okay|yes|good"
-    "|请问|可不可以|可以?|不?能|能不能|没?有|有没有|是不是|什么|怎么样?|如何|多少|你们|我们|这[里儿]|一下"
-    "|[你您]好|谢谢|在?哪[里儿]?|好的|提供|允许|[吗呢吧啊的了是我你在要想个不好]"
-)
-# These fit almost any rule, so they count only in a question that has no other words.
-_WEAK_WORD = re.compile(
-    "rules?|policy|house|store|shop|study|room|seats?|book|booking|time|hours?|day|bring|take|use|need|want"
-    "|like|free|near|nearby|available|know"
-    "|规[则定]|政策|店[里内]|门店|自习室?|座位|预[约订]|时间|小时|免费|附近|需要|知道|[一带用]"
-)
-# Common questions whose words are not those of the rule that answers them.
-_SYNONYMS = (
-    (phrases.HOURS, ("opening hours", "open", "营业", "开门", "开放")),
-    (
-        re.compile(r"how much|\b(?:price|cost|fee)s?\b|多少钱|价格|价钱|收费|费用"),
-        ("price", "cost", "fee", "价格", "收费", "费用"),
-    ),
-    (re.compile(r"wifi|\binternet\b|无线网络?|上网"), ("wifi", "internet", "无线", "网络")),
-)
 
 
 @dataclass(frozen=True)
 class Passage:
     source: str
+    heading: str
     text: str
+
+
+@dataclass(frozen=True)
+class _Term:
+    """A topic or word of a question, and the numbers of the passages that have it."""
+
+    weight: float
+    anywhere: set[int]
+    in_heading: set[int]
+
+    def score(self, row: int) -> float:
+        return self.weight * (_IN_HEADING if row in self.in_heading else row in self.anywhere)
 
 
 class Rules:
     def __init__(self, folder: Path | None) -> None:
-        self._passages: list[Passage] = []
+        self._passages = list(_read(folder)) if folder else []
         self._index = sqlite3.connect(":memory:", check_same_thread=False)
         self._index.execute(
             "CREATE VIRTUAL TABLE rules USING fts5(heading, body, tokenize='porter unicode61')"
         )
-        if folder is None:
-            return
-        files = [
-            path
-            for path in sorted(folder.rglob("*"))
-            if path.suffix.lower() in (".md", ".markdown")
-            and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-            and path.is_file()
-        ]
-        if not files:
-            raise UserError(f"{folder}: no Markdown (.md) files here; add the house rules or drop rules_dir")
-        for path in files:
-            name = path.relative_to(folder).as_posix()
-            for headings, text in _passages(read_text(path)):
-                self._index.execute(
-                    "INSERT INTO rules(rowid, heading, body) VALUES (?, ?, ?)",
-                    (len(self._passages), _indexed(" ".join(headings)), _indexed(text)),
-                )
-                self._passages.append(Passage(" › ".join([name, *headings]), text))
+        self._topics = {
+            name: _Term(_ASPECT if name in ASPECTS else _TOPIC, set(), set()) for name in SUBJECTS | ASPECTS
+        }
+        self._rows: dict[Language, set[int]] = {"en": set(), "zh": set()}
+        for row, passage in enumerate(self._passages):
+            heading, text = normal(passage.heading), normal(passage.text)
+            for language in _languages(text):
+                self._rows[language].add(row)
+            self._index.execute(
+                "INSERT INTO rules(rowid, heading, body) VALUES (?, ?, ?)",
+                (row, _spaced(heading), _spaced(text)),
+            )
+            for name in topics(heading)[0]:
+                self._topics[name].in_heading.add(row)
+            for name in topics(f"{heading}\n{text}")[0]:
+                self._topics[name].anywhere.add(row)
 
-    def search(self, question: str, limit: int = 3) -> list[Passage]:
-        """Passages that have at least half of the question's words, or one of them in a heading."""
-        words = _words(question)[:MAX_QUERY_TERMS]
-        hits = Counter(row for forms in words for row in self._matching(forms))
-        anything = [form for forms in words for form in forms]
-        # A single character is part of too many words to settle it.
-        in_heading = set(self._matching([form for form in anything if len(form) > 1], "heading"))
-        rows = [row for row in self._matching(anything) if 2 * hits[row] >= len(words) or row in in_heading]
-        rows = sorted(rows, key=lambda row: -hits[row])[:limit]
-        chinese = language_of(question, "en") == "zh"
-        found = [self._passages[row] for row in rows]
-        return sorted(found, key=lambda passage: _mostly_chinese(passage.text) != chinese)
+    def search(self, question: str) -> list[Passage]:
+        """The passage that clearly fits, or none. A heading finds its whole section."""
+        wanted = normal(question[:MAX_QUESTION_CHARS]).strip()
+        readable = self._readable(language_of(wanted, "en"))
+        if rows := {row for row, each in enumerate(self._passages) if normal(each.heading) == wanted}:
+            named = [self._passages[row] for row in sorted(rows & readable or rows)]
+            return [replace(named[0], text="\n".join(each.text for each in named))]
+        terms = self._terms(question)
+        subjects = [term for term in terms if term.weight > _ASPECT] or terms
+        found = {row for term in subjects for row in term.anywhere} & readable
+        scores = {row: sum(term.score(row) for term in terms) for row in found}
+        if not scores:
+            return []
+        best, *others = sorted(scores, key=lambda row: -scores[row])
+        if others and scores[best] < _LEAD * scores[others[0]]:
+            return []
+        missing = [term for term in terms if best not in term.anywhere]
+        if sum(term.score(best) for term in subjects) <= sum(term.weight for term in missing):
+            return []
+        passage = self._passages[best]
+        if not any(best in term.in_heading for term in subjects):
+            # A rule may name a thing in passing: "No smoking in the toilets" does not say where they are.
+            in_passing = _ASKS_WHERE.search(wanted) and _only_forbids(passage.text, topics(wanted)[0])
+            if in_passing or (missing and not any(t.weight == _TOPIC and t not in missing for t in terms)):
+                return []
+        return [passage]
+
+    def headings(self, language: Language, question: str = "") -> list[str]:
+        """Those in this language, if there are any. The likeliest come first."""
+        terms = self._terms(question)
+        rows = sorted(self._readable(language), key=lambda row: (-sum(t.score(row) for t in terms), row))
+        return list(dict.fromkeys(self._passages[row].heading for row in rows))
 
     def close(self) -> None:
         self._index.close()
 
-    def _matching(self, forms: Sequence[str], column: str = "{heading body}") -> list[int]:
-        """The passages with any of these, the best first by BM25."""
-        if not forms:
-            return []
-        query = " OR ".join(f'{column}: "{_indexed(form)}"' for form in forms)
-        ranked = "SELECT rowid FROM rules WHERE rules MATCH ? ORDER BY bm25(rules, 3, 1)"
-        return [row for (row,) in self._index.execute(ranked, (query,))]
+    def _readable(self, language: Language) -> set[int]:
+        return self._rows[language] or set(range(len(self._passages)))
+
+    def _terms(self, question: str) -> list[_Term]:
+        names, rest = topics(normal(question[:MAX_QUESTION_CHARS]))
+        strong, weak = words(rest)
+        terms = [self._topics[name] for name in names]
+        terms += [_Term(_WORD, self._having(word), self._having(word, "heading")) for word in strong]
+        return terms or [_Term(_WORD, *[self._having(word, "heading")] * 2) for word in weak]
+
+    def _having(self, word: str, column: str = "{heading body}") -> set[int]:
+        # 打游戏 should find 游戏 too.
+        forms = [word, *(part for part in rjieba.cut_for_search(word) if len(part) > 1)]
+        query = " OR ".join(f'{column}: "{_spaced(form)}"' for form in forms)
+        return {
+            row for (row,) in self._index.execute("SELECT rowid FROM rules WHERE rules MATCH ?", (query,))
+        }
 
 
-def _mostly_chinese(text: str) -> bool:
-    return len(re.findall(f"[{HAN}]", text)) > len(re.findall("[A-Za-z]+", text))
+def _only_forbids(text: str, asked: set[str]) -> bool:
+    sentences = re.split(r"[。；;!\n]|\. ", normal(text))
+    return bool(asked) and all(_FORBIDS.search(each) for each in sentences if topics(each)[0] & asked)
 
 
-def _words(question: str) -> list[tuple[str, ...]]:
-    """For each word of the question that carries meaning, the forms in which a rule may have it."""
-    text = fold(question).replace("wi-fi", "wifi")
-    strong: list[Sequence[str]] = []
-    weak: list[Sequence[str]] = []
-    for pattern, synonyms in _SYNONYMS:
-        text, count = pattern.subn(" ", text)
-        strong += [synonyms] * bool(count)
-    for run in re.findall(rf"[{HAN}]+|[^\W_{HAN}]+", text):
-        for word in rjieba.cut(run) if re.match(f"[{HAN}]", run) else [run]:
-            if not _STOP_WORD.fullmatch(word):
-                word = re.sub("^[有能](?=.$)", "", word)  # 有水 is about 水
-                # 停车位 should find 停车 too.
-                parts = rjieba.cut_for_search(word) if re.match(f"[{HAN}]", word) else [word]
-                (weak if _WEAK_WORD.fullmatch(word) else strong).append(parts)
-    return list(dict.fromkeys(map(tuple, strong or weak)))
+def _languages(text: str) -> list[Language]:
+    """A section may give each sentence in both."""
+    chinese, english = len(re.findall(f"[{HAN}]", text)) / 2, len(re.findall("[a-z]+", text))
+    if min(chinese, english) >= max(5, chinese / 2, english / 2):
+        return ["en", "zh"]
+    return ["zh" if chinese >= english else "en"]
 
 
-def _indexed(text: str) -> str:
+def _spaced(text: str) -> str:
     """Chinese is indexed by character and searched by phrase, so a word is found however it was cut."""
-    return re.sub(f"([{HAN}])", r" \1 ", fold(text).replace("wi-fi", "wifi"))
+    return re.sub(f"([{HAN}])", r" \1 ", text)
+
+
+def _read(folder: Path) -> Iterator[Passage]:
+    files = [
+        path
+        for path in sorted(folder.rglob("*"))
+        if path.suffix.lower() in (".md", ".markdown")
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+        and path.is_file()
+    ]
+    if not files:
+        raise UserError(f"{folder}: no Markdown (.md) files here; add the house rules or drop rules_dir")
+    for path in files:
+        for headings, text in _passages(read_text(path)):
+            source = " › ".join([path.relative_to(folder).as_posix(), *headings])
+            yield Passage(source, " › ".join(headings) or f"{text.splitlines()[0][:20]}…", text)
 
 
 def _passages(markdown: str) -> Iterator[tuple[list[str], str]]:
@@ -144,17 +174,17 @@ def _passages(markdown: str) -> Iterator[tuple[list[str], str]]:
     for before, token in itertools.pairwise([Token("", "", 0), *tokens]):
         if token.type == "list_item_open":
             bullet = f"{token.info}. " if token.info else "- "
-        if not (words := _plain(token)):
+        if not (plain := _plain(token)):
             continue
         is_heading = before.type == "heading_open"
-        if text and (is_heading or len(text) + len(words) > MAX_PASSAGE_CHARS):
+        if text and (is_heading or len(text) + len(plain) > MAX_PASSAGE_CHARS):
             yield list(headings.values()), text
             text = ""
         if is_heading:
             headings = {tag: each for tag, each in headings.items() if title < tag < before.tag}
-            headings[before.tag] = words
+            headings[before.tag] = plain
         else:
-            text, bullet = f"{text}\n{bullet}{words}".strip(), ""
+            text, bullet = f"{text}\n{bullet}{plain}".strip(), ""
     if text:
         yield list(headings.values()), text
 
