@@ -19,23 +19,28 @@ _SHIPPED = ("gateway", "firmware_sim", "systemd", "pyproject.toml", "constraints
 
 def build():
     """A folder with `kernel`, `initrd` and `disk`. This checkout is installed over the last release."""
-    CACHE.mkdir(parents=True, exist_ok=True)
-    debian = _stage("debian", "", lambda _: [_mirror()])
+    debian = _stage("debian", "", lambda _: [_mirror(), "trixie", "python3-venv,python3-dev,gcc,libc6-dev"])
     last = _stage("last_release", debian.name + COMMIT, lambda scratch: [debian, _last_wheels(scratch)])
     shipped = _digest(*(ROOT / name for name in _SHIPPED))
     today = _stage("today", last.name + shipped, lambda scratch: [last, _wheels(ROOT, scratch)])
     return _stage("disk", today.name + _digest(HERE / "guest"), lambda _: [today, HERE / "guest"])
 
 
-def _stage(name, made_from, arguments):
-    script = HERE / f"build/{name}.sh"
+def blank(suite):
+    return _stage("debian", "", lambda _: [_mirror(), suite, "sudo,ca-certificates,iproute2"], "amd64", suite)
+
+
+def _stage(step, made_from, arguments, arch="arm64", kind="pi"):
+    script, name = HERE / f"build/{step}.sh", f"{kind}-{step}"
     folder = CACHE / f"{name}-{hashlib.sha256(made_from.encode() + script.read_bytes()).hexdigest()[:12]}"
     if not folder.exists():
         print(f"Building {folder}", flush=True)
+        CACHE.mkdir(parents=True, exist_ok=True)
         _run(*_AS_ROOT, "rm", "-rf", "--one-file-system", *CACHE.glob(f"{name}-*"))
         unfinished = folder.with_suffix(".unfinished")
         with tempfile.TemporaryDirectory() as scratch:
-            _run(*_AS_ROOT, "unshare", "--mount", "bash", script, unfinished, *arguments(Path(scratch)))
+            shell = [*_AS_ROOT, "env", f"GUEST_ARCH={arch}", "unshare", "--mount", "bash"]
+            _run(*shell, script, unfinished, *arguments(Path(scratch)))
         unfinished.rename(folder)
     return folder
 

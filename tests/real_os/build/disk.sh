@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # disk.sh FOLDER TODAY GUEST_FILES makes the disk, the kernel and a small initrd.
 # shellcheck source-path=SCRIPTDIR
-source "${0%/*}/arm64.sh"
+source "${0%/*}/chroot.sh"
 out=$1 root=$1/root initrd=$1/initrd.d
 
 mkdir -p "$initrd"/{bin,dev,modules,root}

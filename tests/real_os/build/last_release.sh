@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # last_release.sh ROOT DEBIAN WHEELS installs the last release with its own installer.
 # shellcheck source-path=SCRIPTDIR
-source "${0%/*}/arm64.sh"
+source "${0%/*}/chroot.sh"
 root=$1 wheels=$3
 
 cp -a "$2" "$root"

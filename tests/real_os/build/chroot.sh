@@ -1,12 +1,15 @@
 # shellcheck shell=bash
-# Lets a chroot run arm64 programs. images.py runs each script as root, with mounts of its own.
+# Running programs in a guest's folder. images.py runs each script as root, with mounts of its own.
 set -euo pipefail
 
 # QEMU's default processor is several times slower.
 export QEMU_CPU=cortex-a72
-formats=/proc/sys/fs/binfmt_misc
-[[ -e $formats/register ]] || mount -t binfmt_misc none $formats
-[[ -e $formats/qemu-aarch64 ]] || cat /usr/lib/binfmt.d/qemu-aarch64.conf >$formats/register
+if [[ $GUEST_ARCH != "$(dpkg --print-architecture)" ]]; then
+    formats=/proc/sys/fs/binfmt_misc format=qemu-aarch64
+    if [[ $GUEST_ARCH == amd64 ]]; then format=qemu-x86_64 QEMU_CPU=max; fi
+    [[ -e $formats/register ]] || mount -t binfmt_misc none $formats
+    [[ -e $formats/$format ]] || cat /usr/lib/binfmt.d/$format.conf >$formats/register
+fi
 
 # inside ROOT WHEELS COMMAND... runs it with no network, and with the wheels at /mnt.
 inside() {
