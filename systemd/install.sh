@@ -37,9 +37,6 @@ PYTHON names the interpreter (python3).
 END
 }
 
-say() { printf '%s\n' "$@"; }
-die() { printf '%s\n' "$@" >&2; exit 1; }
-
 readonly NAME=door-gateway
 readonly UNITS=(door-gateway.service door-sim.service) RULE=70-door-gateway.rules
 readonly READER_EXTRAS=(keyboard osdp)
@@ -54,6 +51,7 @@ here=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 source_dir=$(dirname "$here")
 # shellcheck source-path=SCRIPTDIR
 {
+    source "$here/installer/shared.sh"
     source "$here/installer/system.sh"
     source "$here/installer/packages.sh"
     source "$here/installer/checks.sh"
@@ -106,17 +104,6 @@ read_options() {
 }
 
 read_config() { "$python" -I "$here/installer/read_config.py" "$@"; }
-
-lock() {
-    mkdir -p "$opt"
-    exec 9<"$opt"
-    flock --nonblock 9 || die "Another install.sh is running; wait for it."
-}
-
-clean_up() {
-    if [[ $unfinished && ! $unfinished -ef $opt/current ]]; then rm -rf "$unfinished"; fi
-    rm -rf "$scratch"
-}
 
 main() {
     read_options "$@"

@@ -1,23 +1,8 @@
 # shellcheck shell=bash
-# Building a release, which is a virtual environment that never changes, or a folder of wheels.
+# Building a store's release, or a folder of wheels.
 
 readonly COMPILER=(gcc libc6-dev python3-dev)
 readonly NO_GPIOD="No gpiod wheel was found: every driver but gpio will work."
-
-need_python() {
-    "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null ||
-        die "Python 3.11 or later is needed: use Debian 12 or a Raspberry Pi OS from 2023 on, or set PYTHON."
-    "$python" -c 'import ensurepip' 2>/dev/null && return
-    add_packages python3-venv || die "Install the package python3-venv first."
-}
-
-pin_versions() {
-    [[ -f $1/constraints.txt ]] || die "$1 has no constraints.txt. Run the install.sh of a clone or a release."
-    # By the environment, so that the build tools are pinned too. pip would split a path with spaces.
-    cp "$1/constraints.txt" "$scratch/"
-    export PIP_CONSTRAINT=$scratch/constraints.txt PIP_BUILD_CONSTRAINT=$scratch/constraints.txt
-    export PIP_DISABLE_PIP_VERSION_CHECK=1
-}
 
 has_extra() { [[ " ${extras[*]} " == *" $1 "* ]]; }
 

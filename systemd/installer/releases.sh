@@ -1,10 +1,5 @@
 # shellcheck shell=bash
-# Installing, going back and removing. The links `current` and `previous` name the two releases that are kept.
-
-point() {
-    ln -sfn "$2" "$opt/.link"
-    mv -T "$opt/.link" "$opt/$1"
-}
+# Installing, going back and removing.
 
 activate() {
     local from=$opt/$1/systemd
@@ -35,13 +30,6 @@ switch_to() {
     if [[ $old ]]; then point previous "$old"; fi
 }
 
-drop_old_releases() {
-    local release
-    for release in "$opt"/releases/*; do
-        [[ $release -ef $opt/current || $release -ef $opt/previous ]] || rm -rf "$release"
-    done
-}
-
 do_install() {
     local fresh=yes ours=("$source_dir"/door_gateway-*.whl)
     if [[ -z $wheels && ! -f $source_dir/pyproject.toml && ${#ours[@]} -gt 0 ]]; then wheels=$source_dir; fi
@@ -53,9 +41,7 @@ do_install() {
     lock
     choose_extras
     [[ ! -e $opt/current ]] || fresh=''
-    mkdir -p "$opt/releases"
-    unfinished=$(mktemp -d "$opt/releases/$(date -u +%Y%m%d-%H%M%S)-XXX")
-    chmod 755 "$unfinished"
+    begin_release
     build_release "$unfinished"
 
     add_user

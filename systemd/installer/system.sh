@@ -1,31 +1,13 @@
 # shellcheck shell=bash
-# Users, packages and systemd. Under --root, nothing here touches this machine.
-
-service() {
-    if [[ $root ]]; then
-        "${SCRATCH_SYSTEMCTL:-true}" "$@"
-    elif [[ -d /run/systemd/system || $1 == enable || $1 == disable ]]; then
-        systemctl "$@"
-    fi
-}
-
-service_running() {
-    [[ ${SCRATCH_SYSTEMCTL:-} || (-z $root && -d /run/systemd/system) ]] || return
-    # One that keeps failing counts: it is meant to be running.
-    [[ $(service show --property ActiveState --value $NAME) == activ* ]]
-}
-
-as_service() { if [[ $root ]]; then "$@"; else (cd / && runuser -u $NAME -- "$@"); fi; }
-own() { [[ $root ]] || chown "$@"; }
+# A store's groups and devices. Under --root, nothing here touches this machine.
 
 add_user() {
     [[ -z $root ]] || return 0
     local group groups=dialout,gpio
     # This group can read every keyboard, so only a store with such a reader gets it.
     if has_extra keyboard; then groups+=,input; fi
-    for group in $NAME ${groups//,/ }; do groupadd --system --force "$group"; done
-    id $NAME &>/dev/null ||
-        useradd --system --gid $NAME --home-dir "$state" --no-create-home --shell /usr/sbin/nologin $NAME
+    for group in ${groups//,/ }; do groupadd --system --force "$group"; done
+    add_service_user
     usermod --append --groups "$groups" $NAME
 }
 
@@ -40,10 +22,4 @@ reload_system() {
         udevadm control --reload
         udevadm trigger --subsystem-match=tty --subsystem-match=gpio --subsystem-match=input
     fi
-}
-
-# Fails where the installer may not add packages: under --root, with no network, or without sudo.
-add_packages() {
-    [[ $action == install && -z $root$wheels ]] || return
-    apt-get update && apt-get install --yes --no-install-recommends "$@"
 }
