@@ -1,3 +1,4 @@
+import compileall
 import os
 
 import pytest
@@ -9,6 +10,13 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_sessionstart(session):
+    """Tests start hundreds of programs. With PYTHONDONTWRITEBYTECODE, each would compile its source anew."""
+    if "PYTEST_XDIST_WORKER" not in os.environ:
+        for package in ("gateway", "firmware_sim"):
+            compileall.compile_dir(session.config.rootpath / package, quiet=2)
 
 
 @pytest.hookimpl(wrapper=True)

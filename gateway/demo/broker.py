@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
 from amqtt.broker import Broker
+from amqtt.session import Session
 
 from gateway.demo.serving import listen
 
@@ -20,6 +21,21 @@ class _IteratedAsCopy(dict[str, Any]):
 
     def items(self) -> Any:
         return list(super().items())
+
+
+class _Broker(Broker):
+    async def _authenticate(self, session: Session, _: object) -> bool:
+        """amqtt's own way to let everybody in would queue nothing for an absent client."""
+        return True
+
+    async def _publish_session_retained_messages(self, session: Session) -> None:
+        """amqtt would flag what it queued as retained, which makes it look like a replay."""
+        if handler := self._get_handler(session):
+            queued = [
+                session.retained_messages.get_nowait() for _ in range(session.retained_messages.qsize())
+            ]
+            sending = (handler.mqtt_publish(each.topic, each.data, each.qos, retain=False) for each in queued)
+            await asyncio.gather(*sending, return_exceptions=True)
 
 
 class DemoBroker:
@@ -62,12 +78,7 @@ class DemoBroker:
 
 @contextlib.asynccontextmanager
 async def running(port: int) -> AsyncIterator[DemoBroker]:
-    core = Broker(
-        {
-            "listeners": {"default": {"type": "external"}},
-            "plugins": {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}},
-        }
-    )
+    core = _Broker({"listeners": {"default": {"type": "external"}}, "plugins": {}})
     await core.start()
     core._subscriptions, core._retained_messages = _IteratedAsCopy(), _IteratedAsCopy()
     broker = DemoBroker(core, port)

@@ -1,10 +1,10 @@
 """The demo's keys, ports and configuration files. Whatever is already there is kept."""
 
-import contextlib
 import json
 import secrets
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -80,7 +80,6 @@ max_messages_per_minute = 6000
 [gateways]
 url = "mqtt://{host}:{ports.broker}"
 version = "3.1.1"
-username = "service"  # the demo's broker keeps no session for a client without a name
 signing_key = "service.jwk"
 enrolments = ["enrolment.json"]
 """
@@ -138,18 +137,23 @@ def key_at(path: Path, actions: Iterable[Action] = Action, kid: str | None = Non
 def _ports(folder: Path) -> Ports:
     path = folder / "ports.json"
     if path.exists():
-        wanted = list(asdict(read_json(path, TypeAdapter(Ports).validate_python)).values())
-    elif found := [name for name in _OURS if (folder / name).exists()]:
+        ports = read_json(path, TypeAdapter(Ports).validate_python)
+        if not all(map(_is_free, astuple(ports))):
+            raise UserError(
+                f"{path}: a port is in use or not valid; stop the demo that runs there, or change the numbers"
+            )
+        return ports
+    if found := [name for name in _OURS if (folder / name).exists()]:
         raise UserError(f"{folder / found[0]} is not the demo's; give --dir a folder of its own")
-    else:
-        wanted = [0] * 4
-    try:
-        with contextlib.ExitStack() as held:
-            probes = [held.enter_context(listen_on(Address(HOST, port))) for port in wanted]
-            ports = Ports(*(probe.getsockname()[1] for probe in probes))
-    except (OSError, OverflowError):
-        raise UserError(
-            f"{path}: a port is in use or not valid; stop the demo that runs there, or change the numbers"
-        ) from None
+    # The system gives higher ports to outgoing connections, which could take a stopped broker's.
+    ports = Ports(*islice(filter(_is_free, secrets.SystemRandom().sample(range(20_000, 32_768), 100)), 4))
     write_json(path, asdict(ports))
     return ports
+
+
+def _is_free(port: int) -> bool:
+    try:
+        listen_on(Address(HOST, port)).close()
+    except (OSError, OverflowError):
+        return False
+    return True

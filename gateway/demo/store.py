@@ -91,7 +91,6 @@ async def running(folder: Path, ports: Ports) -> AsyncIterator[DemoStore]:
             f"mqtt://{HOST}:{ports.broker}",
             signer=load_signer(folder / "cloud.jwk"),
             gateways=[load_enrolment(folder / "enrolment.json")],
-            username="demo",  # amqtt keeps no session for a client without a name
             mqtt_version="3.1.1",
         )
         await stack.enter_async_context(client)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import secrets
 import shutil
 import socket
 import subprocess
@@ -13,6 +14,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 DOOR_GATEWAY = str(Path(sys.executable).with_name("door-gateway"))
 DOOR_SIM = str(Path(sys.executable).with_name("door-sim"))
+_claims = []
 
 
 def need(program, *also_in):
@@ -24,9 +26,21 @@ def need(program, *also_in):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A port that stays free until its server starts, also while that server is restarted.
+
+    The system hands out no port this low by itself. Other tests skip it while we hold its UDP twin.
+    """
+    while True:
+        address = "127.0.0.1", 10_000 + secrets.randbelow(10_000)
+        claim = socket.socket(type=socket.SOCK_DGRAM)
+        with contextlib.suppress(OSError), socket.socket() as probe:
+            claim.bind(address)
+            probe.bind(address)
+            _claims.append(claim)
+            if len(_claims) > 200:
+                _claims.pop(0).close()
+            return address[1]
+        claim.close()
 
 
 def listening(port):
