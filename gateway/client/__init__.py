@@ -11,6 +11,7 @@ from gateway.client.subscription import AsyncSubscription
 from gateway.protocol.codes import check_code, make_pin
 from gateway.protocol.enrolment import Enrolment
 from gateway.protocol.holdings import bucket_of, content_hash, fingerprint
+from gateway.protocol.hours import Hours
 from gateway.protocol.key_sets import KeySet, read_key_set
 from gateway.protocol.keys import PrivateKey, PublicKey, key_list, set_hash
 from gateway.protocol.names import UNNAMED_LOCKDOWN, Outcome
@@ -24,6 +25,7 @@ __all__ = [
     "Enrolment",
     "Event",
     "Gap",
+    "Hours",
     "KeySet",
     "Notice",
     "Outcome",

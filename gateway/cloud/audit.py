@@ -11,6 +11,7 @@ from gateway.cloud.limits import StoredJson
 from gateway.cloud.paging import Id, Name, Page, Paging, PlainText, Time, between, matching, page_by_id
 
 _INSERT = audit.insert()
+IS_CHAT_STEP = audit.c.customer.is_not(None) & audit.c.command_id.is_not(None)
 
 
 class AuditRecord(BaseModel):
@@ -37,7 +38,7 @@ def record(
     """`details` must hold no code, token or password."""
     given = {name: value for name, value in details.items() if value is not None}
     row = {"at": time.time(), "caller": caller, "action": action, "gateway": gateway, "details": given}
-    connection.execute(_INSERT, row | {"command_id": given.get("command_id")})
+    connection.execute(_INSERT, row | {name: given.get(name) for name in ("command_id", "customer")})
 
 
 async def search(database: Database, query: AuditQuery) -> Page[AuditRecord]:
@@ -47,5 +48,5 @@ async def search(database: Database, query: AuditQuery) -> Page[AuditRecord]:
         parts = (each.icontains(query.q, autoescape=True) for each in audit.c["caller", "gateway"])
         statement = statement.where(sa.or_(*parts))
     if query.command_id is None:
-        statement = statement.where(audit.c.customer.is_(None))
+        statement = statement.where(~IS_CHAT_STEP)
     return await page_by_id(database, audit, statement, query, lambda row: AuditRecord(**row._mapping))

@@ -5,6 +5,7 @@ the chat's rows as today's tables have them, and `_merge` adds those that are mi
 """
 
 import contextlib
+import functools
 import sqlite3
 import time
 from collections import Counter
@@ -13,16 +14,18 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.exc import DBAPIError, IntegrityError
+from sqlalchemy.exc import DBAPIError
 
 from gateway.cloud import audit
 from gateway.cloud.access import CHAT
+from gateway.cloud.bookings.changes import find_forgotten, lock_bookings
 from gateway.cloud.commands import wishes
 from gateway.cloud.config import Config
 from gateway.cloud.database import tables
-from gateway.cloud.database.chat_tables import bookings, customers, stores, turns
+from gateway.cloud.database.booking_tables import bookings, customers, stores
+from gateway.cloud.database.chat_tables import turns
 from gateway.cloud.database.connection import make_engine, place_of
-from gateway.cloud.database.tables import commands, credentials, gateways, imported, insert
+from gateway.cloud.database.tables import commands, credentials, events, gateways, imported, insert
 from gateway.cloud.signing_key import SigningKey
 from gateway.cloud.stores.records import lock_store, save
 from gateway.errors import UserError
@@ -45,25 +48,26 @@ def converting_in_place(connection: sa.Connection, config: Config) -> Iterator[N
         connection.exec_driver_sql(f"CREATE TABLE old_{name} AS SELECT * FROM {name}")
         connection.exec_driver_sql(f"DROP TABLE {name}")
     yield
-    _merge(connection, _read_old(connection, SigningKey(config), "old_"))
+    key = SigningKey(config)
+    _merge(connection, key, _read_old(connection, key, "old_"))
     for name in (*(f"old_{name}" for name in present), "alembic_version"):
         connection.exec_driver_sql(f"DROP TABLE {name}")
 
 
 def import_database(connection: sa.Connection, config: Config, url: str, caller: str) -> Counter[str]:
     """Returns how many rows each table gained. It only reads the database at `url`. Raises UserError."""
-    engine, place = _reading(url)
+    (engine, place), key = _reading(url), SigningKey(config)
     try:
         with engine.begin() as source:
             if _is_old(source):
-                rows = _read_old(source, SigningKey(config))
+                rows = _read_old(source, key)
             elif not sa.inspect(source).has_table(imported.name):
                 raise UserError(f"{place}: this is not an assistant's database")
             elif _instance(source) == _instance(connection):
                 raise UserError(f"{place}: this is the service's own database, or a copy of it")
             else:
                 rows = _read_converted(source)
-            added = _merge(connection, rows)
+            added = _merge(connection, key, rows)
     except DBAPIError as error:
         raise UserError(f"{place}: cannot be imported, and nothing was changed: {error.orig}") from None
     finally:
@@ -101,8 +105,14 @@ def _read_old(source: sa.Connection, key: SigningKey, prefix: str = "") -> Rows:
             dict, source.execute(sa.table(prefix + name, *columns).select().order_by(order)).mappings()
         )
 
-    for table, order in ((stores, "id"), (customers, "id"), (bookings, "id"), (turns, "position")):
-        yield from ((table, row) for row in read(table.name, order))
+    places, made = {row["id"]: row for row in read("stores", "id")}, {"created_at": time.time()}
+    yield from ((stores, row) for row in places.values())
+    yield from ((customers, row | made) for row in read("customers", "id"))
+    for row in read("bookings", "id"):
+        place, named = places[row["store"]], row.get("doors")
+        row |= {"doors": [each["id"] for each in named or ()] or [place["door"]], "named_doors": named}
+        yield bookings, row | made | {"gateway": place["gateway"], "until": row["ends_at"], "state": "stored"}
+    yield from ((turns, row) for row in read("turns", "position"))
     for row in read("openings", "at"):
         final = (row["claims"] or {}).get("seq") is not None
         row |= {"id": row.pop("command_id"), "action": "open", "arguments": {}, "created_at": row.pop("at")}
@@ -113,7 +123,7 @@ def _read_old(source: sa.Connection, key: SigningKey, prefix: str = "") -> Rows:
         token, state, at = row.pop("token"), row.pop("state"), min(row["valid_until"], time.time())
         row |= {"kind": "pass", "request_key": CHAT.request_key(row.pop("command_id"))}
         row |= {"state": "stored", "secret": key.encrypt(token)} if state == "issued" else {"state": state}
-        yield credentials, row | {"key_id": key.id, "created_at": at, "changed_at": at}
+        yield credentials, row | {"key_id": key.id, "created_at": at, "changed_at": at, "issued_by": CHAT.name}
     for row in read("audit", "id"):
         details = {"detail": row.pop("detail"), "ms": row.pop("ms")}
         yield tables.audit, row | {"caller": CHAT.name, "action": row.pop("step"), "details": details}
@@ -128,9 +138,13 @@ def _read_converted(source: sa.Connection) -> Rows:
         yield from ((table, dict(row)) for row in source.execute(wanted).mappings())
 
 
-def _merge(connection: sa.Connection, rows: Rows) -> Counter[str]:
+def _merge(connection: sa.Connection, key: SigningKey, rows: Rows) -> Counter[str]:
+    lock_bookings(connection)
     added: Counter[str] = Counter()
+    is_erased = functools.cache(lambda name: name and find_forgotten(connection, key, "customer", name))
     for table, given in rows:
+        if is_erased(given.get("id" if table is customers else "customer")):
+            continue
         serial = table in (credentials, tables.audit)
         row = {
             name: value for name, value in given.items() if name in table.c and not (serial and name == "id")
@@ -150,7 +164,7 @@ def _is_missing(connection: sa.Connection, table: sa.Table, row: Values) -> bool
         noting = insert(connection, imported).values(kind=table.name, id=row["id"]).on_conflict_do_nothing()
         if not connection.scalar(noting.returning(imported.c.id)):
             return False
-        if present and any(present[name] != value for name, value in row.items()):
+        if present and any(present[name] != value for name, value in row.items() if name != "created_at"):
             raise UserError(f"{table.name}: {row['id']!r} differs in the two databases; nothing was imported")
     return present is None
 
@@ -161,19 +175,16 @@ def _add(connection: sa.Connection, table: sa.Table, row: Values) -> None:
         row["position"] = max(row["position"], (connection.scalar(last) or 0) + 1)
     if table is credentials and not connection.scalar(sa.select(gateways.c.id).filter_by(id=row["gateway"])):
         save(connection, CHAT.name, {"gateway": row["gateway"], "doors": [row["door"]], "keys": []})
-    try:
-        # Two openings of one request can only be the first that each database saw from an MCP host.
-        if table is commands and connection.scalar(
-            sa.select(commands.c.id).filter_by(request_key=row["request_key"])
-        ):
-            row["request_key"] = None
-        connection.execute(table.insert(), row)
-    except IntegrityError:
-        if table is not customers:
-            raise
-        raise UserError(
-            f"customers: another one has the number of {row['id']!r}; nothing was imported"
-        ) from None
+    # Two openings of one request can only be the first that each database saw from an MCP host.
+    if table is commands and connection.scalar(sa.select(commands.c.id).filter_by(request_key=row["request_key"])):
+        row["request_key"] = None
+    for name, words in (("phone", "number"), ("wechat_openid", "wechat_openid")) if table is customers else ():
+        if row.get(name) and connection.scalar(sa.select(customers.c.id).filter_by(**{name: row[name]})):
+            raise UserError(f"customers: another one has the {words} of {row['id']!r}; nothing was imported")
+    connection.execute(table.insert(), row)
+    if table in (commands, credentials):  # The fleet may have its records already.
+        its = events.c.command_id == row["id"] if table is commands else events.c.credential == row["credential"]
+        connection.execute(events.update().where(its).values(customer=row["customer"], booking=row.get("booking")))
     if table is credentials and row["state"] == "revoking":
         store = lock_store(connection, row["gateway"])
         wishes.add(connection, store, CHAT.name, "revoke", row["door"], credential=row["credential"])

@@ -18,6 +18,8 @@ T = TypeVar("T")
 PlainText = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f]*$", max_length=256)]
 Name = Annotated[str, Field(pattern=r"^[\w.:-]{1,64}$")]
 Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9._:-]{1,128}$")]
+# The operator's own id for a customer or a booking. It must fit in a path.
+Reference = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f/]{1,128}$")]
 Time = Annotated[float, Field(ge=0, le=1e11, description="Seconds since 1970")]
 _time_zones = functools.cache(lambda: available_timezones() - {"localtime"})
 

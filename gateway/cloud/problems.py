@@ -16,6 +16,10 @@ def not_found(kind: str, name: object) -> Problem:
     return Problem(404, f"unknown_{kind}", f"there is no {kind} {name!r}")
 
 
+def invalid(field: str, remedy: str, reason: str = "invalid_request") -> Problem:
+    return Problem(422, reason, f"{field}: {remedy}")
+
+
 def key_reused() -> Problem:
     return Problem(422, "key_reused", "this Idempotency-Key was used for another request; choose a new one")
 

@@ -5,6 +5,8 @@ import time
 
 import sqlalchemy as sa
 
+from gateway.cloud.access import CHAT
+from gateway.cloud.audit import IS_CHAT_STEP
 from gateway.cloud.commands.wishes import VERSIONS
 from gateway.cloud.database.chat_tables import turns
 from gateway.cloud.database.connection import Database
@@ -21,12 +23,17 @@ async def prune(database: Database, chat_before: float, before: float) -> None:
     """What the chat made has a retention of its own."""
 
     def limit(table: sa.Table) -> sa.ColumnElement[float]:
-        return sa.case((table.c.customer.is_(None), before), else_=chat_before)
+        by_chat = {audit: IS_CHAT_STEP, credentials: credentials.c.offer.is_not(None)}.get(table)
+        if by_chat is None:  # The API opens for customers too.
+            by_chat = table.c.customer.is_not(None) & ~sa.exists().where(audit.c.command_id == table.c.id, audit.c.caller != CHAT.name)
+        return sa.case((by_chat, chat_before), else_=before)
 
     latest = max(before, chat_before)  # An index can use this bound, and not `limit`.
     in_force = (wishes.c.state == "stored") & wishes.c.action.in_(VERSIONS)
     # A revoked pass is remembered until it expires, because a new journal must be told of it.
     ended_grant = credentials.c.state.in_(("failed", "revoked")) & (credentials.c.kind != "pass")
+    # Without its row, the booking's next PUT would bring a revoked code back.
+    ended_grant &= credentials.c.booking.is_(None) | credentials.c.retired
     for table, old in (
         (events, (events.c.at < int(before)) & (events.c.received_at < before)),
         (commands, (commands.c.created_at < latest) & (commands.c.created_at < limit(commands))),

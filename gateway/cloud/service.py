@@ -16,6 +16,8 @@ from gateway.cloud.alerts.sender import AlertSender
 from gateway.cloud.alerts.timers import Timers
 from gateway.cloud.alerts.watchdog import watch
 from gateway.cloud.alerts.webhooks import WebhookReceiver
+from gateway.cloud.bookings.customers import Customers
+from gateway.cloud.bookings.service import Bookings
 from gateway.cloud.commands.sending import Commands
 from gateway.cloud.commands.wish_sender import WishSender
 from gateway.cloud.config import Config, GatewaySettings
@@ -56,6 +58,8 @@ class Service:
         self.commands = Commands(database, client, self.stores, self.presence)
         self.sender = WishSender(database, client, self.stores, self.presence, self.commands, key)
         self.credentials = Credentials(database, self.sender, key)
+        self.customers = Customers(database, key)
+        self.bookings = Bookings(database, key, self.commands, outbox)
         # Without the console and the API, nobody could acknowledge an alert.
         repeat_after_s = config.fleet.repeat_after_s if config.has_fleet else 0
         self.conditions = Conditions(outbox, config.fleet.failed_openings, repeat_after_s)
@@ -89,6 +93,7 @@ class Service:
         await run_together(
             follower.run(),
             repeat(self._prune, _PRUNE_EVERY_S),
+            repeat(self.bookings.announce),
             for_each_store(self.commands.stores_to_settle, self.commands.settle_next),
             for_each_store(self.sender.stores_with_wishes, self.sender.send_next),
             for_each_store(self.agreement.stores_to_check, self.agreement.check),

@@ -4,6 +4,7 @@ Whoever has the signing key can open the doors anyway, so a second secret would 
 """
 
 import base64
+import hmac
 import logging
 from collections.abc import Collection
 from pathlib import Path
@@ -70,7 +71,9 @@ class SigningKey:
         keys = list(map(OwnKey, paths))
         if [each.x for each in keys] == self.materials:
             return False
-        ciphers = [_derive(path, may_set_keys=not self._config.has_fleet) for path in paths]
+        derived = [_derive(path, may_set_keys=not self._config.has_fleet) for path in paths]
+        self._hash_keys = [hmac.digest(each, b"digests", "sha256") for each in derived]
+        ciphers = [Fernet(base64.urlsafe_b64encode(each)) for each in derived]
         self._present, self._cipher = ciphers[0], MultiFernet(ciphers)
         self.keys, self.rights = keys, keys[0].public
         return True
@@ -92,6 +95,10 @@ class SigningKey:
     def id(self) -> str:
         return self.keys[0].kid
 
+    def digests(self, kind: str, text: str) -> list[str]:
+        """Under each key, the present one first. Without the key, no guess at `text` can be tested."""
+        return [hmac.digest(each, f"{kind} {text}".encode(), "sha256").hex()[:32] for each in self._hash_keys]
+
     def encrypt(self, text: str) -> str:
         return self._cipher.encrypt(text.encode()).decode()
 
@@ -103,7 +110,7 @@ class SigningKey:
             return None
 
 
-def _derive(path: Path, *, may_set_keys: bool) -> Fernet:
+def _derive(path: Path, *, may_set_keys: bool) -> bytes:
     signer: Any = load_signer(path)
     if "set_keys" in signer.actions and not may_set_keys:
         raise UserError(
@@ -111,5 +118,4 @@ def _derive(path: Path, *, may_set_keys: bool) -> Fernet:
             "store; keep it offline, and use the key that `door-gateway fleet init` makes"
         )
     private = read_json(path, dict)["d"].encode()
-    key = HKDF(SHA256(), 32, salt=None, info=b"door-gateway fleet secrets").derive(private)
-    return Fernet(base64.urlsafe_b64encode(key))
+    return HKDF(SHA256(), 32, salt=None, info=b"door-gateway fleet secrets").derive(private)

@@ -118,10 +118,10 @@ class Customer:
         """Replaces their booking with one of two hours, or with none if `starts_in` is None."""
         seats, now = self.assistant.bookings, datetime.now(UTC)
         for booking in await self.bookings():
-            await seats.cancel(booking.id)
+            await seats.remove(booking.id)
         if starts_in is not None:
             start = now + starts_in
-            await seats.book("customer-1", "demo", start, start + timedelta(hours=2), "new", doors)
+            await seats.book("customer-1", "demo", start, start + timedelta(hours=2), uuid.uuid4().hex, doors)
 
     async def bookings(self):
         return await self.assistant.bookings.bookings("customer-1", datetime.now(UTC))

@@ -10,6 +10,7 @@ from gateway.assistant import phones
 from gateway.assistant.calls import Caller
 from gateway.assistant.text import storable
 from gateway.cloud.access import CHAT
+from gateway.cloud.audit import IS_CHAT_STEP
 from gateway.cloud.database.connection import Database
 from gateway.cloud.database.tables import audit
 
@@ -53,7 +54,7 @@ class Audit:
     ) -> list[dict[str, Any]]:
         """The latest entries, oldest first."""
         query = (
-            audit.select().where(audit.c.customer.is_not(None)).order_by(audit.c.at.desc(), audit.c.id.desc())
+            audit.select().where(IS_CHAT_STEP).order_by(audit.c.at.desc(), audit.c.id.desc())
         )
         if command_id is not None:
             query = query.where(audit.c.command_id == command_id)

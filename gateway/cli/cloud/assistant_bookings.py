@@ -126,8 +126,10 @@ def list_bookings(
     found = _with_seats(loaded, lambda seats: seats.search(since, customer, store))
     for owner, booking in found:
         doors = [each.id for each in booking.doors] or [booking.store.door]
-        start, end = (on_store_clock(each, booking.store) for each in (booking.starts_at, booking.ends_at))
-        line = f"{booking.id} {owner} at {booking.store.id}: seat {booking.seat}, {start} to {end}"
+        start = on_store_clock(booking.starts_at, booking.store)
+        end = f"to {on_store_clock(booking.ends_at, booking.store)}" if booking.ends_at else "with no end"
+        seat = f"seat {booking.seat}, " if booking.seat else ""
+        line = f"{booking.id} {owner} at {booking.store.id}: {seat}{start} {end}"
         line += f", opens {', '.join(doors)}"
         record = {
             "booking": booking.id,
@@ -135,7 +137,7 @@ def list_bookings(
             "store": booking.store.id,
             "seat": booking.seat,
             "starts_at": booking.starts_at.timestamp(),
-            "ends_at": booking.ends_at.timestamp(),
+            "ends_at": booking.ends_at and booking.ends_at.timestamp(),
             "doors": doors,
         }
         typer.echo(json.dumps(record) if as_json else line)
@@ -148,7 +150,7 @@ def cancel_booking(context: typer.Context, booking: Name, config: ConfigFile = N
     """Remove a booking, by the id that list-bookings prints."""
     loaded = load_assistant_config(context, config)
 
-    if not _with_seats(loaded, lambda seats: seats.cancel(booking)):
+    if not _with_seats(loaded, lambda seats: seats.remove(booking, COMMAND_LINE)):
         raise UserError(f"there is no booking {booking!r}")
 
 
@@ -167,7 +169,7 @@ def _check_doors(config: "Config", gateway: str, doors: list[str]) -> None:
 
     async def listed(database: "Database") -> dict[str, list[str]]:
         await EnrolmentFiles(database, config.gateways.enrolments).load()
-        return {row.id: door_names(row) for row in await database.select(gateways.select())}
+        return {row.id: door_ids(row) for row in await database.select(gateways.select())}
 
     known = with_database(config, listed)
     if missing := [door for door in doors if door not in known.get(gateway, ())]:

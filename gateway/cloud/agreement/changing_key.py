@@ -15,6 +15,7 @@ import sqlalchemy as sa
 from gateway.client import PrivateKey, PublicKey, Signer, key_list, sign_key_set
 from gateway.cloud.agreement import keys
 from gateway.cloud.config import Config
+from gateway.cloud.credentials.issuing import protected
 from gateway.cloud.database.tables import credentials, gateways
 from gateway.cloud.signing_key import SigningKey, earlier_key_file
 from gateway.common.files import read_text
@@ -115,16 +116,17 @@ def _sign(recovery: Signer, trusted: Keys, version: int) -> str:
 
 def encrypt_again(connection: sa.Connection, key: SigningKey) -> None:
     """Under the present key, because the earlier one may be overwritten or taken away."""
-    if len(key.keys) > 1:
-        stored = connection.execute(sa.select(*credentials.c["id", "secret"]))
-        rows = [
-            {"row": row.id, "old": row.secret, "secret": key.encrypt(text)}
-            for row in stored
-            if (text := key.decrypt(row.secret)) and not key.decrypt(row.secret, present_only=True)
-        ]
-        if rows:
-            unchanged = credentials.update().filter_by(id=sa.bindparam("row"), secret=sa.bindparam("old"))
-            connection.execute(unchanged, rows)
+    stored = sa.select(*credentials.c["id", "kind", "secret"]).where(credentials.c.secret.is_not(None))
+    if is_only_key := len(key.keys) == 1:  # The codes of an earlier release have no hash.
+        stored = stored.where(credentials.c.code_hash.is_(None), credentials.c.kind != "pass")
+    rows = [
+        {"row": row.id, "old": row.secret} | protected(key, row.kind, text)
+        for row in connection.execute(stored)
+        if (text := key.decrypt(row.secret)) and (is_only_key or not key.decrypt(row.secret, present_only=True))
+    ]
+    if rows:
+        unchanged = credentials.update().filter_by(id=sa.bindparam("row"), secret=sa.bindparam("old"))
+        connection.execute(unchanged, rows)
 
 
 def _write(path: Path, text: str, like: Path) -> None:

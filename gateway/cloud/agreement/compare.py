@@ -106,7 +106,7 @@ def credential(
         return None if state in (None, "revoked") else Step.MARK_REVOKED
     ends_at = ours.valid_until if ours else (item or {}).get("valid_until")
     if state == "revoking":
-        return Step.REVOKE
+        return None if ours.replaced_by else Step.REVOKE
     if ends_at is not None and ends_at <= at.now:
         return None
     if state == "revoked" or revoked_until is not None:

@@ -89,7 +89,7 @@ class Grants:
                     changes[tuple(values)].append({"row": row.id, **values})
         for rows in changes.values():
             connection.execute(_CHANGE, rows)
-        wishes.add_again(connection, store.id, to_send)
+        wishes.add_for_credentials(connection, store.id, wishes.SERVICE, to_send)
 
     def _known(self, connection: sa.Connection, buckets: Collection[int]) -> dict[Place, Row]:
         some = table.select().filter_by(gateway=self.gateway).where(table.c.bucket.in_(buckets))

@@ -20,7 +20,7 @@ from gateway.cloud.alerts.outbox import Outbox
 from gateway.cloud.alerts.text import PRIORITIES
 from gateway.cloud.claims import doors_of, text_of
 from gateway.cloud.database.tables import Row, conditions, gateways, insert
-from gateway.cloud.stores.records import OPENINGS_FAIL, door_names
+from gateway.cloud.stores.records import OPENINGS_FAIL, door_ids
 
 log = logging.getLogger(__name__)
 
@@ -265,7 +265,7 @@ def active_in(connection: sa.Connection, stores: list[str]) -> list[Row]:
 
 def _has_door(connection: sa.Connection, gateway: str, door: str) -> bool:
     store = connection.execute(gateways.select().filter_by(id=gateway)).first()
-    return store is not None and door in door_names(store)
+    return store is not None and door in door_ids(store)
 
 
 def _load(connection: sa.Connection, gateway: str, name: str, door: str = "", source: str = "") -> _Condition:

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from gateway.cloud.api.bodies import ForSomebody, IdempotencyKey
 from gateway.cloud.api.callers import Operator, Service, Viewer, service_of
-from gateway.cloud.commands.sending import CommandResult
+from gateway.cloud.commands.sending import CommandResult, new_command
 from gateway.cloud.paging import Id, Name
 
 router = APIRouter(prefix="/v1", tags=["doors"])
@@ -44,7 +44,8 @@ async def open_door(
 ) -> CommandResult:
     """Release the lock for one pulse. However often the same key is sent, that happens once at most."""
     started, body, fleet = time.monotonic(), body or OpenRequest(), await service_of(request)
-    result = await fleet.commands.release(caller, key, gateway, door, "open", body.sub, body.duration_s)
+    asked = new_command(gateway, "open", door, body.sub, duration_s=body.duration_s)
+    result = await fleet.commands.release(caller, key, asked)
     fleet.metrics.opened(result.outcome, time.monotonic() - started)
     return with_status(response, result)
 
@@ -62,8 +63,8 @@ async def hold_open(
     response: Response,
 ) -> CommandResult:
     """Keep the lock released. The result is about the hold's start."""
-    result = await fleet.commands.release(caller, key, gateway, door, "hold_open", body.sub, body.duration_s)
-    return with_status(response, result)
+    asked = new_command(gateway, "hold_open", door, body.sub, duration_s=body.duration_s)
+    return with_status(response, await fleet.commands.release(caller, key, asked))
 
 
 @router.get("/commands/{command_id}", response_model_exclude_unset=True)

@@ -6,11 +6,11 @@ import time
 import sqlalchemy as sa
 
 from gateway.client import bucket_of
-from gateway.cloud.commands import wishes
+from gateway.cloud.commands import replacing, wishes
 from gateway.cloud.database.tables import Row, credentials
 from gateway.cloud.database.tables import wishes as table
 from gateway.cloud.stores import holdings
-from gateway.cloud.stores.records import door_names
+from gateway.cloud.stores.records import door_ids
 
 log = logging.getLogger(__name__)
 
@@ -18,10 +18,11 @@ log = logging.getLogger(__name__)
 _CHECK_WITHIN_S = 3
 
 
-def credential_of(connection: sa.Connection, wish: Row) -> Row | None:
-    if not wish.credential:
+def credential_of(connection: sa.Connection, wish: Row, name: str | None = None) -> Row | None:
+    """The wish's own, or the one of that name at the same door."""
+    if not (name := name or wish.credential):
         return None
-    place = {"bucket": bucket_of(wish.credential), "held_as": wish.credential, "door": wish.door}
+    place = {"bucket": bucket_of(name), "held_as": name, "door": wish.door}
     return connection.execute(credentials.select().filter_by(gateway=wish.gateway, **place)).first()
 
 
@@ -33,6 +34,7 @@ def finish(
     detail: str | None = None,
     *,
     key_x: str | None = None,
+    has_acted: bool = False,
 ) -> None:
     """Without a reason, the store has confirmed what the key with that `x` signed."""
     state, now = "failed" if reason else "stored", time.time()
@@ -52,24 +54,32 @@ def finish(
             # A credential whose revocation was refused still opens the door, so it must not look `failed`.
             connection.execute(this, {"state": "revoking" if reason else "revoked"} | ended)
     if wish.credential and not reason:
-        _note_item(connection, wish, credential, key_x)
+        _note_item(connection, wish.gateway, wish.action, (wish.credential, wish.door), credential, key_x)
+    if has_acted and (name := wish.content.get("replaces")):
+        replaced = credential_of(connection, wish, name)
+        _note_item(connection, wish.gateway, "revoke", (name, wish.door), replaced, None)
+        if replaced:
+            gone = {"state": "revoked", "replaced_by": None} | ended
+            connection.execute(credentials.update().filter_by(id=replaced.id), gone)
+    if credential and wish.action == "grant":
+        replacing.release(connection, wish.caller, credential)
     # A resume that another lockdown outlasts has ended those that it names all the same.
     if wish.action in wishes.MODES and reason in (None, "lockdown"):
         _note_mode(connection, store, wish)
     holdings.check_soon(connection, store.id, _CHECK_WITHIN_S)
 
 
-def _note_item(connection: sa.Connection, wish: Row, credential: Row | None, key_x: str | None) -> None:
-    place = wish.credential, wish.door or ""
-    old = holdings.one(connection, wish.gateway, place)
-    item = (old and old.item) or {"credential": wish.credential, "door": wish.door}
-    if wish.action == "revoke":
+def _note_item(connection: sa.Connection, gateway: str, action: str, subject: tuple[str, str | None], credential: Row | None, key_x: str | None) -> None:
+    name, door = subject
+    old = holdings.one(connection, gateway, place := (name, door or ""))
+    item = (old and old.item) or {"credential": name, "door": door}
+    if action == "revoke":
         item = item | {"revoked": True}
     elif credential:
         item = item | {name: getattr(credential, name) for name in ("kind", "valid_from", "valid_until")}
         item |= {"uses": credential.uses_sent, "key_x": key_x, "code_lost": False}
     ends_at = credential.valid_until if credential else None
-    holdings.put(connection, wish.gateway, [(place, old, item)], confirmed=True, ends_at=ends_at)
+    holdings.put(connection, gateway, [(place, old, item)], confirmed=True, ends_at=ends_at)
 
 
 def _note_mode(connection: sa.Connection, store: Row, wish: Row) -> None:
@@ -85,5 +95,5 @@ def _note_mode(connection: sa.Connection, store: Row, wish: Row) -> None:
             if not rest:
                 del should[name]
     if wish.action == "lockdown":
-        should[wishes.lockdown_id(wish)] = {wish.door} if wish.door else set(door_names(store))
+        should[wishes.lockdown_id(wish)] = {wish.door} if wish.door else set(door_ids(store))
     holdings.save_lockdowns(connection, store.id, should, modes_at=time.time())

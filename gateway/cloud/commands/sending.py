@@ -15,7 +15,7 @@ from sqlalchemy.exc import DBAPIError
 
 from gateway.client import AsyncClient, Result
 from gateway.cloud import audit
-from gateway.cloud.access import Caller
+from gateway.cloud.access import CHAT, Caller
 from gateway.cloud.claims import Claims, claims_of
 from gateway.cloud.database.connection import Database
 from gateway.cloud.database.tables import Row, commands, gateways, insert
@@ -163,14 +163,19 @@ class Commands:
         await self._stores.catch_up_to(revision)
         return command
 
-    async def note_unsent(self, asked: dict[str, Any], reason: str) -> None:
+    async def note_unsent(self, asked: dict[str, Any], reason: str, caller: Caller = CHAT) -> None:
         """Keeps an attempt for which no command was sent, for the timeline and the counts."""
         claims = {name: asked[name] for name in ("action", "door", "sub") if asked[name]}
         claims |= {"command_id": asked["id"], "outcome": "failed", "reason": reason}
         row = asked | {"expires_at": 0, "settle_at": None, "outcome": "failed", "claims": claims}
-        await self._database.change(
-            insert(self._database.engine, commands).values(row).on_conflict_do_nothing()
-        )
+
+        def store(connection: sa.Connection) -> None:
+            connection.execute(insert(connection, commands).values(row).on_conflict_do_nothing())
+            if caller != CHAT:  # The chat notes its own steps.
+                details = {"door": row["door"], "command_id": row["id"], "reason": reason}
+                audit.record(connection, caller.name, row["action"], row["gateway"], **details)
+
+        await self._database.run(store)
 
     async def send(self, command: Row) -> Result:
         """Sends what `reserve` stored, and stores the answer."""
@@ -179,23 +184,13 @@ class Commands:
         await self.keep(result)
         return result
 
-    async def release(
-        self,
-        caller: Caller,
-        key: str,
-        gateway: str,
-        door: str,
-        action: str,
-        sub: str | None,
-        duration_s: float | None,
-    ) -> CommandResult:
-        """Sends `open` or `hold_open`.
+    async def release(self, caller: Caller, key: str, asked: dict[str, Any]) -> CommandResult:
+        """Sends the `open` or `hold_open` that `new_command` has made.
 
         The same key always gives the same id and expiry. So a retry cannot release twice, and after the
         expiry it only asks what happened.
         """
-        asked = new_command(gateway, action, door, sub, duration_s=duration_s)
-        asked["request_key"] = caller.request_key(key)
+        asked = asked | {"request_key": caller.request_key(key)}
         if (command := await self.reserve(caller, asked)) is None:
             (command,) = await self._database.select(
                 commands.select().filter_by(request_key=asked["request_key"])
@@ -207,7 +202,7 @@ class Commands:
             if command.settle_at is None:
                 return view_stored(command)
         if (result := await self.send(command)).token:
-            return _view_answer(gateway, claims_of(result.token), result.token)
+            return _view_answer(command.gateway, claims_of(result.token), result.token)
         return view_stored(command, result.detail)
 
     async def keep(self, result: Result) -> None:

@@ -16,12 +16,12 @@ import sqlalchemy as sa
 from gateway.client import AsyncClient, Result
 from gateway.cloud import audit
 from gateway.cloud.claims import claims_of
-from gateway.cloud.commands import wishes
+from gateway.cloud.commands import replacing, wishes
 from gateway.cloud.commands.endings import credential_of, finish
 from gateway.cloud.commands.sending import UNSETTLED, Commands, new_command, note_unanswered
 from gateway.cloud.commands.wishes import VERSIONS, WishWithResult
 from gateway.cloud.database.connection import Database
-from gateway.cloud.database.tables import Row, commands
+from gateway.cloud.database.tables import Row, commands, credentials
 from gateway.cloud.database.tables import wishes as table
 from gateway.cloud.signing_key import SigningKey
 from gateway.cloud.stores import holdings
@@ -46,6 +46,7 @@ _BY_URGENCY = ("lockdown", "revoke", "resume", "set_schedule", "configure", "gra
 _LOOK_AGAIN_S, _LONGEST_PAUSE_S = 1, 300
 ANSWER_WITHIN_S = 5
 _LATE_S = 10
+_TRIES_FOR_A_CODE = 8
 _FIRST_DUE = (
     sa.select(table.c.id)
     .filter_by(gateway=sa.bindparam("store"), state="pending", action=sa.bindparam("action"))
@@ -156,10 +157,14 @@ class WishSender:
         if why := signer.public.refusal(wish.action, wish.door):
             finish(connection, store, wish, "not_permitted", why)
             return None
-        if _must_wait(connection, wish):
+        credential = credential_of(connection, wish)
+        if wish.action == "grant" and credential and credential.replaced_by:
+            wishes.overrule(connection, table.c.id == wish.id)
+            return None
+        earlier = _to_replace(connection, store, wish, credential)
+        if _must_wait(connection, wish, earlier):
             postpone(connection, wish, _LOOK_AGAIN_S)
             return None
-        credential = credential_of(connection, wish)
         if wish.action == "grant" and not (credential and self._key.decrypt(credential.secret)):
             detail = "the code was encrypted under another signing key; name that as earlier_signing_key"
             finish(connection, store, wish, "code_unreadable", detail)
@@ -169,10 +174,12 @@ class WishSender:
         sub = credential.sub if credential else wish.content.get("sub")
         row = new_command(gateway, wish.action, wish.door, sub, **echoed)
         command = connection.execute(commands.insert().returning(commands), row).one()
-        postpone(
+        replaced = replacing.held_one(connection, earlier)
+        wish = postpone(
             connection,
             wish,
             _LOOK_AGAIN_S,
+            content={"replaces": replaced.held_as} if replaced else {} if credential else wish.content,
             command_id=command.id,
             key_id=signer.kid,
             attempts=wish.attempts + 1,
@@ -197,8 +204,8 @@ class WishSender:
                 return client.configure(gateway, wish.content["settings"], **named)
         assert credential is not None
         named |= {name: getattr(credential, name) for name in ("kind", "valid_from", "valid_until", "hours")}
-        code = self._key.decrypt(credential.secret)
-        return client.grant(gateway, door, code=code, uses=credential.uses_sent, **named)
+        named |= {"uses": credential.uses_sent, "replaces": wish.content.get("replaces")}
+        return client.grant(gateway, door, code=self._key.decrypt(credential.secret), **named)
 
     async def _give_up(self, wish: Row, detail: str) -> None:
         def store(connection: sa.Connection) -> None:
@@ -211,8 +218,29 @@ class WishSender:
         await self._database.run(store)
 
 
-def postpone(connection: sa.Connection, wish: Row, pause_s: float, **changes: object) -> None:
-    connection.execute(table.update().filter_by(id=wish.id).values(due_at=time.time() + pause_s, **changes))
+def postpone(connection: sa.Connection, wish: Row, pause_s: float, **changes: object) -> Row:
+    changing = table.update().filter_by(id=wish.id).returning(table)
+    return connection.execute(changing, {"due_at": time.time() + pause_s, **changes}).one()
+
+
+def _to_replace(connection: sa.Connection, store: Row, wish: Row, credential: Row | None) -> list[Row]:
+    """Revokes them first if the store cannot replace a grant, or two bookings wait for each other's code."""
+    if wish.action != "grant" or credential is None:
+        return []
+    token = connection.scalar(sa.select(commands.c.token).filter_by(id=wish.command_id)) if wish.attempts >= _TRIES_FOR_A_CODE - 2 else None
+    blocked = token and claims_of(token).get("reason") == "code_in_use"
+    if blocked or "replace_grant" not in (store.status or {}).get("features", ()):
+        replacing.release(connection, wish.caller, credential)
+    return replacing.predecessors(connection, credential)
+
+
+def _code_may_come_free(connection: sa.Connection, wish: Row) -> bool:
+    """Another change to a booking may be on its way, or the store may hold what the next check will end."""
+    credential = credential_of(connection, wish)
+    if not (credential and credential.booking) or wish.attempts >= _TRIES_FOR_A_CODE:
+        return False
+    same_code = credentials.select().filter_by(code_hash=credential.code_hash)
+    return any(row.retired and row.gateway == wish.gateway for row in connection.execute(same_code))
 
 
 def _needs_a_command(connection: sa.Connection, store: Row, wish: Row, key: SigningKey) -> bool:
@@ -224,14 +252,15 @@ def _needs_a_command(connection: sa.Connection, store: Row, wish: Row, key: Sign
     outcome, reason = answer.get("outcome"), answer.get("reason")
     # Unless the store is known to hold another, this is the same grant, sent before with more uses left.
     known = reason == "credential_exists" and holdings.one(connection, store.id, (wish.credential, wish.door))
+    passes = reason in _PASSING or (reason == "code_in_use" and _code_may_come_free(connection, wish))
     if outcome == "confirmed" or (reason == "credential_exists" and not (known and known.item)):
         if not wish.must_repeat:
-            finish(connection, store, wish, key_x=key.for_store([wish.key_id]).x)
+            finish(connection, store, wish, key_x=key.for_store([wish.key_id]).x, has_acted=outcome == "confirmed")
         elif _may_still_act(connection, wish, "resume"):
             postpone(connection, wish, _LOOK_AGAIN_S)
         else:
             return True
-    elif outcome == "failed" and reason not in _PASSING:
+    elif outcome == "failed" and not passes:
         finish(connection, store, wish, reason, answer.get("detail"))
     elif command.unsettled:
         postpone(connection, wish, _LOOK_AGAIN_S)
@@ -247,7 +276,10 @@ def _pause_s(wish: Row) -> float:
     return Backoff(1, longest_s).after(wish.attempts)
 
 
-def _must_wait(connection: sa.Connection, wish: Row) -> bool:
+def _must_wait(connection: sa.Connection, wish: Row, replaced: list[Row]) -> bool:
+    # Until a predecessor's own grant has settled, it is not known which of them the store holds.
+    if replaced and wishes.pending_for(connection, wish.gateway, [row.held_as for row in replaced]):
+        return True
     if wish.action == "resume":
         earlier = (table.c.id < wish.id, _overlaps(table.c.door, wish.door))
         return wishes.is_pending(connection, wish.gateway, "lockdown", *earlier) or _may_still_act(

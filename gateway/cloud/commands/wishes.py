@@ -20,7 +20,7 @@ from gateway.cloud.database.tables import Row, commands, wishes
 from gateway.cloud.limits import StoredJson
 from gateway.cloud.paging import Name, Page, Paging, matching, page_by_id
 from gateway.cloud.problems import not_found
-from gateway.cloud.stores.records import door_names
+from gateway.cloud.stores.records import door_ids
 
 State = Literal["pending", "stored", "failed", "replaced"]
 MODES = ("lockdown", "resume")
@@ -107,15 +107,14 @@ def add(
     return int(wish.id)
 
 
-def add_again(
-    connection: sa.Connection, gateway: str, subjects: Sequence[tuple[str, str | None, str]]
-) -> None:
-    """For grants and revocations that a store has lost, each as its action, door and credential."""
-    now = time.time()
-    same = {"gateway": gateway, "content": {}, "state": "pending", "caller": SERVICE, "is_restoring": True}
-    same |= dict.fromkeys(("due_at", "created_at", "changed_at"), now)
-    if rows := [same | dict(zip(("action", "door", "credential"), each, strict=True)) for each in subjects]:
-        connection.execute(wishes.insert(), rows)
+def add_for_credentials(
+    connection: sa.Connection, gateway: str, caller: str, subjects: Sequence[tuple[str, str | None, str]]
+) -> Sequence[Row]:
+    """Grants and revocations that are due at once, each as its action, door and credential."""
+    same = {"gateway": gateway, "content": {}, "state": "pending", "caller": caller}
+    same |= {"is_restoring": caller == SERVICE, **dict.fromkeys(("due_at", "created_at", "changed_at"), time.time())}
+    rows = [same | dict(zip(("action", "door", "credential"), each, strict=True)) for each in subjects]
+    return connection.execute(wishes.insert().returning(wishes), rows).all() if rows else []
 
 
 def adopt(
@@ -172,9 +171,11 @@ def replace_earlier(connection: sa.Connection, wish: Row, state: State) -> None:
         same.append(wishes.c.action.in_(MODES if wish.action in MODES else [wish.action]))
         if wish.door is not None:
             same.append(wishes.c.door == wish.door)
-    connection.execute(
-        wishes.update().where(*same).values(state="replaced", due_at=None, changed_at=time.time())
-    )
+    overrule(connection, *same)
+
+
+def overrule(connection: sa.Connection, *which: sa.ColumnElement[bool]) -> None:
+    connection.execute(wishes.update().where(*which).values(state="replaced", due_at=None, changed_at=time.time()))
 
 
 def is_pending(connection: sa.Connection, gateway: str, action: str, *more: sa.ColumnElement[bool]) -> bool:
@@ -232,7 +233,7 @@ def _exclude_from_resume(connection: sa.Connection, store: Row, door: str) -> No
     pending = wishes.update().filter_by(gateway=store.id, state="pending", action="resume", door=None)
     replaced = pending.values(state="replaced", due_at=None, changed_at=time.time()).returning(wishes)
     for resume in connection.execute(replaced).all():
-        for other in door_names(store):
+        for other in door_ids(store):
             if other != door:
                 add(
                     connection,

@@ -10,15 +10,15 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from gateway.client import Enrolment, bucket_of, check_code, check_hours, issue_pass, make_pin
 from gateway.cloud import audit
 from gateway.cloud.access import Caller
-from gateway.cloud.commands import wishes
+from gateway.cloud.commands import replacing, wishes
 from gateway.cloud.commands.wish_sender import WishSender
 from gateway.cloud.database.connection import Database
 from gateway.cloud.database.tables import Row, credentials, gateways
-from gateway.cloud.paging import Name, Page, Paging, PlainText, Time, matching, page_by_id
+from gateway.cloud.paging import Name, Page, Paging, PlainText, Reference, Time, matching, page_by_id
 from gateway.cloud.problems import Problem, as_invalid_request, key_reused, not_found
 from gateway.cloud.signing_key import SigningKey
 from gateway.cloud.stores.holdings import check_soon
-from gateway.cloud.stores.records import door_names, lock_store, require_door
+from gateway.cloud.stores.records import door_ids, lock_store, require_door
 
 State = Literal["pending", "stored", "failed", "revoking", "revoked"]
 Kind = Literal["pass", "pin", "card"]
@@ -68,6 +68,9 @@ class Credential(BaseModel):
     reason: str | None = Field(description="Why the store refused the grant, or its revocation")
     warning: Literal["no_reader", "clock_unknown"] | None = Field(description="Why it cannot open now")
     made_here: bool = Field(description="If false, the store had it from elsewhere, and its code is unknown")
+    customer: str | None
+    booking: str | None
+    issued_by: str | None
     created_at: float
 
 
@@ -85,11 +88,31 @@ class CredentialQuery(Paging):
     kind: Kind | None = None
     state: State | None = None
     sub: PlainText | None = None
+    customer: Reference | None = None
+    booking: Reference | None = None
+    issued_by: PlainText | None = None
+
+
+def new_credential(key: SigningKey, store: Row, issued_by: str, terms: dict[str, Any]) -> dict[str, Any]:
+    return {
+        **terms,
+        # Short, because each character makes a pass's QR code denser.
+        "credential": secrets.token_hex(10),
+        "uses_sent": terms["uses"],
+        "key_id": key.for_store(store.key_ids).kid,
+        "issued_by": issued_by,
+        **dict.fromkeys(("created_at", "changed_at"), time.time()),
+    }
+
+
+def protected(key: SigningKey, kind: str, secret: str) -> dict[str, str | None]:
+    """The columns that hold a code or a pass's token."""
+    return {"secret": key.encrypt(secret), "code_hash": None if kind == "pass" else key.digests(kind, secret)[0]}
 
 
 def sign_pass(key: SigningKey, store: Row, terms: Any) -> str:
     """`terms` has the columns of a credential. Raises ValueError."""
-    enrolment = Enrolment.from_dict({**store.enrolment, "doors": door_names(store)})
+    enrolment = Enrolment.from_dict({**store.enrolment, "doors": door_ids(store)})
     named = {name: terms[name] for name in ("credential", "sub", "valid_from", "valid_until")}
     signer = key.for_store(store.key_ids).signer
     return issue_pass(signer, enrolment, terms["door"], uses=terms["uses_sent"], **named).token
@@ -169,16 +192,11 @@ class Credentials:
 
         def store(connection: sa.Connection) -> tuple[Row, int | None]:
             store = lock_store(connection, gateway)
-            ending = credentials.update().where(
-                credentials.c.credential == name, credentials.c.state != "revoked"
-            )
-            changes = {"state": "revoking", "reason": None, "secret": None, "changed_at": time.time()}
-            if (row := connection.execute(ending.values(changes).returning(credentials)).first()) is None:
+            live = credentials.select().filter_by(credential=name).where(credentials.c.state != "revoked")
+            if (row := connection.execute(live).first()) is None:
                 return store, None
             audit.record(connection, caller.name, "revoke", gateway, door=row.door, credential=name)
-            return store, wishes.add(
-                connection, store, caller.name, "revoke", row.door, credential=row.held_as
-            )
+            return store, replacing.revoke(connection, caller.name, row)
 
         row, wish_id = await self._database.run(store)
         if wish_id and wait:
@@ -201,7 +219,7 @@ class Credentials:
         return token
 
     async def search(self, query: CredentialQuery) -> Page[Credential]:
-        filters = matching(credentials, query, "gateway", "door", "kind", "state", "sub")
+        filters = matching(credentials, query, *CredentialQuery.model_fields.keys() - Paging.model_fields.keys())
         statement = _WITH_ITS_STORE.where(*filters)
         return await page_by_id(
             self._database, credentials, statement, query, lambda r: Credential(**_shown(r))
@@ -232,21 +250,12 @@ class Credentials:
         self, caller: Caller, request_key: str | None, store: Row, terms: dict[str, Any]
     ) -> dict[str, Any]:
         require_door(store, terms["door"])
-        now = time.time()
-        return {
-            **terms,
-            # Short, because each character makes a pass's QR code denser.
-            "credential": secrets.token_hex(10),
-            "request_key": request_key and caller.request_key(request_key),
-            "uses_sent": terms["uses"],
-            "key_id": self._key.for_store(store.key_ids).kid,
-            "created_at": now,
-            "changed_at": now,
-        }
+        row = new_credential(self._key, store, caller.name, terms)
+        return row | {"request_key": request_key and caller.request_key(request_key)}
 
     def _insert(self, connection: sa.Connection, caller: Caller, row: dict[str, Any], secret: str) -> Row:
         details = {name: row[name] for name in ("door", "credential", "kind", "sub")}
         action = "issue_pass" if row["kind"] == "pass" else "grant"
         audit.record(connection, caller.name, action, row["gateway"], **details)
-        encrypted = {**row, "secret": self._key.encrypt(secret)}
-        return connection.execute(credentials.insert().returning(credentials), encrypted).one()
+        row = row | protected(self._key, row["kind"], secret)
+        return connection.execute(credentials.insert().returning(credentials), row).one()

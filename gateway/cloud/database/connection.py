@@ -114,6 +114,11 @@ class Database:
         """Returns how many rows it changed."""
         return await self.run(lambda connection: connection.execute(statement).rowcount)
 
+    async def empty_log(self) -> None:
+        """SQLite's log keeps copies of deleted rows until they are overwritten."""
+        if self.engine.name == "sqlite":
+            await self.read(lambda connection: connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all())
+
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
         if self._on_the_loop:
@@ -200,5 +205,6 @@ def _engine(url: str) -> sa.Engine:
         # Writers wait for a checkpoint, so frequent small ones are better than SQLite's rare large ones.
         for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "wal_autocheckpoint=200"):
             connection.execute(f"PRAGMA {pragma}")
+        connection.execute("PRAGMA secure_delete=ON")  # An erased customer must leave the file too.
 
     return engine

@@ -11,6 +11,7 @@ from gateway.client import bucket_of
 Row = sa.Row[*tuple[Any, ...]]
 metadata = sa.MetaData()
 _BEHIND = sa.text("seq > complete_to")
+UNANNOUNCED = sa.text("booking IS NOT NULL AND state <> coalesce(announced, '')")
 
 
 def insert(connection: sa.Connection | sa.Engine, table: Table) -> postgresql.Insert | sqlite.Insert:
@@ -22,7 +23,7 @@ def _serial() -> Column[int]:
     return Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
 
 
-def _index_where_set(table: str, column: str, *more: str) -> Index:
+def index_where_set(table: str, column: str, *more: str) -> Index:
     """Most rows then cost it no write."""
     given = sa.text(f"{column} IS NOT NULL")
     return Index(f"{table}_by_{column}", column, *more, sqlite_where=given, postgresql_where=given)
@@ -82,7 +83,8 @@ audit = Table(
     Column("gateway", Text, index=True),
     Column("details", JSON, nullable=False),
     Column("command_id", Text, index=True),
-    Column("customer", Text),  # set for the steps of a chat
+    Column("customer", Text),  # set for the steps of a chat, and wherever `details` names one
+    index_where_set("audit", "customer"),
     sqlite_autoincrement=True,
 )
 
@@ -170,11 +172,12 @@ events = Table(
     Column("sub", Text),
     Column("credential", Text),
     Column("token", Text, nullable=False),
+    Column("customer", Text),
+    Column("booking", Text),
     Index("events_once", "gateway", "epoch", "seq", unique=True),
     Index("events_of_a_store", "gateway", "id"),
     Index("events_by_time", "gateway", "at"),
-    _index_where_set("events", "sub"),
-    _index_where_set("events", "credential"),
+    *(index_where_set("events", name) for name in ("sub", "credential", "customer", "booking")),
     sqlite_autoincrement=True,
 )
 
@@ -196,11 +199,13 @@ commands = Table(
     Column("settle_at", Double),  # null once the answer is final
     Column("claims", JSON(none_as_null=True)),  # of an outcome without a token: imported, or never sent
     Column("outcome", Text, nullable=False, server_default="unknown"),
-    Column("customer", Text),  # set if the chat sent it
+    Column("customer", Text),
+    Column("booking", Text),
+    index_where_set("commands", "booking"),
     Index("commands_to_settle", "settle_at", "gateway"),
-    _index_where_set("commands", "customer", "created_at"),
+    index_where_set("commands", "customer", "created_at"),
     Index("commands_by_time", "gateway", "created_at"),
-    _index_where_set("commands", "sub"),
+    index_where_set("commands", "sub"),
 )
 
 wishes = Table(
@@ -256,15 +261,21 @@ credentials = Table(
     Column("reason", Text),
     Column("created_at", Double, nullable=False),
     Column("changed_at", Double, nullable=False),
-    # These three are set for a pass that the chat gave. `offer` is the sentence that came with it.
     Column("customer", Text, index=True),
     Column("booking", Text),
-    Column("offer", Text),
+    Column("offer", Text),  # the sentence with which the chat gave a pass
+    Column("issued_by", Text),
+    Column("code_hash", Text),  # under the signing key, to find a code that is taken
+    _flag("retired", False),  # its booking has changed or ended, and no longer wants it
+    Column("replaced_by", Text),  # the credential whose grant will end it
+    Column("announced", Text),  # its state when its booking's was last worked out
     _flag("made_here", True),
     Column("held_as", Text, default=_id_in_the_store),  # `credential`, unless another row had that id
     Column("bucket", Integer, default=lambda context: bucket_of(_id_in_the_store(context))),
     Index("credentials_by_bucket", "gateway", "bucket"),
     Index("credentials_of_a_store", "gateway", "id"),
+    *(index_where_set("credentials", name) for name in ("booking", "code_hash", "replaced_by")),
+    Index("credentials_to_announce", "id", sqlite_where=UNANNOUNCED, postgresql_where=UNANNOUNCED),
     sqlite_autoincrement=True,
 )
 

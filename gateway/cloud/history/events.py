@@ -17,7 +17,7 @@ from gateway.cloud.claims import claims_of, text_of, time_of
 from gateway.cloud.commands.sending import store_answer
 from gateway.cloud.credentials.issuing import count_use
 from gateway.cloud.database.connection import Database
-from gateway.cloud.database.tables import Row, commands, events, gateways
+from gateway.cloud.database.tables import Row, commands, credentials, events, gateways
 from gateway.cloud.history.losses import add_once
 from gateway.cloud.paging import Id, Name, Page, Paging, PlainText, Time, between, matching, page_by_id
 from gateway.cloud.stores.holdings import note_change
@@ -39,6 +39,8 @@ class Record(BaseModel):
     evidence: str | None = None
     reason: str | None = None
     active: bool | None = None
+    customer: str | None = None
+    booking: str | None = None
 
 
 class StoredEvent(Record):
@@ -54,6 +56,8 @@ class RecordQuery(Paging):
     outcome: Literal["confirmed", "failed", "unknown"] | None = None
     alarm: bool | None = None
     sub: PlainText | None = None
+    customer: PlainText | None = None
+    booking: PlainText | None = None
     since: Time | None = None
     until: Time | None = None
 
@@ -106,10 +110,12 @@ class History:
                 name: text_of(claims, name) for name in ("outcome", "door", "command_id", "sub", "credential")
             },
         }
+        owner = _owner_of(connection, row)
+        row |= {"customer": None, "booking": None} | owner
         if not add_once(connection, self._conditions, row):
             return
         kind = f"result.{row['outcome']}" if is_result else f"event.{row['name']}"
-        self._outbox.add_webhook(connection, kind, claims, at)
+        self._outbox.add_webhook(connection, kind, {**claims, **owner}, at)
         if isinstance(message, Result) and row["door"] == message.door:
             store_answer(connection, message)
         if isinstance(message, Result) and _is_anothers_change(connection, message):
@@ -125,12 +131,26 @@ class History:
     async def search(self, query: EventQuery) -> Page[StoredEvent]:
         names = ("gateway", "door", "name", "outcome", "alarm", "command_id", "credential", "sub")
         statement = events.select().where(
-            *matching(events, query, *names), *between(events.c.at, query.since, query.until)
+            *matching(events, query, *names, "customer", "booking"), *between(events.c.at, query.since, query.until)
         )
         newest_first = query.order == "newest"
         return await page_by_id(
             self._database, events, statement, query, view_event, newest_first=newest_first
         )
+
+
+def _owner_of(connection: sa.Connection, record: dict[str, Any]) -> dict[str, str]:
+    """The customer and the booking of its credential or its command. The lock makes an erasure wait."""
+    table, column = (credentials, "credential") if record["credential"] else (commands, "id")
+    if not (name := record["credential"] or record["command_id"]):
+        return {}
+    source = sa.select(*table.c["customer", "booking", "gateway"]).filter_by(**{column: name})
+    found = connection.execute(source.with_for_update(read=True)).first()
+    return owner_in(found) if found and found.gateway == record["gateway"] else {}
+
+
+def owner_in(row: Row) -> dict[str, str]:
+    return {name: value for name in ("customer", "booking") if (value := getattr(row, name))}
 
 
 def _is_anothers_change(connection: sa.Connection, result: Result) -> bool:
@@ -158,4 +178,4 @@ def view_event(row: Row) -> StoredEvent:
         "at": time_of(claims, row.received_at),
         "token": row.token,
     }
-    return StoredEvent(**claims | ours)
+    return StoredEvent(**claims | ours | owner_in(row))

@@ -14,8 +14,8 @@ from pydantic import Field
 from gateway.cloud.access import CHAT
 from gateway.cloud.commands.sending import WAS_SENT, view_stored
 from gateway.cloud.database.connection import Database
-from gateway.cloud.database.tables import Row, audit, commands, credentials, events, gateways, wishes
-from gateway.cloud.history.events import Record, RecordQuery, view_event
+from gateway.cloud.database.tables import Row, audit, commands, events, gateways, wishes
+from gateway.cloud.history.events import Record, RecordQuery, owner_in, view_event
 from gateway.cloud.paging import Page, PlainText, bad_cursor, between, matching
 
 IS_ATTEMPT = commands.c.action.in_(("open", "hold_open"))
@@ -34,15 +34,14 @@ class Entry(Record):
 
     at: float = Field(description="For an attempt, when it was made")
     caller: str | None = Field(default=None, description="Who asked this service for the command")
-    customer: str | None = Field(default=None, description="The chat's id of the customer")
-    sent: bool | None = Field(default=None, description="False if the store was away, so nothing was sent")
+    sent: bool | None = Field(default=None, description="False if the store was away, or the booking forbade it")
     duration_s: float | None = None
     store_name: str | None = None
     door_name: str | None = None
 
 
 class TimelineQuery(RecordQuery):
-    customer: PlainText | None = Field(default=None, description="A `sub`, or the chat's id of a customer")
+    customer: PlainText | None = Field(default=None, description="A customer's id, or a `sub`")
     order: Literal["oldest", "newest"] = "newest"
 
 
@@ -53,7 +52,7 @@ async def search(database: Database, query: TimelineQuery) -> Page[Entry]:
 
     def some(rows: sa.Select[Any], at: sa.Column[Any], place: tuple[Any, Any] | None) -> sa.Select[Any]:
         key = (at, at.table.c.id)
-        rows = rows.where(*matching(at.table, query, "gateway", "door", "outcome", "sub"))
+        rows = rows.where(*matching(at.table, query, "gateway", "door", "outcome", "sub", "booking"))
         rows = rows.where(*between(at, query.since, query.until))
         if place:
             last = sa.tuple_(*(sa.literal(value, each.type) for value, each in zip(place, key, strict=True)))
@@ -87,40 +86,36 @@ def _attempts(query: TimelineQuery) -> sa.Select[Any]:
     rows = rows.where(sa.false() if query.alarm else IS_ATTEMPT)
     if query.name:
         rows = rows.where(commands.c.action == query.name)
-    return rows.where(_is_of(commands, query.customer)) if query.customer else rows
+    if query.customer:
+        rows = rows.where((commands.c.sub == query.customer) | (commands.c.customer == query.customer))
+    return rows
 
 
 def _events(query: TimelineQuery) -> sa.Select[Any]:
     caller = sa.select(wishes.c.caller).where(wishes.c.command_id == events.c.command_id).limit(1)
-    customer = sa.select(credentials.c.customer).where(credentials.c.credential == events.c.credential)
-    rows = sa.select(events, caller.scalar_subquery().label("caller"), customer.label("customer"))
+    rows = sa.select(events, caller.scalar_subquery().label("caller"))
     rows = rows.where(NOT_AN_ATTEMPT, *matching(events, query, "name", "alarm"))
     if query.customer:
         # As a union, each part can use its index. The last is what followed, such as the door's opening.
         ids, other = sa.select((theirs := events.alias()).c.id), commands.alias()
-        passes = sa.select(credentials.c.credential).filter_by(customer=query.customer)
         parts = (
             ids.where(theirs.c.sub == query.customer),
-            ids.where(theirs.c.credential.in_(passes)),
-            ids.where(theirs.c.command_id.in_(sa.select(other.c.id).where(_is_of(other, query.customer)))),
+            ids.where(theirs.c.customer == query.customer),
+            ids.where(theirs.c.command_id.in_(sa.select(other.c.id).filter_by(sub=query.customer))),
         )
         rows = rows.where(events.c.id.in_(sa.union(*parts)))
     return rows
 
 
-def _is_of(table: sa.FromClause, customer: str) -> sa.ColumnElement[bool]:
-    return (table.c.sub == customer) | (table.c.customer == customer)
-
-
 def _attempt(row: Row) -> Entry:
     ours = {"at": row.created_at, "sent": row.sent, "duration_s": row.arguments.get("duration_s")}
-    ours |= {"caller": CHAT.name if row.customer else row.caller, "customer": row.customer, "sub": row.sub}
+    ours |= {"caller": row.caller or (CHAT.name if row.customer else None), "sub": row.sub, **owner_in(row)}
     return Entry(**view_stored(row).model_dump(exclude={"token"}, exclude_none=True) | ours)
 
 
 def _event(row: Row) -> Entry:
     claims = view_event(row).model_dump(exclude={"id", "token"}, exclude_unset=True)
-    return Entry(**claims | {"caller": row.caller, "customer": row.customer})
+    return Entry(**claims | {"caller": row.caller})
 
 
 def _add_names(connection: sa.Connection, entries: list[Entry]) -> None:

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from gateway.client import Result, bucket_of, fingerprint
 from gateway.cloud.database.tables import Row, bucket_sums, credentials, gateways, holdings, insert
-from gateway.cloud.stores.records import door_names
+from gateway.cloud.stores.records import door_ids
 
 Item = dict[str, Any]  # as in the report `holdings`
 Place = tuple[str, str]  # an id and a door, which is empty for every door
@@ -96,7 +96,7 @@ def note_change(connection: sa.Connection, result: Result) -> None:
         _note_revocation(connection, store.id, result.credential, result.door)
         return
     name, should = f"{UNREAD_LOCKDOWN}{result.epoch}", dict(store.lockdowns or {})
-    named, doors = {result.door} if result.door else set(door_names(store)), set(should.pop(name, ()))
+    named, doors = {result.door} if result.door else set(door_ids(store)), set(should.pop(name, ()))
     doors = doors | named if result.action == "lockdown" else doors - named
     save_lockdowns(connection, store.id, should | ({name: doors} if doors else {}))
 

@@ -100,13 +100,13 @@ def lock_store(connection: sa.Connection, gateway: str) -> Row:
     return row
 
 
-def door_names(store: Row) -> list[str]:
+def door_ids(store: Row) -> list[str]:
     """The status may name a door that was added after the enrolment."""
     return list(dict.fromkeys([*store.enrolment["doors"], *doors_of(store.status)]))
 
 
 def require_door(store: Row, door: str | None) -> None:
-    if door is not None and door not in door_names(store):
+    if door is not None and door not in door_ids(store):
         raise not_found("door", door)
 
 
@@ -274,7 +274,7 @@ def _next_revision(connection: sa.Connection) -> int:
 def _view(row: Row, stale: bool, key: SigningKey) -> Store:
     unheard = row.online and not row.is_heard
     status, reported = row.status or {}, doors_of(row.status)
-    names = list(reported) if reported and not status.get("partial") else door_names(row)
+    names = list(reported) if reported and not status.get("partial") else door_ids(row)
     unread = {} if row.online and not unheard else {"lock": "unknown", "contact": "unknown"}
     return Store(
         gateway=row.id,

@@ -1,0 +1,1 @@
+"""Customers and bookings. A booking reaches its store as credentials, like any other PIN or card."""

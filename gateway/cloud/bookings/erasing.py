@@ -1,0 +1,73 @@
+"""Ending all of a customer's access, and removing all that names them."""
+
+import json
+import time
+
+import sqlalchemy as sa
+
+from gateway.cloud import audit
+from gateway.cloud.bookings import codes
+from gateway.cloud.bookings.changes import end_booking, forget, lock_bookings, lock_stores
+from gateway.cloud.database import chat_tables
+from gateway.cloud.database.booking_tables import bookings, customers
+from gateway.cloud.database.tables import commands, conditions, credentials, deliveries, events, imported
+from gateway.cloud.signing_key import SigningKey
+
+_NOBODY = {"customer": None, "booking": None}
+
+
+def end_access(connection: sa.Connection, caller: str, customer: str) -> list[str]:
+    """Returns the ids of the bookings that it has ended."""
+    lock_bookings(connection)
+    live = bookings.select().filter_by(customer=customer).where(bookings.c.until > time.time())
+    ending, theirs = connection.execute(live).all(), credentials.select().filter_by(customer=customer)
+    lock_stores(connection, {row.gateway for row in (*ending, *connection.execute(theirs))})
+    for booking in ending:
+        end_booking(connection, caller, booking)
+    # These are the passes for another system's bookings.
+    usable = theirs.where(~credentials.c.retired, credentials.c.valid_until > time.time())
+    codes.end(connection, caller, connection.execute(usable).all())
+    return [booking.id for booking in ending]
+
+
+def erase(connection: sa.Connection, key: SigningKey, caller: str, customer: str) -> None:
+    """Records and credentials stay, without the name. Any other row with a `customer` is deleted."""
+    end_access(connection, caller, customer)
+    forget(connection, key, "customer", customer)
+    theirs = sa.select(*bookings.c["id", "version"]).filter_by(customer=customer)
+    for booking in connection.execute(theirs.where(bookings.c.version.is_not(None))).all():
+        forget(connection, key, "booking", booking.id, booking.version)
+    for kind, ids in ((customers.name, [customer]), (bookings.name, theirs.with_only_columns(bookings.c.id))):
+        connection.execute(imported.delete().filter_by(kind=kind).where(imported.c.id.in_(ids)))
+    # A record that is being stored takes its names from these two, and holds their rows until it is.
+    unnamed = dict.fromkeys(("offer", "secret", "code_hash")) | _NOBODY
+    connection.execute(credentials.update().filter_by(customer=customer).values(unnamed))
+    for table in (commands, events):
+        connection.execute(table.update().filter_by(customer=customer).values(_NOBODY))
+    for table in reversed(chat_tables.metadata.sorted_tables):
+        if "customer" in table.c:
+            connection.execute(table.delete().filter_by(customer=customer))
+    connection.execute(customers.delete().filter_by(id=customer))
+    about_them = conditions.c.details["customer"].as_string() == customer
+    connection.execute(conditions.delete().where(about_them | _asked_for_help(customer)))
+    _erase_from_deliveries(connection, customer)
+    audit.record(connection, caller, "erase_customer")
+
+
+def _asked_for_help(customer: str) -> sa.ColumnElement[bool]:
+    return (conditions.c.name == "help") & (conditions.c.source == customer)
+
+
+def _erase_from_deliveries(connection: sa.Connection, customer: str) -> None:
+    """The webhook of a result or an event is still sent, without the names."""
+    naming = deliveries.select().where(deliveries.c.body.contains(json.dumps(customer), autoescape=True))
+    for row in connection.execute(naming.where(~deliveries.c.encrypted)).all():
+        body = json.loads(row.body)
+        data = body.get("data") or body.get("details") or {}
+        if data.get("customer") != customer and (body.get("name"), body.get("place")) != ("help", customer):
+            continue
+        if body.get("type", "").startswith(("result.", "event.")):
+            body["data"] = {name: value for name, value in data.items() if name not in _NOBODY}
+            connection.execute(deliveries.update().filter_by(id=row.id).values(body=json.dumps(body)))
+        else:
+            connection.execute(deliveries.delete().filter_by(id=row.id))
