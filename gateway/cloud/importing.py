@@ -123,7 +123,10 @@ def _read_old(source: sa.Connection, key: SigningKey, prefix: str = "") -> Rows:
         token, state, at = row.pop("token"), row.pop("state"), min(row["valid_until"], time.time())
         row |= {"kind": "pass", "request_key": CHAT.request_key(row.pop("command_id"))}
         row |= {"state": "stored", "secret": key.encrypt(token)} if state == "issued" else {"state": state}
-        yield credentials, row | {"key_id": key.id, "created_at": at, "changed_at": at, "issued_by": CHAT.name}
+        yield (
+            credentials,
+            row | {"key_id": key.id, "created_at": at, "changed_at": at, "issued_by": CHAT.name},
+        )
     for row in read("audit", "id"):
         details = {"detail": row.pop("detail"), "ms": row.pop("ms")}
         yield tables.audit, row | {"caller": CHAT.name, "action": row.pop("step"), "details": details}
@@ -176,15 +179,25 @@ def _add(connection: sa.Connection, table: sa.Table, row: Values) -> None:
     if table is credentials and not connection.scalar(sa.select(gateways.c.id).filter_by(id=row["gateway"])):
         save(connection, CHAT.name, {"gateway": row["gateway"], "doors": [row["door"]], "keys": []})
     # Two openings of one request can only be the first that each database saw from an MCP host.
-    if table is commands and connection.scalar(sa.select(commands.c.id).filter_by(request_key=row["request_key"])):
+    if table is commands and connection.scalar(
+        sa.select(commands.c.id).filter_by(request_key=row["request_key"])
+    ):
         row["request_key"] = None
-    for name, words in (("phone", "number"), ("wechat_openid", "wechat_openid")) if table is customers else ():
+    for name, words in (
+        (("phone", "number"), ("wechat_openid", "wechat_openid")) if table is customers else ()
+    ):
         if row.get(name) and connection.scalar(sa.select(customers.c.id).filter_by(**{name: row[name]})):
             raise UserError(f"customers: another one has the {words} of {row['id']!r}; nothing was imported")
     connection.execute(table.insert(), row)
     if table in (commands, credentials):  # The fleet may have its records already.
-        its = events.c.command_id == row["id"] if table is commands else events.c.credential == row["credential"]
-        connection.execute(events.update().where(its).values(customer=row["customer"], booking=row.get("booking")))
+        its = (
+            events.c.command_id == row["id"]
+            if table is commands
+            else events.c.credential == row["credential"]
+        )
+        connection.execute(
+            events.update().where(its).values(customer=row["customer"], booking=row.get("booking"))
+        )
     if table is credentials and row["state"] == "revoking":
         store = lock_store(connection, row["gateway"])
         wishes.add(connection, store, CHAT.name, "revoke", row["door"], credential=row["credential"])

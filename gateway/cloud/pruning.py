@@ -25,7 +25,9 @@ async def prune(database: Database, chat_before: float, before: float) -> None:
     def limit(table: sa.Table) -> sa.ColumnElement[float]:
         by_chat = {audit: IS_CHAT_STEP, credentials: credentials.c.offer.is_not(None)}.get(table)
         if by_chat is None:  # The API opens for customers too.
-            by_chat = table.c.customer.is_not(None) & ~sa.exists().where(audit.c.command_id == table.c.id, audit.c.caller != CHAT.name)
+            by_chat = table.c.customer.is_not(None) & ~sa.exists().where(
+                audit.c.command_id == table.c.id, audit.c.caller != CHAT.name
+            )
         return sa.case((by_chat, chat_before), else_=before)
 
     latest = max(before, chat_before)  # An index can use this bound, and not `limit`.

@@ -53,9 +53,7 @@ class Audit:
         self, *, command_id: str | None = None, customer: str | None = None, limit: int = 200
     ) -> list[dict[str, Any]]:
         """The latest entries, oldest first."""
-        query = (
-            audit.select().where(IS_CHAT_STEP).order_by(audit.c.at.desc(), audit.c.id.desc())
-        )
+        query = audit.select().where(IS_CHAT_STEP).order_by(audit.c.at.desc(), audit.c.id.desc())
         if command_id is not None:
             query = query.where(audit.c.command_id == command_id)
         if customer is not None:

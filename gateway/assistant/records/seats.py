@@ -34,7 +34,10 @@ _WITH_STORES = (
         sa.func.coalesce(stores.c.time_zone, gateways.c.time_zone).label("time_zone"),
         *gateways.c["door_names", "enrolment"],
     )
-    .outerjoin(stores, stores.c.id == sa.func.coalesce(bookings.c.store, _STORE_OF_ITS_GATEWAY.scalar_subquery()))
+    .select_from(bookings)
+    .outerjoin(
+        stores, stores.c.id == sa.func.coalesce(bookings.c.store, _STORE_OF_ITS_GATEWAY.scalar_subquery())
+    )
     .outerjoin(gateways, gateways.c.id == bookings.c.gateway)
     .where(bookings.c.cancelled_at.is_(None), stores.c.id.is_not(None) | gateways.c.id.is_not(None))
     .order_by(bookings.c.starts_at)
@@ -56,12 +59,22 @@ class SqlBookings:
 
     async def stores(self) -> Sequence[Store]:
         rows = await self._database.select(stores.select().order_by(stores.c.id))
-        found = [Store(**{name: row._mapping[name] for name in row._fields if name != "seats"}) for row in rows]
+        found = [
+            Store(**{name: row._mapping[name] for name in row._fields if name != "seats"}) for row in rows
+        ]
         if self._every_store:
             others = sa.select(*gateways.c["id", "name", "time_zone", "enrolment"]).order_by(gateways.c.id)
             found += [
-                Store(id=row.id, name=row.name or row.id, gateway=row.id, door=door, time_zone=row.time_zone or "UTC")
-                for row in await self._database.select(others.where(gateways.c.id.not_in(sa.select(stores.c.gateway))))
+                Store(
+                    id=row.id,
+                    name=row.name or row.id,
+                    gateway=row.id,
+                    door=door,
+                    time_zone=row.time_zone or "UTC",
+                )
+                for row in await self._database.select(
+                    others.where(gateways.c.id.not_in(sa.select(stores.c.gateway)))
+                )
                 for door in row.enrolment["doors"][:1]
             ]
         return found
@@ -84,7 +97,9 @@ class SqlBookings:
             wanted &= bookings.c.customer == customer_id
         if store_id is not None:
             wanted &= sa.func.coalesce(stores.c.id, bookings.c.gateway) == store_id
-        return [(row.customer, _booking(row)) for row in await self._database.select(_WITH_STORES.where(wanted))]
+        return [
+            (row.customer, _booking(row)) for row in await self._database.select(_WITH_STORES.where(wanted))
+        ]
 
     async def book(
         self,
@@ -103,7 +118,13 @@ class SqlBookings:
                 taken = _taken(connection, store_id, start, end)
                 if (seat := next((n for n in range(1, store.seats + 1) if n not in taken), None)) is None:
                     return None
-                row = {"id": key, "customer": customer_id, "gateway": store.gateway, "store": store_id, "seat": seat}
+                row = {
+                    "id": key,
+                    "customer": customer_id,
+                    "gateway": store.gateway,
+                    "store": store_id,
+                    "seat": seat,
+                }
                 row |= {"starts_at": start, "ends_at": end, "until": end, "created_at": time.time()}
                 row |= {"doors": [door.id for door in doors] or [store.door], "sub": secrets.token_hex(10)}
                 row |= {"named_doors": [asdict(door) for door in doors] or None, "issued_by": CHAT.name}
@@ -183,7 +204,9 @@ class SqlBookings:
         return await self._database.run(change)
 
 
-def _add(connection: sa.Connection, table: sa.Table, row: dict[str, Any], replace: bool, **if_new: object) -> None:
+def _add(
+    connection: sa.Connection, table: sa.Table, row: dict[str, Any], replace: bool, **if_new: object
+) -> None:
     lock_bookings(connection)
     if not connection.execute(table.update().filter_by(id=row["id"]).values(row)).rowcount:
         connection.execute(table.insert().values(row | if_new))

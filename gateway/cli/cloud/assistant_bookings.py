@@ -15,6 +15,7 @@ from gateway.cli.cloud.options import (
     check_hours,
     check_name,
     load_assistant_config,
+    local_caller,
     with_database,
 )
 from gateway.cli.options import JsonOption
@@ -150,7 +151,7 @@ def cancel_booking(context: typer.Context, booking: Name, config: ConfigFile = N
     """Remove a booking, by the id that list-bookings prints."""
     loaded = load_assistant_config(context, config)
 
-    if not _with_seats(loaded, lambda seats: seats.remove(booking, COMMAND_LINE)):
+    if not _with_seats(loaded, lambda seats: seats.remove(booking, local_caller())):
         raise UserError(f"there is no booking {booking!r}")
 
 
@@ -165,7 +166,7 @@ def _with_seats(config: "Config", work: Callable[["SqlBookings"], Awaitable[T]])
 def _check_doors(config: "Config", gateway: str, doors: list[str]) -> None:
     from gateway.cloud.database.tables import gateways
     from gateway.cloud.stores.enrolment_files import EnrolmentFiles
-    from gateway.cloud.stores.records import door_names
+    from gateway.cloud.stores.records import door_ids
 
     async def listed(database: "Database") -> dict[str, list[str]]:
         await EnrolmentFiles(database, config.gateways.enrolments).load()

@@ -122,7 +122,8 @@ def encrypt_again(connection: sa.Connection, key: SigningKey) -> None:
     rows = [
         {"row": row.id, "old": row.secret} | protected(key, row.kind, text)
         for row in connection.execute(stored)
-        if (text := key.decrypt(row.secret)) and (is_only_key or not key.decrypt(row.secret, present_only=True))
+        if (text := key.decrypt(row.secret))
+        and (is_only_key or not key.decrypt(row.secret, present_only=True))
     ]
     if rows:
         unchanged = credentials.update().filter_by(id=sa.bindparam("row"), secret=sa.bindparam("old"))

@@ -43,7 +43,9 @@ async def put_customer(
 
 
 @router.get("/customers")
-async def list_customers(query: Annotated[CustomerQuery, Query()], _: Viewer, fleet: Service) -> Page[Customer]:
+async def list_customers(
+    query: Annotated[CustomerQuery, Query()], _: Viewer, fleet: Service
+) -> Page[Customer]:
     return await fleet.customers.search(query)
 
 
@@ -75,7 +77,9 @@ async def put_booking(
 
 
 @router.get("/bookings")
-async def list_bookings(query: Annotated[BookingQuery, Query()], caller: Viewer, fleet: Service) -> Page[Booking]:
+async def list_bookings(
+    query: Annotated[BookingQuery, Query()], caller: Viewer, fleet: Service
+) -> Page[Booking]:
     """The one that ends last comes first. A viewer gets no codes and no links."""
     return await fleet.bookings.search(caller, query)
 

@@ -1,4 +1,4 @@
-"""Putting and ending a booking, in the caller's transaction. A Problem is raised before anything is written."""
+"""Putting and ending a booking, in the caller's transaction. A Problem comes before any write."""
 
 import secrets
 import time
@@ -95,7 +95,9 @@ def refuse_if_stale(version: int | None, last: Row | None, *, has_ended: bool = 
         raise Problem(409, "stale_version", detail)
 
 
-def forget(connection: sa.Connection, key: SigningKey, kind: str, name: str, version: int | None = None) -> None:
+def forget(
+    connection: sa.Connection, key: SigningKey, kind: str, name: str, version: int | None = None
+) -> None:
     values = {"at": time.time(), "version": version}
     adding = insert(connection, forgotten).values(digest=key.digests(kind, name)[0], **values)
     connection.execute(adding.on_conflict_do_update(index_elements=["digest"], set_=values))

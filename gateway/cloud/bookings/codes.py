@@ -133,7 +133,9 @@ def _doors_that_read(store: Row, kind: str, doors: list[str]) -> list[str]:
     able = doors if store.reads is None else store.reads.get(kind, [])
     if not (reading := [door for door in doors if door in able]):
         others = f", or add one of these doors: {', '.join(able[:20])}" if able else ""
-        raise invalid(kind, f"none of these doors has a {_READERS[kind]}; leave {kind} out{others}", "no_reader")
+        raise invalid(
+            kind, f"none of these doors has a {_READERS[kind]}; leave {kind} out{others}", "no_reader"
+        )
     return reading
 
 

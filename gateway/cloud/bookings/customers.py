@@ -92,7 +92,10 @@ class Customers:
         await self._database.empty_log()
 
     async def erased_at(self, customer_id: str) -> float | None:
-        found = [await self._database.look_up(_ERASED, digest=each) for each in self._key.digests("customer", customer_id)]
+        found = [
+            await self._database.look_up(_ERASED, digest=each)
+            for each in self._key.digests("customer", customer_id)
+        ]
         return max((row.at for rows in found for row in rows), default=None)
 
 

@@ -8,8 +8,9 @@ import sqlalchemy as sa
 from gateway.cloud import audit
 from gateway.cloud.bookings import codes
 from gateway.cloud.bookings.changes import end_booking, forget, lock_bookings, lock_stores
-from gateway.cloud.database import chat_tables
 from gateway.cloud.database.booking_tables import bookings, customers
+from gateway.cloud.database.chat_tables import turns
+from gateway.cloud.database.connection import lock_names
 from gateway.cloud.database.tables import commands, conditions, credentials, deliveries, events, imported
 from gateway.cloud.signing_key import SigningKey
 
@@ -32,6 +33,7 @@ def end_access(connection: sa.Connection, caller: str, customer: str) -> list[st
 
 def erase(connection: sa.Connection, key: SigningKey, caller: str, customer: str) -> None:
     """Records and credentials stay, without the name. Any other row with a `customer` is deleted."""
+    lock_names(connection, shared=False)
     end_access(connection, caller, customer)
     forget(connection, key, "customer", customer)
     theirs = sa.select(*bookings.c["id", "version"]).filter_by(customer=customer)
@@ -39,12 +41,11 @@ def erase(connection: sa.Connection, key: SigningKey, caller: str, customer: str
         forget(connection, key, "booking", booking.id, booking.version)
     for kind, ids in ((customers.name, [customer]), (bookings.name, theirs.with_only_columns(bookings.c.id))):
         connection.execute(imported.delete().filter_by(kind=kind).where(imported.c.id.in_(ids)))
-    # A record that is being stored takes its names from these two, and holds their rows until it is.
     unnamed = dict.fromkeys(("offer", "secret", "code_hash")) | _NOBODY
     connection.execute(credentials.update().filter_by(customer=customer).values(unnamed))
     for table in (commands, events):
         connection.execute(table.update().filter_by(customer=customer).values(_NOBODY))
-    for table in reversed(chat_tables.metadata.sorted_tables):
+    for table in reversed(turns.metadata.sorted_tables):
         if "customer" in table.c:
             connection.execute(table.delete().filter_by(customer=customer))
     connection.execute(customers.delete().filter_by(id=customer))

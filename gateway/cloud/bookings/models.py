@@ -33,7 +33,9 @@ def _seconds(value: object) -> object:
         try:
             moment = datetime.fromisoformat(value.strip().upper())
         except ValueError:
-            raise ValueError(f"must be a number of seconds since 1970, or a time such as {_EXAMPLE}") from None
+            raise ValueError(
+                f"must be a number of seconds since 1970, or a time such as {_EXAMPLE}"
+            ) from None
         if moment.tzinfo is None:
             raise ValueError(f"has no offset from UTC; add the store's, as in {_EXAMPLE}")
         if (value := moment.timestamp()) >= NO_END:

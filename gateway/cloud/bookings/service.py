@@ -1,4 +1,4 @@
-"""Bookings as the API and the chat use them: changing, showing, opening a door, and telling of their state."""
+"""Bookings as the API and the chat use them: changing, showing, opening a door, and their webhooks."""
 
 import re
 import time
@@ -14,7 +14,7 @@ from gateway.cloud.bookings import changes, codes
 from gateway.cloud.bookings.models import Booking, BookingQuery, BookingRequest
 from gateway.cloud.commands.sending import CommandResult, Commands, new_command
 from gateway.cloud.database.booking_tables import bookings
-from gateway.cloud.database.connection import Database
+from gateway.cloud.database.connection import Database, lock_names
 from gateway.cloud.database.tables import UNANNOUNCED, Row, commands, credentials
 from gateway.cloud.paging import Page, bad_cursor, matching, page_of
 from gateway.cloud.problems import Problem, key_reused, not_found
@@ -93,7 +93,9 @@ class Bookings:
         def read(connection: sa.Connection) -> Page[Booking]:
             rows = connection.execute(statement).all()
             shown = {each.booking: each for each in self._views(connection, caller, rows)}
-            return page_of(rows, query.limit, lambda row: shown[row.id], lambda row: f"{row.until!r}/{row.id}")
+            return page_of(
+                rows, query.limit, lambda row: shown[row.id], lambda row: f"{row.until!r}/{row.id}"
+            )
 
         return await self._database.read(read)
 
@@ -114,7 +116,13 @@ class Bookings:
         if refused := refusal(booking, asked["door"], time.time()):
             await self._commands.note_unsent(asked, refused[0], caller)
             raise Problem(403, *refused)
-        return await self._commands.release(caller, key, asked)
+
+        def if_it_stands(connection: sa.Connection) -> None:
+            lock_names(connection, shared=True)
+            if changes.find_booking(connection, booking_id) is None:
+                raise not_found("booking", booking_id)
+
+        return await self._commands.release(caller, key, asked, if_it_stands)
 
     async def announce(self) -> None:
         """Adds a webhook for each booking that was changed, or whose credentials have changed its state."""

@@ -69,7 +69,14 @@ def finish(
     holdings.check_soon(connection, store.id, _CHECK_WITHIN_S)
 
 
-def _note_item(connection: sa.Connection, gateway: str, action: str, subject: tuple[str, str | None], credential: Row | None, key_x: str | None) -> None:
+def _note_item(
+    connection: sa.Connection,
+    gateway: str,
+    action: str,
+    subject: tuple[str, str | None],
+    credential: Row | None,
+    key_x: str | None,
+) -> None:
     name, door = subject
     old = holdings.one(connection, gateway, place := (name, door or ""))
     item = (old and old.item) or {"credential": name, "door": door}

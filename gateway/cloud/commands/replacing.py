@@ -1,6 +1,6 @@
 """Grants that replace others, so that a code goes on working while its terms change.
 
-The earlier credential is `revoking`, with `replaced_by` set, and no revocation is sent for it while that is so.
+The earlier credential is `revoking`, with `replaced_by` set, and no revocation is sent for it meanwhile.
 The grant of its successor ends it in the same commit. Each function needs the store's row locked.
 """
 
@@ -12,12 +12,16 @@ from gateway.cloud.commands import wishes
 from gateway.cloud.database.tables import Row, credentials
 from gateway.cloud.stores import holdings
 
-_PREDECESSORS = credentials.select().filter_by(replaced_by=sa.bindparam("name")).order_by(credentials.c.id.desc())
+_PREDECESSORS = (
+    credentials.select().filter_by(replaced_by=sa.bindparam("name")).order_by(credentials.c.id.desc())
+)
 
 
 def predecessors(connection: sa.Connection, credential: Row) -> list[Row]:
     """The newest first. There are several if a booking changed more than once while the store was away."""
-    return list(connection.execute(_PREDECESSORS, {"name": credential.credential})) if credential.booking else []
+    return (
+        list(connection.execute(_PREDECESSORS, {"name": credential.credential})) if credential.booking else []
+    )
 
 
 def hand_over(connection: sa.Connection, old: Row, successor: str) -> None:
@@ -27,7 +31,9 @@ def hand_over(connection: sa.Connection, old: Row, successor: str) -> None:
     else:
         changes |= {"state": "revoking", "reason": None}
     connection.execute(credentials.update().filter_by(id=old.id), changes)
-    connection.execute(credentials.update().filter_by(replaced_by=old.credential).values(replaced_by=successor))
+    connection.execute(
+        credentials.update().filter_by(replaced_by=old.credential).values(replaced_by=successor)
+    )
 
 
 def held_one(connection: sa.Connection, earlier: list[Row]) -> Row | None:
@@ -50,7 +56,9 @@ def release(connection: sa.Connection, caller: str, credential: Row) -> None:
 def revoke(connection: sa.Connection, caller: str, credential: Row) -> int:
     """Ends it with its predecessors, and returns the id of its own wish."""
     changes = {"state": "revoking", "reason": None, "secret": None, "replaced_by": None}
-    connection.execute(credentials.update().filter_by(id=credential.id), changes | {"changed_at": time.time()})
+    connection.execute(
+        credentials.update().filter_by(id=credential.id), changes | {"changed_at": time.time()}
+    )
     release(connection, caller, credential)
     return _wish_revocation(connection, caller, credential)
 

@@ -173,7 +173,7 @@ class Commands:
             connection.execute(insert(connection, commands).values(row).on_conflict_do_nothing())
             if caller != CHAT:  # The chat notes its own steps.
                 details = {"door": row["door"], "command_id": row["id"], "reason": reason}
-                audit.record(connection, caller.name, row["action"], row["gateway"], **details)
+                audit.record(connection, caller.name, asked["action"], asked["gateway"], **details)
 
         await self._database.run(store)
 
@@ -184,14 +184,20 @@ class Commands:
         await self.keep(result)
         return result
 
-    async def release(self, caller: Caller, key: str, asked: dict[str, Any]) -> CommandResult:
+    async def release(
+        self,
+        caller: Caller,
+        key: str,
+        asked: dict[str, Any],
+        also: Callable[[sa.Connection], None] | None = None,
+    ) -> CommandResult:
         """Sends the `open` or `hold_open` that `new_command` has made.
 
         The same key always gives the same id and expiry. So a retry cannot release twice, and after the
         expiry it only asks what happened.
         """
         asked = asked | {"request_key": caller.request_key(key)}
-        if (command := await self.reserve(caller, asked)) is None:
+        if (command := await self.reserve(caller, asked, also)) is None:
             (command,) = await self._database.select(
                 commands.select().filter_by(request_key=asked["request_key"])
             )

@@ -227,7 +227,11 @@ def _to_replace(connection: sa.Connection, store: Row, wish: Row, credential: Ro
     """Revokes them first if the store cannot replace a grant, or two bookings wait for each other's code."""
     if wish.action != "grant" or credential is None:
         return []
-    token = connection.scalar(sa.select(commands.c.token).filter_by(id=wish.command_id)) if wish.attempts >= _TRIES_FOR_A_CODE - 2 else None
+    token = (
+        connection.scalar(sa.select(commands.c.token).filter_by(id=wish.command_id))
+        if wish.attempts >= _TRIES_FOR_A_CODE - 2
+        else None
+    )
     blocked = token and claims_of(token).get("reason") == "code_in_use"
     if blocked or "replace_grant" not in (store.status or {}).get("features", ()):
         replacing.release(connection, wish.caller, credential)
@@ -255,7 +259,13 @@ def _needs_a_command(connection: sa.Connection, store: Row, wish: Row, key: Sign
     passes = reason in _PASSING or (reason == "code_in_use" and _code_may_come_free(connection, wish))
     if outcome == "confirmed" or (reason == "credential_exists" and not (known and known.item)):
         if not wish.must_repeat:
-            finish(connection, store, wish, key_x=key.for_store([wish.key_id]).x, has_acted=outcome == "confirmed")
+            finish(
+                connection,
+                store,
+                wish,
+                key_x=key.for_store([wish.key_id]).x,
+                has_acted=outcome == "confirmed",
+            )
         elif _may_still_act(connection, wish, "resume"):
             postpone(connection, wish, _LOOK_AGAIN_S)
         else:

@@ -111,8 +111,11 @@ def add_for_credentials(
     connection: sa.Connection, gateway: str, caller: str, subjects: Sequence[tuple[str, str | None, str]]
 ) -> Sequence[Row]:
     """Grants and revocations that are due at once, each as its action, door and credential."""
-    same = {"gateway": gateway, "content": {}, "state": "pending", "caller": caller}
-    same |= {"is_restoring": caller == SERVICE, **dict.fromkeys(("due_at", "created_at", "changed_at"), time.time())}
+    same: dict[str, Any] = {"gateway": gateway, "content": {}, "state": "pending", "caller": caller}
+    same |= {
+        "is_restoring": caller == SERVICE,
+        **dict.fromkeys(("due_at", "created_at", "changed_at"), time.time()),
+    }
     rows = [same | dict(zip(("action", "door", "credential"), each, strict=True)) for each in subjects]
     return connection.execute(wishes.insert().returning(wishes), rows).all() if rows else []
 
@@ -175,7 +178,9 @@ def replace_earlier(connection: sa.Connection, wish: Row, state: State) -> None:
 
 
 def overrule(connection: sa.Connection, *which: sa.ColumnElement[bool]) -> None:
-    connection.execute(wishes.update().where(*which).values(state="replaced", due_at=None, changed_at=time.time()))
+    connection.execute(
+        wishes.update().where(*which).values(state="replaced", due_at=None, changed_at=time.time())
+    )
 
 
 def is_pending(connection: sa.Connection, gateway: str, action: str, *more: sa.ColumnElement[bool]) -> bool:

@@ -107,7 +107,10 @@ def new_credential(key: SigningKey, store: Row, issued_by: str, terms: dict[str,
 
 def protected(key: SigningKey, kind: str, secret: str) -> dict[str, str | None]:
     """The columns that hold a code or a pass's token."""
-    return {"secret": key.encrypt(secret), "code_hash": None if kind == "pass" else key.digests(kind, secret)[0]}
+    return {
+        "secret": key.encrypt(secret),
+        "code_hash": None if kind == "pass" else key.digests(kind, secret)[0],
+    }
 
 
 def sign_pass(key: SigningKey, store: Row, terms: Any) -> str:
@@ -219,7 +222,9 @@ class Credentials:
         return token
 
     async def search(self, query: CredentialQuery) -> Page[Credential]:
-        filters = matching(credentials, query, *CredentialQuery.model_fields.keys() - Paging.model_fields.keys())
+        filters = matching(
+            credentials, query, *CredentialQuery.model_fields.keys() - Paging.model_fields.keys()
+        )
         statement = _WITH_ITS_STORE.where(*filters)
         return await page_by_id(
             self._database, credentials, statement, query, lambda r: Credential(**_shown(r))

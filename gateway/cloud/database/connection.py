@@ -22,7 +22,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 from gateway.errors import UserError
 
 T = TypeVar("T")
-_MIGRATION_LOCK = 0x646F6F72
+_MIGRATION_LOCK, _NAMES_LOCK = 0x646F6F72, 0x6E616D65
 _CONNECTIONS = 8
 # Without these, a server that vanishes holds a thread until TCP gives up, after a quarter of an hour.
 _POSTGRESQL_TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 5, "tcp_user_timeout": 15_000}
@@ -117,7 +117,9 @@ class Database:
     async def empty_log(self) -> None:
         """SQLite's log keeps copies of deleted rows until they are overwritten."""
         if self.engine.name == "sqlite":
-            await self.read(lambda connection: connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all())
+            await self.read(
+                lambda connection: connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
+            )
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
@@ -164,6 +166,13 @@ def _begin_if_free(driver: sqlite3.Connection) -> bool:
     except sqlite3.OperationalError:
         return False
     return True
+
+
+def lock_names(connection: sa.Connection, *, shared: bool) -> None:
+    """An erasure takes this alone, and whatever copies a customer's id shares it. Take it before others."""
+    if connection.dialect.name == "postgresql":
+        lock = sa.func.pg_advisory_xact_lock_shared if shared else sa.func.pg_advisory_xact_lock
+        connection.execute(sa.select(lock(_NAMES_LOCK)))
 
 
 def place_of(engine: sa.Engine) -> str:

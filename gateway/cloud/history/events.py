@@ -16,7 +16,7 @@ from gateway.cloud.alerts.outbox import Outbox
 from gateway.cloud.claims import claims_of, text_of, time_of
 from gateway.cloud.commands.sending import store_answer
 from gateway.cloud.credentials.issuing import count_use
-from gateway.cloud.database.connection import Database
+from gateway.cloud.database.connection import Database, lock_names
 from gateway.cloud.database.tables import Row, commands, credentials, events, gateways
 from gateway.cloud.history.losses import add_once
 from gateway.cloud.paging import Id, Name, Page, Paging, PlainText, Time, between, matching, page_by_id
@@ -88,6 +88,7 @@ class History:
         """Stores those that are new, each with its webhook and its alert."""
 
         def store(connection: sa.Connection) -> None:
+            lock_names(connection, shared=True)
             for message in messages:
                 self._store(connection, message)
 
@@ -131,7 +132,8 @@ class History:
     async def search(self, query: EventQuery) -> Page[StoredEvent]:
         names = ("gateway", "door", "name", "outcome", "alarm", "command_id", "credential", "sub")
         statement = events.select().where(
-            *matching(events, query, *names, "customer", "booking"), *between(events.c.at, query.since, query.until)
+            *matching(events, query, *names, "customer", "booking"),
+            *between(events.c.at, query.since, query.until),
         )
         newest_first = query.order == "newest"
         return await page_by_id(
@@ -140,16 +142,16 @@ class History:
 
 
 def _owner_of(connection: sa.Connection, record: dict[str, Any]) -> dict[str, str]:
-    """The customer and the booking of its credential or its command. The lock makes an erasure wait."""
+    """The customer and the booking of its credential or its command."""
     table, column = (credentials, "credential") if record["credential"] else (commands, "id")
     if not (name := record["credential"] or record["command_id"]):
         return {}
     source = sa.select(*table.c["customer", "booking", "gateway"]).filter_by(**{column: name})
-    found = connection.execute(source.with_for_update(read=True)).first()
+    found = connection.execute(source).first()
     return owner_in(found) if found and found.gateway == record["gateway"] else {}
 
 
-def owner_in(row: Row) -> dict[str, str]:
+def owner_in(row: Row) -> dict[str, Any]:
     return {name: value for name in ("customer", "booking") if (value := getattr(row, name))}
 
 

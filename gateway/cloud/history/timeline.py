@@ -34,7 +34,9 @@ class Entry(Record):
 
     at: float = Field(description="For an attempt, when it was made")
     caller: str | None = Field(default=None, description="Who asked this service for the command")
-    sent: bool | None = Field(default=None, description="False if the store was away, or the booking forbade it")
+    sent: bool | None = Field(
+        default=None, description="False if the store was away, or the booking forbade it"
+    )
     duration_s: float | None = None
     store_name: str | None = None
     door_name: str | None = None

@@ -54,7 +54,10 @@ def upgrade() -> None:
     op.add_column("credentials", Column("retired", sa.Boolean, nullable=False, server_default=sa.false()))
     op.execute("UPDATE credentials SET announced = state")
     _copy_issuers()
-    for source, ours, theirs in (("commands", "command_id", "id"), ("credentials", "credential", "credential")):
+    for source, ours, theirs in (
+        ("commands", "command_id", "id"),
+        ("credentials", "credential", "credential"),
+    ):
         op.execute(
             f"UPDATE events SET customer = s.customer, booking = s.booking FROM {source} AS s "
             f"WHERE s.customer IS NOT NULL AND s.{theirs} = events.{ours} AND s.gateway = events.gateway"
