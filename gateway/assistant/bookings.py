@@ -9,6 +9,8 @@ from zoneinfo import ZoneInfo
 
 from gateway.common.typed_times import parse_moment
 
+BOOKINGS_TIMEOUT_S = 10
+
 
 @dataclass(frozen=True, kw_only=True)
 class Customer:
@@ -90,6 +92,12 @@ class ChangeableBookings(Bookings, Protocol):
 
     async def extend(self, customer_id: str, booking_id: str, ends_at: datetime, key: str) -> Booking | None:
         """Move the booking's end, or return None if its seat is taken then."""
+
+
+async def only_store(bookings: Bookings, named: str | None) -> Store | None:
+    """The store that a token names, or the only one that there is."""
+    stores = [store for store in await bookings.stores() if named in (None, store.id)]
+    return stores[0] if len(stores) == 1 else None
 
 
 def utc_now() -> datetime:

@@ -24,6 +24,12 @@ Hours = Annotated[int, Field(ge=1, le=12, description="Length of the booking")]
 StartsAt = Annotated[
     str | None, Field(max_length=40, description="YYYY-MM-DDTHH:MM on the store's clock; leave out for now")
 ]
+BookingId = Annotated[str | None, Field(max_length=200, description="Its id, if listBookings gave it")]
+Day = Annotated[str | None, Field(pattern=r"^\d{4}-\d\d-\d\d$", description="The date on which it starts")]
+MoreHours = Annotated[float | None, Field(ge=0.1, le=12, description="How much longer; 1 if left out")]
+EndsAt = Annotated[
+    str | None, Field(max_length=40, description="Instead of hours: YYYY-MM-DDTHH:MM on the store's clock")
+]
 Query = Annotated[str, Field(min_length=1, max_length=1000, description="The customer's question")]
 DEFAULT_HOURS = 2
 
@@ -57,10 +63,29 @@ class ListBookings(Arguments):
 
 
 class BookSeat(Arguments):
-    """Book a seat. The customer is asked first; call it again when they say yes."""
+    """Book a seat. The application shows the terms and asks the customer first."""
 
     hours: Hours = DEFAULT_HOURS
     starts_at: StartsAt = None
+
+
+class CancelBooking(Arguments):
+    """Cancel one of the customer's bookings. The application asks them first, and which if it is unclear."""
+
+    booking: BookingId = None
+    day: Day = None
+
+
+class ExtendBooking(Arguments):
+    """Make a booking end later, by default the current one. The application asks the customer first."""
+
+    booking: BookingId = None
+    day: Day = None
+    hours: MoreHours = None
+    ends_at: EndsAt = None
+
+
+Change = BookSeat | CancelBooking | ExtendBooking
 
 
 class SearchRules(Arguments):
@@ -74,6 +99,8 @@ TOOLS: dict[str, type[Arguments]] = {
     "getDoorStatus": GetDoorStatus,
     "listBookings": ListBookings,
     "bookSeat": BookSeat,
+    "cancelBooking": CancelBooking,
+    "extendBooking": ExtendBooking,
     "searchRules": SearchRules,
 }
 NAMES = {arguments: name for name, arguments in TOOLS.items()}
@@ -90,6 +117,29 @@ def describe(ask_phone: bool) -> list[dict[str, Any]]:
     return described
 
 
+class Call(BaseModel):
+    tool: str
+    arguments: dict[str, Any] = {}
+
+
+class Offer(Call):
+    """A change of the bookings that the customer was asked about."""
+
+    basis: str  # what the question took for granted. If that has changed by the yes, they are asked again
+    key: str  # the bookings' owner does the same key once
+    sent: bool = False  # the owner was asked, and did not confirm
+    repeats: int = 0  # how often it was added to the reply to something else
+
+    @property
+    def terms(self) -> object:
+        return self.tool, self.arguments, self.basis
+
+    @property
+    def name(self) -> str:
+        """For its button, which must never accept another offer."""
+        return self.key[-8:]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Caller:
     """Who a tool runs for. Built from a verified token, never from a model's output."""
@@ -102,6 +152,7 @@ class Caller:
     in_chat: bool = False
     request: str | None = None  # the turn that holds the request to open
     agreed: bool = False  # the customer confirmed this very call
+    offer: dict[str, Any] | None = None  # the `Offer` that they were last shown
     door: str | None = None  # the door that the customer named
     pressed: bool = False  # the request is a press of the button, which needs no phone number
     unseen: Sequence[str] = ()  # earlier turns whose replies the customer had not read when they wrote
@@ -120,3 +171,9 @@ class ToolResult(BaseModel):
 
     def for_model(self) -> str:
         return json.dumps(self.model_dump(exclude={"door"}, exclude_defaults=True), ensure_ascii=False)
+
+
+class Refused(Exception):
+    def __init__(self, reason: str, message: str, **data: object) -> None:
+        super().__init__(reason)
+        self.result = ToolResult(status="refused", reason=reason, message=message, data=data)

@@ -1,6 +1,12 @@
 """The fixed messages. Every sentence that a customer reads about the door is here."""
 
-from gateway.assistant.text import Language
+import math
+import re
+from dataclasses import dataclass
+from datetime import timedelta
+
+from gateway.assistant.bookings import Booking, on_store_clock, utc_now
+from gateway.assistant.text import Language, fold
 
 # (English, Chinese)
 _MESSAGES = {
@@ -58,8 +64,8 @@ _MESSAGES = {
     ),
     "pass": (
         "You can use this pass instead: hold the code in front of the scanner at the door. "
-        "It is valid until {until}.",
-        "您可以改用这个通行码：请把二维码对准门口的扫码器。有效期至 {until}。",
+        "It is valid until {until} ({zone}).",
+        "您可以改用这个通行码：请把二维码对准门口的扫码器。有效期至 {until}（{zone}）。",
     ),
     "pass_ended": (
         "The pass that came with this message is no longer valid.",
@@ -90,13 +96,13 @@ _MESSAGES = {
         "需要现在为您开门吗？如果需要，请点击那扇门的按钮。",
     ),
     "not_understood": (
-        "I did not understand that. I can show your bookings, book a seat and look up the house rules.",
-        "没能看懂这条消息。我可以查询预约、预约座位和解答店内规则。",
+        "I did not understand that. I can book, extend or cancel a seat, show the rules, and call a person.",
+        "没能看懂这条消息。我可以预约、续时、取消座位，解答店内规则，或联系工作人员。",
     ),
     "not_agreed": ("Nothing was done, because it was not agreed to.", "未得到确认，没有执行任何操作。"),
     "cancelled": (
-        'All right, I will do nothing. When you want to go in, write "open the door".',
-        "好的，不会执行任何操作。需要进门时请发送“开门”。",
+        'All right, I will do nothing, and your bookings stay as they are. To go in, write "open the door".',
+        "好的，不会执行任何操作，您的预约保持不变。需要进门时请发送“开门”。",
     ),
     "unknown_customer": (
         "I cannot find your account. Please contact {support}.",
@@ -105,6 +111,10 @@ _MESSAGES = {
     "too_early": (
         "Your booking has not started yet. You can go in from {start}, in {minutes} min.",
         "您的预约还没开始。{start} 起可以入场，还有 {minutes} 分钟。",
+    ),
+    "outside_hours": (
+        "Your booking does not open the door at this hour. If that is wrong, contact {support}.",
+        "现在不在您预约的可入场时段内。如有疑问，请联系{support}。",
     ),
     "booked_elsewhere": (
         "Your booking is at another store. Start this chat from that store's link, or contact {support}.",
@@ -120,11 +130,60 @@ _MESSAGES = {
     ),
     "entrance": ("Entrance", "大门"),
     "comma": (", ", "、"),
-    "book_it": ("Yes, book it", "确认预约"),
+    "yes_bookSeat": ("Yes, book it", "确认预约"),
+    "yes_cancelBooking": ("Yes, cancel it", "确认取消"),
+    "yes_extendBooking": ("Yes, extend it", "确认续时"),
+    "cancel_this": ("Cancel {start}", "取消 {start} 的预约"),
+    "extend_this": ("Extend {start} by 1 hour", "{start} 的预约续时1小时"),
     "no_thanks": ("No, thanks", "不用了"),
-    "how_to_cancel": (
-        "I cannot cancel a booking in this chat. To cancel one, please contact {support}.",
-        "对话中无法取消预约。如需取消，请联系{support}。",
+    "cancelling": ("cancel", "取消"),  # what the rules are searched for
+    "offer_cancel": (
+        'Shall I cancel this booking: {booking}? Its doors will no longer open. Reply "yes" to cancel it.',
+        "要取消这个预约吗：{booking}？取消后将无法再开门。请回复“是”确认取消。",
+    ),
+    "offer_extend": (
+        'Shall I extend your booking ({booking}) by {length}, until {end}? Reply "yes" to extend it.',
+        "要为您的预约（{booking}）续时 {length}，到 {end} 吗？请回复“是”确认续时。",
+    ),
+    "booking_cancelled": ("Cancelled: {booking}.", "已取消：{booking}。"),
+    "extended": ("Extended: {booking}.", "已续时：{booking}。"),
+    "declined": ("The booking system declined, so nothing is changed.", "预约系统未接受，预约没有变动。"),
+    "change_unknown": (
+        "The change is not confirmed: the booking system gave no clear answer, and may or may not have made "
+        "it. You can ask {support}.",
+        "本次操作未确认：预约系统没有明确答复，可能已生效，也可能没有。您可以咨询{support}。",
+    ),
+    "ask_again": (
+        'Reply "yes" and I will ask it again. It cannot happen twice.',
+        "回复“是”，我会再提交一次，不会重复办理。",
+    ),
+    "offer_gone": (
+        "That question is no longer open, so this tap changed nothing.",
+        "那个问题已经结束，本次点击没有做任何更改。",
+    ),
+    "ask_staff": (
+        "I cannot change this booking here, so it stays as it is. Please contact {support}.",
+        "这个预约无法在对话中更改，目前保持不变。请联系{support}。",
+    ),
+    "which_booking": ("Which booking do you mean?\n{lines}", "您指的是哪一个预约？\n{lines}"),
+    "no_such_booking": (
+        "You have no such booking. You have:\n{lines}",
+        "没有找到该预约。您的预约：\n{lines}",
+    ),
+    "long_enough": ("Your booking already lasts that long: {booking}.", "您的预约已包含该时段：{booking}。"),
+    "seat_taken": (
+        "Your seat is not free for that time, so your booking stays as it is.",
+        "您的座位在该时段已被预约，无法续时，原预约保持不变。",
+    ),
+    "bad_extension": (
+        'I can add from 10 minutes to 12 hours. Write it like "add 2 hours" or "extend until 6pm".',
+        "每次可以续时 10 分钟至 12 小时。请这样写：“续2小时”或“续到下午6点”。",
+    ),
+    "contact": ("Please contact {support}.", "请联系{support}。"),
+    "staff_told": ("I have also alerted the person on duty.", "我也已通知值班人员。"),
+    "in_danger": (
+        "If anyone is in danger, call the emergency services first.",
+        "如有危险，请先拨打报警或急救电话。",
     ),
     "unclear_time": (
         'I could not read that time, so I booked nothing. Write it like "book tomorrow at 9am for 2 hours".',
@@ -150,7 +209,13 @@ _MESSAGES = {
     ),
     "now": ("now", "现在"),
     "booked": ("Booked: {booking}.", "已预约：{booking}。"),
-    "booking": ("{store}, seat {seat}, {start} to {end}", "{store} {seat} 号座位，{start} 至 {end}"),
+    "seat": ("{store}, seat {seat}", "{store} {seat} 号座位"),
+    "labelled": ("{store}, {seat}", "{store} {seat}"),
+    "booking": ("{place}, {start} to {end}", "{place}，{start} 至 {end}"),
+    "endless_booking": ("{place}, from {start}, with no end", "{place}，{start} 起长期有效"),
+    "time_left": (" ({length} left)", "（还剩 {length}）"),
+    "hours": ("{count} h", "{count} 小时"),
+    "minutes": ("{count} min", "{count} 分钟"),
     "bookings": ("Your bookings:\n{lines}", "您的预约：\n{lines}"),
     "no_bookings": (
         'You have no current or future booking. Write "book a seat" to make one.',
@@ -170,14 +235,15 @@ _MESSAGES = {
     "contact_closed": (" and the door is closed", "，门是关着的"),
     "contact_open": (" and the door stands open", "，门是开着的"),
     "contact_unknown": ("", ""),
-    "source": ("Source: {source}", "来源：{source}"),
     "no_rule": (
-        "The house rules do not cover that. Please ask {support}.",
-        "店内规则里没有相关说明，请咨询{support}。",
+        "I am not sure which house rule answers that. Choose one, or ask {support}.",
+        "不确定哪条店内规则能回答这个问题。请选择一项，或咨询{support}。",
     ),
+    "no_rules": ("I cannot answer that. Please ask {support}.", "我无法回答这个问题，请咨询{support}。"),
     "help": (
-        'I can show your bookings, book a seat and look up the house rules. To go in, write "open the door".',
-        "我可以查询预约、预约座位和解答店内规则。需要进门请发送“开门”。",
+        "I can book, extend or cancel a seat, show the rules, and call a person. "
+        'To go in, write "open the door".',
+        "我可以预约、续时、取消座位，解答店内规则，或联系工作人员。需要进门请发送“开门”。",
     ),
     "unavailable": (
         "Sorry, the assistant is not working just now, and no command went to the door. "
@@ -193,13 +259,38 @@ _MESSAGES = {
         "消息太长了，请控制在 {limit} 字以内。",
     ),
     "empty": ("That message is empty. Please write what you need.", "消息是空的，请输入您的需求。"),
-    "too_many": ("Too many messages. Please wait a minute.", "消息太频繁，请一分钟后再试。"),
+    "too_many": (
+        "Too many messages. Please wait a minute, or use a button.",
+        "消息太频繁，请一分钟后再试，或使用按钮。",
+    ),
     "id_reused": (
         "That message id was used for different text. Send it again with a new id.",
         "该消息编号已用于其他内容，请换一个编号重新发送。",
     ),
     "staff": ("the store's staff", "门店工作人员"),
 }
+
+
+@dataclass(frozen=True)
+class Contact:
+    """How to reach the staff. `url` is null if `text` holds no phone number, web address or email address."""
+
+    text: str
+    url: str | None
+
+
+def contact_of(support: str | None) -> Contact | None:
+    if not support:
+        return None
+    web = re.search(r"https?://[!-~]+(?<![.,)])", support)
+    mail = re.search(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+", support, re.ASCII)
+    # A number is never part of an address, of a WeChat id or of the hours, such as 9:00-18:00.
+    rest = fold(re.sub(r"https?://[!-~]+|[!-~]+@[!-~]+", ",", support))
+    rest = re.sub(r"[0-9]{1,2}:[0-9]{2}|\(0\)|[ (]+[0-9]{1,2}(?= ?(?:[/点小]|h|[ap]m))", "", rest)
+    for number in re.findall(r"(?<![a-z_0-9])(?<!qq )(?<!qq:)\+?[0-9][0-9 ().-]{5,}", rest):
+        if 7 <= len((digits := re.sub(r"[^+0-9]", "", number)).lstrip("+")) <= 15:
+            return Contact(support, f"tel:{digits}")
+    return Contact(support, web[0] if web else f"mailto:{mail[0]}" if mail else None)
 
 
 class Replies:
@@ -210,6 +301,27 @@ class Replies:
 
     def __call__(self, key: str, **values: object) -> str:
         return _MESSAGES[key][self._column].format(support=self._support, **values)
+
+    def booking(self, booking: Booking) -> str:
+        place, seat = booking.store.name, booking.seat
+        if seat:  # a pushed booking's label may be any words
+            place = self(
+                "seat" if re.fullmatch("[A-Z]?[0-9-]*", str(seat)) else "labelled", store=place, seat=seat
+            )
+        start = on_store_clock(booking.starts_at, booking.store)
+        if booking.ends_at is None:
+            return self("endless_booking", place=place, start=start)
+        return self("booking", place=place, start=start, end=on_store_clock(booking.ends_at, booking.store))
+
+    def time_left(self, booking: Booking) -> str:
+        now = utc_now()
+        if booking.ends_at is None or not booking.starts_at <= now < booking.ends_at:
+            return ""
+        return self("time_left", length=self.length(booking.ends_at - now))
+
+    def length(self, length: timedelta) -> str:
+        parts = zip(("hours", "minutes"), divmod(math.ceil(length.total_seconds() / 60), 60), strict=True)
+        return " ".join(self(unit, count=count) for unit, count in parts if count)
 
     def outcome(self, outcome: str, cause: str | None, *, alarms: bool = False) -> str:
         """`cause` is the result's evidence or reason, and `alarms` says whether the door had any."""

@@ -19,6 +19,7 @@ from gateway.assistant.records.seats import SqlBookings
 from gateway.assistant.records.turns import Turns
 from gateway.assistant.tokens import Tokens
 from gateway.assistant.tools.doors import Doors
+from gateway.assistant.tools.help import Help
 from gateway.assistant.tools.passes import Passes
 from gateway.assistant.tools.rules import Rules
 from gateway.assistant.tools.runner import ToolRunner
@@ -74,6 +75,10 @@ async def running(config: Config, cloud: Service) -> AsyncIterator[Assistant]:
         revoking = repeat(assistant.passes.revoke_cancelled, CHECK_PASSES_EVERY_S)
         await stack.enter_async_context(in_background(revoking))
         _warn_of_unused_database(config)
+        if not settings.support:
+            log.warning(
+                "assistant.support is not set, so a customer who needs a person gets no number to call"
+            )
         yield assistant
 
 
@@ -101,7 +106,14 @@ def assemble(
         from gateway.assistant.tools.mcp_server import create_server
 
         tools = McpTools(config.mcp.server_url or create_server(config, tool_runner, tokens, audit), tokens)
-    services = TurnServices(config=config, model=model, tools=tools, tool_runner=tool_runner, audit=audit)
+    services = TurnServices(
+        config=config,
+        model=model,
+        tools=tools,
+        tool_runner=tool_runner,
+        help=Help(database, cloud.conditions),
+        audit=audit,
+    )
     return Assistant(
         config=config,
         chat=Chat(services, Turns(database), doors, passes, tokens),

@@ -10,7 +10,16 @@ from gateway.cloud.audit import IS_CHAT_STEP
 from gateway.cloud.commands.wishes import VERSIONS
 from gateway.cloud.database.chat_tables import turns
 from gateway.cloud.database.connection import Database
-from gateway.cloud.database.tables import audit, commands, credentials, deliveries, events, holdings, wishes
+from gateway.cloud.database.tables import (
+    audit,
+    commands,
+    conditions,
+    credentials,
+    deliveries,
+    events,
+    holdings,
+    wishes,
+)
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +49,7 @@ async def prune(database: Database, chat_before: float, before: float) -> None:
         (events, (events.c.at < int(before)) & (events.c.received_at < before)),
         (commands, (commands.c.created_at < latest) & (commands.c.created_at < limit(commands))),
         (audit, (audit.c.at < latest) & (audit.c.at < limit(audit))),
+        (conditions, (conditions.c.name == "help") & (conditions.c.since < chat_before)),
         (turns, turns.c.at < chat_before),
         (wishes, (wishes.c.changed_at < before) & (wishes.c.state != "pending") & ~in_force),
         (

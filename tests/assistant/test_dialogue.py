@@ -278,9 +278,9 @@ async def test_status_bookings_and_rules(start):
     customer = await start()
     assert "the lock is locked and the door is closed" in (await customer.say("is the door open?")).reply
     assert "seat 1" in (await customer.say("show my bookings")).reply
-    assert (await customer.say("can I bring coffee?")).reply.endswith("house-rules.md › Food and drink")
+    assert (await customer.say("can I bring coffee?")).reply.startswith("Food and drink\n")
     assert "24 小时营业" in (await customer.say("几点开门")).reply
-    assert "house-rules.zh.md" in (await customer.say("wifi密码多少")).reply
+    assert "密码" in (await customer.say("wifi密码多少")).reply
     assert (await customer.say("有游泳池吗")).reply == ZH("no_rule")
 
 

@@ -151,7 +151,8 @@ async def test_ten_minutes_early_is_told_when_and_a_setting_lets_them_in(start, 
     await customer.rebook(timedelta(minutes=10))
     (booking,) = await customer.bookings()
     answer = await customer.say(f"open the door {NUMBER}")
-    assert answer.reply == EN("too_early", start=on_store_clock(booking.starts_at, booking.store), minutes=10)
+    next_minute = on_store_clock(booking.starts_at + timedelta(minutes=1), booking.store)
+    assert answer.reply == EN("too_early", start=next_minute, minutes=10)
     assert "in 5 min" in (await (await start(early_entry_minutes=5)).say("[Open the door]")).reply
     assert shop.pulses == 0
     assert ((await (await start(early_entry_minutes=15)).say(REQUEST)).reply, shop.pulses) == (
@@ -180,7 +181,7 @@ async def test_a_broker_that_was_never_reached_means_nothing_was_sent(start, sho
     monkeypatch.setattr("gateway.cloud.stores.presence.ASK_S", 0.3)
     caplog.set_level(logging.WARNING)
     answer = await (await start(gateways={"version": "5"})).say(REQUEST)  # this broker speaks only 3.1.1
-    assert (answer.reply, answer.door, len(answer.buttons), shop.pulses) == (ZH("not_connected"), None, 1, 0)
+    assert (answer.reply, answer.door, len(answer.buttons), shop.pulses) == (ZH("not_connected"), None, 2, 0)
     assert 'version = "3.1.1"' in caplog.text
 
 

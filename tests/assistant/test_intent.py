@@ -7,18 +7,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateway.assistant import Door, phones
+from gateway.assistant.calls import Offer
 from gateway.assistant.config import AssistantSettings
+from gateway.assistant.consent.booking_words import read_request
 from gateway.assistant.consent.decision import Circumstances, read_consent
 from gateway.assistant.consent.door_names import KnownDoors
 from gateway.assistant.consent.intent import Kind, read_intent
 from gateway.assistant.consent.prose import safe_to_show
 from gateway.assistant.records.turns import Memory, PastTurn
+from gateway.assistant.text import fold
 from gateway.assistant.tools.rules import Rules
 from tests.support.programs import ROOT
 
 PHRASINGS = tomllib.loads(Path(__file__).with_name("phrasings.toml").read_text(encoding="utf-8"))
 FRESH = tomllib.loads(Path(__file__).with_name("fresh_sentences.toml").read_text(encoding="utf-8"))
 OPENING = (Kind.REQUEST, Kind.YES, Kind.OPEN_IT, Kind.NUMBER)
+OFFERED = {"offered": Offer(tool="bookSeat", arguments={"hours": 2}, basis="", key="a"), "asked_offer": True}
 RULES = Rules(ROOT / "config/rules")
 NUMBERS = [
     "13800000000", "138 0000 0000", "138-0000-0000", "+86 13800000000", "+8613800000000", "008613800000000",
@@ -101,7 +105,7 @@ def test_what_accepts_the_offer_of_a_seat():
         "是13800000000",
         "open it",
     ]
-    assert [text for text in accepting + others if consent_to(text, offer={"hours": 2}).offer] == accepting
+    assert [text for text in accepting + others if consent_to(text, **OFFERED).accepted] == accepting
 
 
 def test_dates_stay_readable_beside_a_masked_number():
@@ -184,14 +188,15 @@ def test_asking_for_an_unbooked_door_never_means_the_only_booked_one(text, asked
 
 PIECES = ["yes", "好的", ",", " ", "locker", "柜", "12", "99", "0", ":", "点", "半", "小时", "at", "am",
           "明天", "and", "2027-02-30", "book", "(", '"', "*", "\0", "此门", "[", "开门",
-          "]", "one", "幺", "İ"]  # fmt: skip
+          "]", "one", "幺", "İ", " to ", "到", "-", "extend", "cancel", "an", "noon", "24"]  # fmt: skip
 
 
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=12).map("".join))
 def test_any_text_can_be_read_as_an_answer_to_an_offer_and_as_a_search(text):
     doors = KnownDoors(booked=[Door(id="front"), Door(id="locker-12", name="(12*")])
-    consent = consent_to(text, doors, offer={"hours": 2})
+    consent = consent_to(text, doors, **OFFERED)
     assert consent.request is None or "开门" in text
+    read_request(fold(text), datetime(2027, 3, 1, tzinfo=UTC))
     assert len(RULES.search(text)) <= 3
 
 

@@ -6,8 +6,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from gateway.assistant.consent.booking_words import read_booking_time
-from gateway.assistant.replies import Replies
+from gateway.assistant.consent.booking_words import read_booking_time, read_request
+from gateway.assistant.consent.help_words import read_help
+from gateway.assistant.replies import Replies, contact_of
 from gateway.assistant.tools.rules import Rules
 from gateway.demo.run import RULES
 from tests.assistant.scripted import calls
@@ -24,9 +25,11 @@ async def test_questions_get_the_fitting_answer_or_none(start, shop, model, api)
     expected = {
         "Can I cancel and get a refund?": "is refunded",
         "怎么取消预约": "全额退款",
-        "Cancel my booking": EN("how_to_cancel"),
-        "please cancel": EN("how_to_cancel"),
-        "明天不来了，帮我取消": ZH("how_to_cancel"),
+        "Cancel my booking": "Shall I cancel",
+        "please cancel": "Shall I cancel",
+        "大后天不来了，帮我取消": "要取消这个预约吗",
+        "how much time do I have left?": " left)",
+        "我几号座位": "1 号座位",
         "Do I have a booking?": "seat 1",
         "我有预约吗": "1 号座位",
         "Is there parking?": EN("no_rule"),
@@ -73,11 +76,10 @@ def test_the_search_finds_the_rule_or_nothing(folder, question, heading):
     ("answer", "hours", "pulses"),
     [
         ("yes, book it and open the door", 2, 1),
-        ("好的，3小时", 3, 0),
-        ("好的，预约三个小时然后开门", 3, 1),
-        ("yes, for 4 hours please", 4, 0),
+        ("好的，预约两个小时然后开门", 2, 1),
+        ("好的，预约三个小时然后开门", None, 0),
+        ("yes, for 4 hours please", None, 0),
         ("Yes, book it", 2, 0),
-        ("3 hours", None, 0),
         ("yes, 30 hours", None, 0),
         ("no, 3 hours", None, 0),
         ("yes but not now", None, 0),
@@ -88,7 +90,7 @@ async def test_an_offer_is_booked_as_said(start, shop, answer, hours, pulses):
     customer = await start()
     await customer.rebook(None)
     offer = await customer.say("open the door 13800000000")
-    assert [button.text for button in offer.buttons] == ["Yes, book it", "No, thanks"]
+    assert [button.label for button in offer.buttons][:2] == ["Yes, book it", "No, thanks"]
     await customer.say(answer)
     lengths = [booking.ends_at - booking.starts_at for booking in await customer.bookings()]
     assert (lengths, shop.pulses) == ([timedelta(hours=hours)] if hours else [], pulses)
@@ -118,6 +120,18 @@ async def test_tomorrow_at_nine_is_booked_for_then_or_not_at_all(start):
         ("book 2027-03-05 14:00", "03-05T14:00", None),
         ("预约明天上午9点，2小时", "03-02T09:00", 2),
         ("預約後天下午三點半的座位", "03-03T15:30", None),
+        ("book a seat tomorrow 9am to 11am", "03-02T09:00", 2),
+        ("book tomorrow 9-11am", "03-02T09:00", 2),
+        ("book tomorrow from 2 to 5pm", "03-02T14:00", 3),
+        ("book tomorrow 11 to 1pm", "03-02T11:00", 2),
+        ("book tomorrow 9am until noon", "03-02T09:00", 3),
+        ("book 10pm to 1am", "03-01T22:00", 3),
+        ("book 2027-03-05 14:00-17:00", "03-05T14:00", 3),
+        ("i want to book a seat for two hours", None, 2),
+        ("订明天下午2点到5点", "03-02T14:00", 3),
+        ("订明天下午2到5点", "03-02T14:00", 3),
+        ("预约明天上午9点半至下午两点半", "03-02T09:30", 5),
+        ("订今晚八点到十二点", "03-01T20:00", 4),
         ("订今晚十一点两个小时", "03-01T23:00", 2),
     ],
 )
@@ -129,8 +143,97 @@ def test_times_that_are_read(text, start, hours):
 @pytest.mark.parametrize(
     "time",
     ["tomorrow", "in 2 hours", "on Friday at 9", "March 5 at 9am", "at 25", "1.5 hours",
-     "from 9 to 11", "at 12am", "2027-02-30 09:00", "下周一9点", "大后天9点",
+     "until 5pm", "9 to 11 for 3 hours", "at 12am", "2027-02-30 09:00", "下周一9点", "大后天9点",
      "两小时后", "半小时", "二十三点", "周末"],
 )  # fmt: skip
 def test_other_times_are_not_guessed(time):
     assert read_booking_time(f"book {time}", datetime(2027, 3, 1, 10, tzinfo=SHANGHAI)).unclear
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "texts"),
+    [
+        (
+            "extendBooking",
+            {"hours": 1},
+            ["续费一小时", "can i stay one more hour?", "再加一个小时", "extend 1h"],
+        ),
+        ("extendBooking", {"hours": 2}, ["add 2 hours", "two more hours please", "延长2小时"]),
+        ("extendBooking", {"hours": 0.5}, ["续半小时", "extend by half an hour", "add 30 minutes"]),
+        (
+            "extendBooking",
+            {"hours": 1.5},
+            ["续一个半小时", "extend by 1.5 hours", "extend an hour and a half"],
+        ),
+        ("extendBooking", {"ends_at": "2027-03-01T18:00"}, ["续到下午6点", "can i stay until 6pm?"]),
+        ("extendBooking", {}, ["续时", "another hour please", "i want to extend my booking"]),
+        ("cancelBooking", {"day": "2027-03-02"}, ["明天不来了，帮我取消", "cancel tomorrow's booking"]),
+        ("cancelBooking", {}, ["please cancel", "keep today, cancel tomorrow"]),
+        (
+            "listBookings",
+            {},
+            ["how much time do i have left?", "我几号座位", "还剩多久", "when does my time end?"],
+        ),
+        ("bookSeat", {}, ["有座位吗"]),
+    ],
+)
+def test_what_is_asked_of_the_bookings(tool, arguments, texts):
+    for text in texts:
+        call, unclear = read_request(text, datetime(2027, 3, 1, 10, tzinfo=SHANGHAI))
+        assert (text, call.tool, call.arguments, unclear) == (text, tool, arguments, False)
+
+
+@pytest.mark.parametrize(
+    ("cause", "texts"),
+    [
+        (
+            "person",
+            [
+                "转人工",
+                "轉人工",
+                "call staff",
+                "客服",
+                "can I talk to a real person?",
+                "help!!",
+                "老板电话多少",
+            ],
+        ),
+        (
+            "danger",
+            [
+                "着火了",
+                "我被锁在里面了出不去",
+                "外面有个陌生人一直在叫，开门，我好害怕",
+                "I smell gas",
+                "FIRE",
+            ],
+        ),
+        ("door", ["还是推不开", "it still will not open", "still locked", "门还是没开"]),
+        (
+            None,
+            [
+                "客服帮我开门",
+                "where is the fire exit?",
+                "can I smoke?",
+                "is the door still locked?",
+                "门打不开",
+            ],
+        ),
+    ],
+)
+def test_what_calls_a_person(cause, texts):
+    assert {text: read_help(text, has_tried=False) for text in texts} == dict.fromkeys(texts, cause)
+
+
+@pytest.mark.parametrize(
+    ("support", "url"),
+    [
+        ("400-123-4567（9:00-18:00）", "tel:4001234567"),
+        ("Call +44 (0)20 7946 0000 24/7", "tel:+442079460000"),
+        ("https://example.com/help/12345678.", "https://example.com/help/12345678"),
+        ("desk@example.com", "mailto:desk@example.com"),
+        ("微信 wxid_13800000000", None),
+    ],
+)
+def test_the_link_to_call(support, url):
+    assert contact_of(support).url == url

@@ -191,7 +191,11 @@ async def test_an_mcp_host_gets_the_checks_a_confirmation_and_a_repeat_window(se
             assert (await call(client, tel=customer.tel))["reason"] == "not_agreed"
     async with host(url, customer.token, asked=asked, mode=mode) as client:
         tools = {tool.name: tool.input_schema for tool in (await client.list_tools()).tools}
-        assert set(tools) == {"openDoor", "getDoorStatus", "listBookings", "bookSeat", "searchRules"}
+        assert set(tools) == {"openDoor", "getDoorStatus", "listBookings", "searchRules"} | {
+            "bookSeat",
+            "cancelBooking",
+            "extendBooking",
+        }
         assert list(tools["openDoor"]["properties"]) == ["tel"]
         assert (await call(client, tel="13900000000"))["reason"] == "number_not_yours"
         posing = await client.call_tool("openDoor", {"tel": customer.tel}, meta={TURN_META: customer.token})
@@ -202,6 +206,12 @@ async def test_an_mcp_host_gets_the_checks_a_confirmation_and_a_repeat_window(se
         tomorrow = time.strftime("%Y-%m-%dT%H:%M", time.gmtime(time.time() + 2 * 86400))
         assert (await call(client, "bookSeat", starts_at=tomorrow))["reason"] == "booked"
         assert "Shall I book" in asked[-1]
+        assert (await call(client, "cancelBooking"))["reason"] == "which_booking"
+        later = (await call(client, "listBookings"))["data"]["ids"][-1]
+        assert (await call(client, "extendBooking", booking=later, hours=0.5))["reason"] == "extended"
+        assert "by 30 min" in asked[-1]
+        assert (await call(client, "cancelBooking", booking=later))["reason"] == "booking_cancelled"
+        assert later not in (await call(client, "listBookings"))["data"]["ids"]
     assert shop.pulses == 1
 
 

@@ -16,7 +16,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.types import Message, Receive, Scope, Send
 
-from gateway.assistant.calls import NAMES, BookSeat, OpenDoor
+from gateway.assistant.calls import TOOLS, Change, OpenDoor
 
 _SESSION = "mcp-session-id"
 
@@ -66,7 +66,7 @@ class McpEndpoint:
 
 def _needs_confirmation(body: bytes) -> bool:
     try:
-        return json.loads(body)["params"]["name"] in (NAMES[OpenDoor], NAMES[BookSeat])
+        return issubclass(TOOLS[json.loads(body)["params"]["name"]], OpenDoor | Change)
     except (ValueError, LookupError, TypeError, RecursionError):
         return False
 

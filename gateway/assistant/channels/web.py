@@ -4,9 +4,10 @@ import contextlib
 import time
 from collections.abc import AsyncIterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import Depends, FastAPI, HTTPException, Request, Response
+from fastapi.encoders import jsonable_encoder
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.security import HTTPBearer
@@ -17,9 +18,9 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from gateway import __version__
-from gateway.assistant.buttons import Button, Press, open_buttons
+from gateway.assistant.buttons import Button, Press, button, open_buttons
 from gateway.assistant.calls import Caller
-from gateway.assistant.replies import Replies
+from gateway.assistant.replies import Contact, Replies
 from gateway.assistant.service import Assistant, log
 from gateway.assistant.text import Language
 from gateway.assistant.tokens import Identity
@@ -46,17 +47,26 @@ class ChatMessage(_Identified):
     text: str
 
 
-class OpenRequest(_Identified):
+class HelpRequest(_Identified):
+    language: Language | None = None
+
+
+class OpenRequest(HelpRequest):
     door: str | None = Field(
         default=None, pattern=r"^[\w.:-]{1,64}$", description="If the booking has several"
     )
-    language: Language | None = None
 
 
 class Welcome(BaseModel):
     store: str | None
     greeting: str
     buttons: list[Button]
+    menu: list[Button] = Field(description="To show at all times. The last one calls a person")
+    support: Contact | None
+
+
+class Progress(BaseModel):
+    waiting_for: Literal["store", "bookings", "reply"]
 
 
 class _Customer(HTTPBearer):
@@ -75,6 +85,7 @@ class ChatReply(BaseModel):
     door: dict[str, Any] | None = Field(description="The result's claims, or null if no command was sent")
     refusal: str | None
     buttons: list[Button]
+    support: Contact | None = Field(description="How to reach the staff, if the reply names them")
     entry_pass: ShownPass | None = Field(
         serialization_alias="pass", description="A pass to show, if the store did not answer"
     )
@@ -97,12 +108,14 @@ class _CheckRequest:
                 headers["Content-Security-Policy"] = "default-src 'self'; img-src data:"
                 headers["X-Content-Type-Options"] = "nosniff"
                 headers["Cache-Control"] = "no-store"
+                headers["Service-Worker-Allowed"] = "../"
             await send(message)
 
         answer = self._app
         if scope["type"] == "http":
             try:
-                if scope["path"].startswith("/v1/") and not self._identify(scope):
+                path = scope["path"].removeprefix(scope.get("root_path", ""))
+                if path.startswith("/v1/") and not self._identify(scope):
                     answer = self._sign_in_first(Request(scope))
                 else:
                     receive = await read_body(scope, receive, MAX_BODY_BYTES)
@@ -121,6 +134,7 @@ class _CheckRequest:
             "detail": "the token is missing, wrong or expired",
             "reply": Replies(_accepted_language(request, settings.language), settings.support)("sign_in"),
             "sign_in_url": settings.sign_in_url,
+            "support": jsonable_encoder(self._assistant.chat.support),
         }
         return JSONResponse(body, 401, {"WWW-Authenticate": "Bearer"})
 
@@ -169,6 +183,10 @@ def _add_customer_routes(app: FastAPI, assistant: Assistant) -> None:
     async def open_door(request: OpenRequest, identity: Customer, response: Response) -> ChatReply:
         return await reply_to(request, Press(request.language, request.door).text, identity, response)
 
+    @app.post("/v1/help")
+    async def call_a_person(request: HelpRequest, identity: Customer, response: Response) -> ChatReply:
+        return await reply_to(request, Press(request.language, action="help").text, identity, response)
+
     @app.post("/v1/chat")
     async def chat(message: ChatMessage, identity: Customer, response: Response) -> ChatReply:
         return await reply_to(message, message.text, identity, response)
@@ -190,6 +208,10 @@ def _add_customer_routes(app: FastAPI, assistant: Assistant) -> None:
             return shown
         raise HTTPException(404, "this message has no pass that is still valid")
 
+    @app.get("/v1/chat/{message_id}/progress")
+    async def progress(message_id: str, identity: Customer) -> Progress:
+        return Progress(waiting_for=await assistant.chat.waiting_for(identity, message_id))
+
     @app.get("/v1/welcome")
     async def welcome(request: Request, identity: Customer) -> Welcome:
         language = _accepted_language(request, assistant.config.assistant.language)
@@ -198,9 +220,11 @@ def _add_customer_routes(app: FastAPI, assistant: Assistant) -> None:
         )
         circumstances = await assistant.tool_runner.circumstances(caller)
         return Welcome(
-            store=circumstances.store_name,
+            store=circumstances.store.name if circumstances.store else None,
             greeting=assistant.tool_runner.replies(caller)("greeting"),
             buttons=open_buttons(language, circumstances.doors.booked),
+            menu=[button(language, "bookings"), button(language, "help")],
+            support=assistant.chat.support,
         )
 
 

@@ -1,21 +1,24 @@
 """Sees that a customer's message is answered once, whichever worker gets it and however often."""
 
 import asyncio
+import contextlib
+import itertools
 import logging
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from gateway.assistant.buttons import Button, open_button, read_press
+from gateway.assistant.buttons import Button, button, read_press
 from gateway.assistant.calls import Caller, ToolResult
 from gateway.assistant.chat.turn import DOOR_TIMEOUT_S, Turn, TurnServices
 from gateway.assistant.consent.decision import Circumstances, read_consent
+from gateway.assistant.consent.help_words import read_help
 from gateway.assistant.records.turns import LEASE_S, Memory, PastTurn, Turns, TurnState
-from gateway.assistant.replies import Replies
+from gateway.assistant.replies import Contact, Replies, contact_of
 from gateway.assistant.text import language_of, storable
 from gateway.assistant.tokens import Identity, Tokens
 from gateway.assistant.tools.doors import Doors
@@ -23,6 +26,8 @@ from gateway.assistant.tools.passes import Passes, ShownPass
 
 log = logging.getLogger(__name__)
 MAX_WAITING = 4
+# Beyond the limit on messages, so that nobody is left outside for having written too much.
+EXTRA_PRESSES_PER_MINUTE = 20
 POLL_S = 0.05
 
 
@@ -34,6 +39,7 @@ class Answer:
     refusal: str | None = None  # why the message was not read at all
     buttons: Sequence[Button] = ()
     entry_pass: ShownPass | None = None
+    support: Contact | None = None  # if the reply names the staff
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +55,7 @@ class Chat:
     ) -> None:
         self._services = services
         self._settings = services.config.assistant
+        self.support = contact_of(self._settings.support)
         self._turns = turns
         self._doors = doors
         self._passes = passes
@@ -60,6 +67,16 @@ class Chat:
         self, identity: Identity, message_id: str, text: str, written_during: str | None = None
     ) -> Answer:
         """`written_during` is the id of an earlier message that had no reply when this one was written."""
+        answer = await self._admit(identity, message_id, text, written_during)
+        return (
+            replace(answer, support=self.support)
+            if self.support and self.support.text in answer.reply
+            else answer
+        )
+
+    async def _admit(
+        self, identity: Identity, message_id: str, text: str, written_during: str | None
+    ) -> Answer:
         limit, customer = self._settings.max_message_chars, identity.customer
         press = read_press(text)
         caller = Caller(
@@ -71,13 +88,15 @@ class Chat:
             command_id=self._command_id(customer, message_id),
             in_chat=True,
         )
-        if not text.strip() or (len(text) > limit and not (press and len(text) < 100)):
-            return await self._refuse(caller, "too_long" if len(text) > limit else "empty")
+        if not text.strip() or (len(text) > limit and not press):
+            return await self._refuse(caller, "too_long" if len(text) > limit else "empty", text)
         key = (customer, caller.command_id, text)
         # A refusal says that nothing was sent, so a copy of an accepted message must never get one.
-        full = key not in self._answering and len(self._tasks_of(customer)) >= MAX_WAITING
+        full = key not in self._answering and len(self._tasks_of(customer)) >= MAX_WAITING * (
+            1 + _opens(text)
+        )
         if full and not await self._turns.get(caller.command_id):
-            return await self._refuse(caller, "too_many")
+            return await self._refuse(caller, "too_many", text)
         if key not in self._answering:
             if turn := self._running.get(customer):  # this message must not wait for a model that hangs
                 turn.rounds.limit(0 if press else DOOR_TIMEOUT_S)
@@ -102,6 +121,19 @@ class Chat:
         issued = await self._passes.of_turn(self._command_id(identity.customer, message_id))
         return await self._passes.show(issued) if issued else None
 
+    async def waiting_for(self, identity: Identity, message_id: str) -> Literal["store", "bookings", "reply"]:
+        command_id = self._command_id(identity.customer, message_id)
+        if await self._doors.command(command_id):
+            return "store"
+        return "bookings" if await self._may_accept(identity.customer, command_id) else "reply"
+
+    async def _may_accept(self, customer: str, command_id: str) -> bool:
+        """Whether the turn follows an offer."""
+        pairs = itertools.pairwise(await self._turns.history(customer))
+        return any(
+            turn.command_id == command_id and last.memory and last.memory.asked_offer for last, turn in pairs
+        )
+
     async def close(self) -> None:
         tasks = list(self._answering.values())
         for task in tasks:
@@ -115,17 +147,26 @@ class Chat:
         return f"chat-{self._tokens.digest('command', customer, message_id)}"
 
     async def _answer(self, caller: Caller, message: _Message, ahead: list[asyncio.Task[Answer]]) -> Answer:
-        limit = self._settings.max_messages_per_minute
+        limit = self._settings.max_messages_per_minute + EXTRA_PRESSES_PER_MINUTE * _opens(message.text)
         while True:
-            state = await self._turns.begin(caller.command_id, caller.customer, message.text, limit)
+            try:
+                state = await self._turns.begin(caller.command_id, caller.customer, message.text, limit)
+            except SQLAlchemyError:
+                if answer := await self._help_at_once(caller, message.text):
+                    return answer
+                raise
             if state is not TurnState.WAIT:
                 break
+            if not await self._turns.get(caller.command_id) and (
+                answer := await self._help_at_once(caller, message.text)
+            ):
+                return answer
             if ahead := [task for task in ahead if not task.done()]:
                 await asyncio.wait(ahead)
             else:
                 await asyncio.sleep(POLL_S)  # the worker that holds the turn may be on another machine
         if state is TurnState.TOO_MANY:
-            return await self._refuse(caller, "too_many")
+            return await self._refuse(caller, "too_many", message.text)
         if state is TurnState.SEEN:
             return await self._answer_again(caller, message.text)
         renewing = asyncio.create_task(self._keep_lease(caller.command_id))
@@ -139,8 +180,9 @@ class Chat:
         unseen, pressed = _unseen(history, message), read_press(message.text)
         # A press means the same in all circumstances, so they are looked up after the opening.
         known = Circumstances() if pressed else await self._services.tool_runner.circumstances(caller)
+        now = message.arrived_at if pressed else time.time()
         read = partial(
-            read_consent, caller.command_id, message.text, history, time.time(), self._settings, known, unseen
+            read_consent, caller.command_id, message.text, history, now, self._settings, known, unseen
         )
         consent = read() if pressed else await asyncio.to_thread(read)
         caller = replace(caller, language=consent.language, unseen=unseen)
@@ -154,7 +196,10 @@ class Chat:
         except Exception:
             log.exception("%s: the turn broke off", caller.command_id)
             opening = turn.opening or await self._recover(caller)
-            reply = opening.message if opening else self._say(caller)("unavailable")
+            done = [each.message for each in (turn.change, opening) if each]
+            reply = " ".join(done).removesuffix(self._say(caller)("ask_again")) or self._say(caller)(
+                "unavailable"
+            )
             memory = Memory(
                 language=caller.language,
                 door_pending=True,
@@ -200,10 +245,12 @@ class Chat:
         if turn.reply and turn.memory and (opening is None or opening.message in turn.reply):
             reply, buttons = turn.reply, turn.memory.buttons
         else:  # its worker died, its command has been settled since, or the door has locked again
-            reply, buttons = (
-                opening.message if opening else say("unavailable"),
-                _retry_buttons(caller, opening),
+            unknown = (
+                "change_unknown"
+                if await self._may_accept(caller.customer, turn.command_id)
+                else "unavailable"
             )
+            reply, buttons = opening.message if opening else say(unknown), _retry_buttons(caller, opening)
         door = opening.door if opening else None
         answer = Answer(reply=reply, command_id=caller.command_id, door=door, buttons=buttons)
         return await self._with_pass(caller, answer)
@@ -216,13 +263,42 @@ class Chat:
             except SQLAlchemyError:
                 log.warning("%s: the turn's lease could not be renewed", command_id)
 
-    async def _refuse(self, caller: Caller, reason: str) -> Answer:
+    async def _refuse(self, caller: Caller, reason: str, text: str = "") -> Answer:
+        if answer := await self._help_at_once(caller, text):
+            return answer
         await self._turns.drop_request(caller.customer)
         reply = self._say(caller)(reason, limit=self._settings.max_message_chars)
-        return Answer(reply=reply, command_id=caller.command_id, refusal=reason, buttons=[])
+        buttons = [button(caller.language, each) for each in ("open", "help") if reason == "too_many"]
+        return Answer(reply=reply, command_id=caller.command_id, refusal=reason, buttons=buttons)
+
+    async def _help_at_once(self, caller: Caller, text: str) -> Answer | None:
+        """A call for a person is answered even when it can get no turn."""
+        text = storable(text[: self._settings.max_message_chars])
+        if press := read_press(text):
+            cause = "person" if press.action == "help" else None
+        else:
+            cause = await asyncio.to_thread(read_help, text, has_tried=True)
+        if cause is None:
+            return None
+        history: list[PastTurn] = []
+        with contextlib.suppress(SQLAlchemyError):
+            await self._turns.drop_request(caller.customer)
+            history = await self._turns.history(caller.customer)
+        if press and not press.language and (known := [each.memory for each in history if each.memory]):
+            caller = replace(caller, language=known[-1].language)
+        store = (await self._services.tool_runner.circumstances(caller)).store
+        texts = [*(turn.text for turn in history), text]
+        result = await self._services.help.call(caller, cause, store, texts, self._say(caller))
+        return Answer(
+            reply=result.message, command_id=caller.command_id, buttons=[button(caller.language, "open")]
+        )
 
     def _say(self, caller: Caller) -> Replies:
         return self._services.tool_runner.replies(caller)
+
+
+def _opens(text: str) -> bool:
+    return (press := read_press(text)) is not None and press.action == "open"
 
 
 def _unseen(history: Sequence[PastTurn], message: _Message) -> list[str]:
@@ -237,4 +313,5 @@ def _unseen(history: Sequence[PastTurn], message: _Message) -> list[str]:
 def _retry_buttons(caller: Caller, opening: ToolResult | None) -> list[Button]:
     if opening and opening.status == "confirmed" and not opening.data.get("relocked"):
         return []
-    return [open_button(caller.language, opening.door.get("door") if opening and opening.door else None)]
+    door = opening.door.get("door") if opening and opening.door else None
+    return [button(caller.language, "open", door), button(caller.language, "help")]

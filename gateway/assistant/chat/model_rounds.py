@@ -19,8 +19,10 @@ MAX_ROUNDS = 4
 _SYSTEM_PROMPT = """\
 You are the front desk of a self-service study room. Be brief, and write in the customer's language.
 When the customer asks you to open the door, {opening}
-Never say what the door or the lock did: the application tells the customer that itself.
-Answer questions about the house rules only from searchRules or from the passages below.
+To book, cancel or extend, call the tool. Never say what the door did or what became of a booking: the \
+application tells the customer that itself.
+Answer questions about the house rules only from searchRules or from the passages below. Call searchRules \
+with the one heading that answers the question, if any does. The headings: {headings}
 It is now {now}.
 {passages}"""
 _ASK_FOR_NUMBER = (
@@ -29,12 +31,18 @@ _ASK_FOR_NUMBER = (
 )
 
 
-def system_prompt(ask_phone: bool, store_now: datetime | None = None, passages: Sequence[str] = ()) -> str:
+def system_prompt(
+    ask_phone: bool,
+    store_now: datetime | None = None,
+    passages: Sequence[str] = (),
+    headings: Sequence[str] = (),
+) -> str:
     return _SYSTEM_PROMPT.format(
         opening=_ASK_FOR_NUMBER if ask_phone else "call openDoor. It needs no phone number.",
         now=f"{store_now:%Y-%m-%d %H:%M} on the store's clock"
         if store_now
         else f"{utc_now():%Y-%m-%d %H:%M} UTC",
+        headings="; ".join(headings),
         passages="\n\n".join(passages),
     )
 

@@ -8,19 +8,20 @@ import logging
 import time
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Protocol
 
 from pydantic import ValidationError
 
 from gateway.assistant import phones
-from gateway.assistant.buttons import NO_OPEN_BUTTON, reply_buttons
+from gateway.assistant.buttons import NO_OPEN_BUTTON, offer_buttons, reply_buttons
 from gateway.assistant.calls import (
     TOOLS,
     Arguments,
-    BookSeat,
+    Call,
     Caller,
+    Change,
     GetDoorStatus,
-    ListBookings,
+    Offer,
     OpenDoor,
     SearchRules,
     ToolResult,
@@ -35,6 +36,8 @@ from gateway.assistant.models.base import Model, ToolInvocation
 from gateway.assistant.records.audit import Audit
 from gateway.assistant.records.turns import Memory, PastTurn
 from gateway.assistant.text import fold
+from gateway.assistant.tools.changes import not_confirmed
+from gateway.assistant.tools.help import Help
 from gateway.assistant.tools.runner import ToolRunner, which_door
 
 log = logging.getLogger(__name__)
@@ -43,8 +46,10 @@ DOOR_TIMEOUT_S = 3
 # The lock is released while the model finds its words.
 WORDING_TIMEOUT_S = 2
 MAX_NUMBERS_TRIED = 4
+MAX_OFFER_REPEATS = 2
 # Unless they open, these get the question whether to open now.
 _MAY_BE_REQUESTS = {Kind.UNSURE, Kind.STATUS, Kind.NUMBER, Kind.OPEN_IT, Kind.ONLY_DOOR_NAME}
+_ONLY_YES = {Kind.YES, Kind.BOOK_IT, Kind.CANCEL_IT, Kind.EXTEND_IT}
 
 
 class Tools(Protocol):
@@ -59,6 +64,7 @@ class TurnServices:
     model: Model
     tools: Tools
     tool_runner: ToolRunner
+    help: Help
     audit: Audit
 
     def __post_init__(self) -> None:
@@ -78,15 +84,18 @@ class Turn:
     ) -> None:
         self._services = services
         self._settings = services.config.assistant
-        self._caller = caller
+        self._caller = dataclasses.replace(
+            caller, offer=consent.offer.model_dump() if consent.offer else None
+        )
+        self._texts = [*(turn.text for turn in history), text]
         self._consent = consent
         self._circumstances = circumstances
         self._written, self._text = text, fold(text)
-        self._about_door = consent.kind not in (Kind.OTHER, Kind.SMALL_TALK, Kind.YES, Kind.BOOK_IT)
+        self._about_door = consent.kind not in (Kind.OTHER, Kind.SMALL_TALK, *_ONLY_YES)
         self._say = services.tool_runner.replies(caller)
         self._results: dict[Arguments, ToolResult] = {}  # of calls other than openDoor
         self._model_called_open = False
-        self._booking: ToolResult | None = None  # of the offer that was accepted
+        self.change: ToolResult | None = None  # of the offer that was accepted
         self._attempt: ToolResult | None = None  # of the attempt to open, whether or not a command went out
         self.rounds = ModelRounds(
             services.model, services.audit, caller, text, history, services.config.model.timeout_s
@@ -94,7 +103,7 @@ class Turn:
 
     @cached_property
     def _rule(self) -> ToolResult:
-        return self._services.tool_runner.search(self._written, self._say)
+        return self._services.tool_runner.search(self._caller, self._written)
 
     @property
     def opening(self) -> ToolResult | None:
@@ -108,24 +117,29 @@ class Turn:
         self._services.audit.hold(
             self._caller, "intent", f"{'button' if consent.pressed else consent.kind}; {standing}"
         )
-        if consent.offer:
-            self._booking = await self._book(consent.offer, agreed=True)
-        if not consent.pressed:
-            if self._about_door or consent.request or consent.offer:
-                self.rounds.limit(DOOR_TIMEOUT_S)
-            passages = [each["text"] for each in self._rule.data.get("passages", ())]
-            system = system_prompt(self._settings.ask_phone, self._circumstances.store_now, passages)
-            await self.rounds.run(system, self._run_call, self._wants_more)
+        if consent.accepted and consent.offer:
+            self.change = await self._accept(consent.offer)
+        elif not (consent.pressed or consent.help or consent.call):
+            await self._ask_model()
         result = await self._conclude()
-        if consent.pressed and result.status != "confirmed":
+        if consent.pressed and result.status != "confirmed" and not self._circumstances.store:
             self._circumstances = await self._services.tool_runner.circumstances(self._caller)
         reply, asks = result.message, self._asks_to_open(result)
-        if self._booking and result is not self._booking:
-            reply = f"{self._booking.message} {reply}"
+        if self.change and result is not self.change:
+            reply = f"{self.change.message} {reply}"
         if not asks:
             reply = self._with_prose(result, reply)
         elif result.reason != "ask_to_open":
             reply = f"{reply.removesuffix(self._say('how_to_enter')).rstrip()}\n{self._question().message}"
+        language, doors = self._caller.language, self._circumstances.doors.booked
+        buttons = reply_buttons(result, asks, language, doors)
+        offer = Offer.model_validate(result.data["offer"]) if "offer" in result.data else None
+        if offer:
+            buttons = offer_buttons(language, offer) + (buttons if self._about_door else [])
+        elif not asks and (again := await self._offer_again(result)):
+            reply, offer = f"{reply}\n\n{again[0]}", again[1]
+            buttons = offer_buttons(language, offer) + buttons
+        answered = consent.accepted or consent.kind is Kind.NO
         sent = self.opening is not None or result.status == "repeated"
         lacks_number = result.reason in ("number_missing", "number_not_yours")
         return reply, Memory(
@@ -134,19 +148,55 @@ class Turn:
             door=consent.door,
             asked_to_open=asks,
             asked_which_door=result.reason == "which_door",
-            offer=result.data.get("offer"),
+            offered=offer or (None if answered else consent.offer),
+            asked_offer=offer is not None,
+            unfinished=result.data.get("unfinished"),
+            tried=self._attempt is not None,
             may_retry=result.status != "confirmed" and (sent or result.reason == "not_connected"),
             door_pending=result.status != "confirmed" and (self._about_door or asks or consent.door_pending),
-            buttons=reply_buttons(result, asks, self._caller.language, self._circumstances.doors.booked),
+            buttons=buttons,
             answered_at=time.time(),
             dialect=self._services.model.dialect,
             messages=self.rounds.transcript(reply),
         )
 
+    async def _ask_model(self) -> None:
+        if self._about_door or self._consent.request:
+            self.rounds.limit(DOOR_TIMEOUT_S)
+        passages = [each["text"] for each in self._rule.data.get("passages", ())]
+        headings = self._services.tool_runner.headings(self._caller)
+        system = system_prompt(self._asks_for_number, self._circumstances.store_now, passages, headings)
+        await self.rounds.run(system, self._run_call, self._wants_more)
+
+    @property
+    def _asks_for_number(self) -> bool:
+        return self._settings.ask_phone and self._circumstances.has_phone
+
+    async def _accept(self, offer: Offer) -> ToolResult:
+        try:
+            caller = dataclasses.replace(self._caller, agreed=True)
+            return await self._services.tools.run(caller, TOOLS[offer.tool].model_validate(offer.arguments))
+        except Exception:  # the owner may have been asked
+            log.exception("%s: %s broke off", self._caller.command_id, offer.tool)
+            return not_confirmed(offer, self._say)
+
+    async def _offer_again(self, result: ToolResult) -> tuple[str, Offer] | None:
+        """After a question in between, the reply ends with the offer, so that a yes has one meaning."""
+        offer, aside = self._consent.offer, result.reason in (None, "no_rule", "help", "offer_gone")
+        if not offer or not aside or self._about_door or self.change or offer.repeats >= MAX_OFFER_REPEATS:
+            return None
+        again = await self._call(offer)
+        if again.reason != "offer":
+            return None
+        return again.message, Offer.model_validate(again.data["offer"] | {"repeats": offer.repeats + 1})
+
     def _asks_to_open(self, result: ToolResult) -> bool:
         """Whether the reply ends with the question. Never beside an offer, since a yes would fit both."""
         if result.reason == "booked":
             return result.data["current"] and self._consent.door_pending
+        if result.reason == "person":
+            cause = self._consent.help
+            return cause == "door" or (cause == "person" and self._about_door)
         if self._consent.request or "offer" in result.data or result.reason in ("cancelled", *NO_OPEN_BUTTON):
             return False
         unsure = self._consent.kind in _MAY_BE_REQUESTS or result.reason in ("ask_to_open", "not_understood")
@@ -162,7 +212,7 @@ class Turn:
         """Whether to open now, put so that one more message is enough."""
         if len(self._circumstances.doors.booked) > 1:
             key = "ask_to_open_which"
-        elif self._settings.ask_phone and not phones.find(self._text):
+        elif self._asks_for_number and not phones.find(self._text):
             key = "ask_to_open_with_number"  # one that they typed earlier may be wrong
         else:
             key = "ask_to_open"
@@ -187,8 +237,6 @@ class Turn:
         if isinstance(arguments, OpenDoor):
             self._model_called_open = True
             return await self._open()
-        if isinstance(arguments, BookSeat) and self._booking:
-            return self._booking  # the yes was to this, and nothing else
         return await self._run_tool(arguments)
 
     async def _run_tool(self, arguments: Arguments) -> ToolResult:
@@ -196,12 +244,14 @@ class Turn:
             self._results[arguments] = await self._services.tools.run(self._caller, arguments)
         return self._results[arguments]
 
-    async def _book(self, wanted: dict[str, Any], *, agreed: bool = False) -> ToolResult:
+    async def _call(self, call: Call) -> ToolResult:
         try:
-            arguments = BookSeat.model_validate(wanted)
+            arguments = TOOLS[call.tool].model_validate(call.arguments)
         except ValidationError:
-            return self._fixed("bad_length")
-        return await self._services.tools.run(dataclasses.replace(self._caller, agreed=agreed), arguments)
+            return self._fixed(
+                {"bookSeat": "bad_length", "extendBooking": "bad_extension"}.get(call.tool, "help")
+            )
+        return await self._run_tool(arguments)
 
     async def _open(self) -> ToolResult:
         """Only numbers that the customer typed are checked, whichever one a model passed."""
@@ -235,56 +285,66 @@ class Turn:
         consent, text = self._consent, self._text
         if self._attempt:
             return self._attempt
-        if self._booking and not (consent.request and self._booking.data.get("current")):
-            return self._booking
+        if consent.help:
+            known = self._circumstances
+            known = await self._services.tool_runner.circumstances(self._caller) if consent.pressed else known
+            self._circumstances = known
+            return await self._services.help.call(
+                self._caller, consent.help, known.store, self._texts, self._say
+            )
+        # "Yes, and open the door" opens only once the change is made and leaves them a booking.
+        if self.change and not (
+            consent.request and (self.change.data.get("current") or self.change.reason == "extended")
+        ):
+            return self.change
         if consent.request:
             return await self._open()
         if consent.kind is Kind.NO:
-            return self._fixed("cancelled")
-        if consent.changed_offer:
-            return await self._book(consent.changed_offer)
+            return self._fixed("change_unknown" if consent.offer and consent.offer.sent else "cancelled")
+        if consent.call or consent.pressed:
+            return await self._call(consent.call) if consent.call else self._fixed("offer_gone")
         if consent.kind is Kind.STATUS:
             return await self._run_tool(GetDoorStatus())
-        if not self._about_door and (result := await self._about_bookings(text)):
+        if result := await self._about_bookings(text):
             return result
         useful = [
             each
             for each in self._results.values()
             # A model's own search may have found less than the customer's words do.
-            if (each.reason != "no_rule" or not self._rule.data)
+            if (each.reason != "no_rule" or self._rule.reason)
             # Nor may its offer of a seat, or a refusal, take the place of the question whether to open.
             and (not self._about_door or (each.status, each.reason) == ("ok", None))
         ]
         return useful[-1] if useful else self._without_tools(text)
 
     async def _about_bookings(self, text: str) -> ToolResult | None:
-        if booking_words.ASKS_TO_CANCEL.search(text):
-            how = self._fixed("how_to_cancel")
-            found = [each for each in (self._rule, *self._results.values()) if "passages" in each.data]
-            return (
-                found[0].model_copy(update={"message": f"{found[0].message}\n{how.message}"})
-                if found
-                else how
-            )
-        if booking_words.ABOUT_RULES.search(text):
+        wanted = booking_words.read_request(text, self._circumstances.store_now)
+        if wanted is None or (self._about_door and wanted[0].tool in ("bookSeat", "listBookings")):
             return None
-        if booking_words.ASKS_FOR_LIST.search(text):
-            return await self._run_tool(ListBookings())
-        proposed = any(isinstance(arguments, BookSeat) for arguments in self._results)
-        if proposed or not booking_words.ASKS_TO_BOOK.search(text):
-            return None
-        wanted = booking_words.read_booking_time(text, self._circumstances.store_now)
-        return self._fixed("unclear_time") if wanted.unclear else await self._book(wanted.given)
+        call, unclear = wanted
+        if call.tool != "listBookings" and booking_words.ABOUT_RULES.search(text):
+            # They ask what it would cost, and have not asked for it yet.
+            for rule in (self._rule, *self._results.values()):
+                if "passages" in rule.data:
+                    choices = [{"action": call.tool.removesuffix("Booking")}]
+                    return rule.model_copy(update={"data": rule.data | {"choices": choices}})
+        if unclear or not call.arguments:  # a model may have read more
+            for arguments, result in self._results.items():
+                if isinstance(arguments, Change) and isinstance(arguments, TOOLS[call.tool]):
+                    return result
+        if unclear:
+            return self._fixed("unclear_time" if call.tool == "bookSeat" else "bad_extension")
+        return await self._call(call)
 
     def _without_tools(self, text: str) -> ToolResult:
         kind, question = self._consent.kind, phrases.QUESTION.search(text)
-        if kind in (Kind.SMALL_TALK, Kind.YES, Kind.BOOK_IT):
+        if kind in (Kind.SMALL_TALK, *_ONLY_YES):
             return self._question() if self._model_called_open else self._fixed("help")
         if self._about_door or phones.find(text):
             # Too many rules speak of the door for that word to choose one.
             fits = question and not phrases.DOOR_NAMED.search(phrases.HOURS.sub("", text))
-            return self._rule if self._rule.data and fits else self._question()
-        if self._rule.data or question or booking_words.ABOUT_RULES.search(text):
+            return self._rule if not self._rule.reason and fits else self._question()
+        if not self._rule.reason or question or booking_words.ABOUT_RULES.search(text):
             return self._rule
         return self._fixed("not_understood")  # it may be a request in words that we do not know
 

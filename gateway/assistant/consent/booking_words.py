@@ -3,25 +3,49 @@
 import re
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
+from typing import Any
 
 from gateway.assistant import phones
+from gateway.assistant.calls import Call
 from gateway.assistant.consent.phrases import NUMBER_MARK, anywhere
 from gateway.assistant.text import fold
 
-ASKS_FOR_LIST = re.compile(
+_ASKS_FOR_LIST = re.compile(
     r"my (?:booking|reservation)|bookings|reservations"
     r"|(?:do i have|have i got) (?:an?|any) (?:book|reserv|seat)"
     r"|(?:am|did|have) i (?:book|reserv)|(?:which|what|where)(?: is|'s)? my seat"
     r"|我的预[约订]|查.{0,4}预[约订]|有没?有?预[约订]吗|有没有预[约订]|预[约订]了[吗没]|我的座位(?:是|在|号)"
 )
-ASKS_TO_BOOK = re.compile(
+_ASKS_ABOUT_OWN = anywhere(
+    "(?:time|long|hours?|minutes?)(?: (?:do|have) i(?: have| got)?| is| are)? (?:left|remaining)"
+    "|remaining time"
+    "|how (?:long|much longer|much time) (?:do i have|have i got|can i (?:still )?stay)|my seat number"
+    "|(?:when|what time) (?:does|do|is|will) (?:my (?:[a-z]+ )?(?:end"
+    "|finish|expire|up|over|start)|i have to leave)"
+    "|(?:which|what) seat (?:is mine|am i|do i|did i)|where (?:do|should) i sit",
+    "[还仲]?剩余?下?(?:多[久少长]|几|时[间长])|还有多(?:久|长时间|少时间|少分钟)|还能[坐用待学]多久|(?:几点|什么时候)(?:到期|结束)"
+    "|我.{0,4}(?:几号|哪个|哪一个|多少号)(?:座|位)|我坐(?:哪|几号)|座位号|我.{0,3}[订约]到几点",
+)
+_ASKS_TO_BOOK = re.compile(
     r"(?<!to )\b(?:book|reserve)\b(?! ?(?:shel|club))(?<!a book)|(?:want|like|need) to (?:book|reserve)"
     r"|(?:预约|预订|订|约).{0,14}(?:座|位|小时|点)|[要想我]预[约订](?!了)|^预[约订]$"
+    r"|有没?有?空?(?<!车)(?:座位?|位[子置]?)[吗么]|有没有空?[座位]"
+    r"|any (?:free )?seats?|seats? (?:available|free)"
 )
-ASKS_TO_CANCEL = anywhere("cancel", "取消|退订")
+_ASKS_TO_CANCEL = anywhere(
+    "cancel|call off|(?:can'?t|cannot|won'?t) (?:make it|come)(?! in)|not coming",
+    "取消(?!开门)|退订|退掉|不来了|来不了|不去了|去不了",
+)
+_ASKS_TO_EXTEND = anywhere(
+    "extend|extension|prolong|stay (?:a (?:bit|little) )?longer|stay (?:until|till)|more time"
+    "|(?:more|another|extra|add(?: [a-z0-9.]+){1,2}) (?:half (?:an )?"
+    "|[a-z0-9.]+ )?(?:h|hours?|hrs?|min(?:ute)?s?)"
+    "|add [0-9.]+h",
+    "(?<![继手连陆持后])续|延[长时到]|加[时钟]|(?:加|[再多][坐待学用]).{0,4}(?:小时|分钟|钟头|会)",
+)
 ABOUT_RULES = anywhere(
     "refund[a-z]*|cancell?ation|policy|rules?|prices?|costs?|fees?|how much|money back|how (?:do|can|to)",
-    "退款|退钱|退费|规则|规定|政策|价格|收费|多少钱|(?:怎么|如何|怎样)(?:预|取消|退)",
+    "退款|退钱|退费|规则|规定|政策|价格|收费|多少钱|(?:怎么|如何|怎样)(?:预|取消|退|续)",
 )
 
 _NUMBER_WORDS = {
@@ -34,7 +58,19 @@ _NUMBER_WORDS = {
 } | {"an": 1, "两": 2}
 _NUMBER = f"(?<![0-9.:十])([0-9]{{1,2}}|{'|'.join(sorted(_NUMBER_WORDS, key=len, reverse=True))})"
 _LENGTH = re.compile(
-    rf"(?:for |make it |改成)?(?<!in ){_NUMBER} ?(?:h\b|hours?|hrs?|个?小时|个钟头?)(?![后半])"
+    rf"(?:for |make it |改成)?(?<!in )(?<!half ){_NUMBER} ?(?:more "
+    rf"|extra )?(?:h\b|hours?|hrs?|个?小时|个钟头?)"
+    "(?![后半]| and a half)"
+)
+# Only an extension may be part of an hour.
+_PART = re.compile(
+    rf"(?:{_NUMBER}(?:个半|\.5| (?:hours? )?and a half)|half(?: an)?|半个?)(?: ?(?:hours?|h\b|小时|钟头?))?"
+)
+_MINUTES = re.compile(r"(?<![0-9.:])([0-9]{1,3}) ?(?:more )?(?:min(?:ute)?s?|分钟)")
+_TIME_OF_DAY = rf"{_NUMBER}(?:[:.]([0-5][0-9])| ?点钟?(半|[0-5][0-9])?分?| o'clock)?"
+_END = re.compile(
+    rf" ?(?:\b(?:to|until|till)\b|[-–—~到至]) ?(?:(?:[上中下]午|[早晚]上|凌晨|傍晚)?{_TIME_OF_DAY}"
+    r"(?: ?[ap]\.?m\b\.?)?(?![0-9a-z]| ?(?:h\b|hour|小时|个))|(noon|midnight))"
 )
 _DAY = re.compile(
     r"(?:for |on )?(20[0-9]{2}-[0-9]{2}-[0-9]{2}|(?:the )?day after tomorrow|tomorrow|today|tonight"
@@ -61,32 +97,116 @@ _OTHER_TIME = re.compile(
 class BookingTime:
     """The length and the start that a message gives."""
 
-    hours: int | None = None
+    hours: float | None = None
     starts_at: str | None = None  # on the store's clock
     unclear: bool = False  # it gives a time that could not be read
     rest: str  # the folded message without them
 
     @property
-    def given(self) -> dict[str, int | str]:
-        parts: dict[str, int | str | None] = {"hours": self.hours, "starts_at": self.starts_at}
+    def given(self) -> dict[str, Any]:
+        parts = {"hours": self.hours, "starts_at": self.starts_at}
         return {name: value for name, value in parts.items() if value is not None}
+
+
+def read_request(text: str, store_now: datetime | None) -> tuple[Call, bool] | None:
+    """The tool that a folded message asks for, and whether it gives a time that could not be read."""
+    if _ASKS_TO_CANCEL.search(text):
+        return Call(tool="cancelBooking", arguments=read_day(text, store_now)), False
+    if _ASKS_TO_EXTEND.search(text) and not _ASKS_ABOUT_OWN.search(text):
+        arguments = read_extension(text, store_now)
+        return Call(tool="extendBooking", arguments=arguments or {}), arguments is None
+    if _ASKS_ABOUT_OWN.search(text) or (_ASKS_FOR_LIST.search(text) and not ABOUT_RULES.search(text)):
+        return Call(tool="listBookings"), False
+    if _ASKS_TO_BOOK.search(text) and not ABOUT_RULES.search(text):
+        wanted = read_booking_time(text, store_now)
+        return Call(tool="bookSeat", arguments=wanted.given), wanted.unclear
+    return None
+
+
+def read_day(text: str, store_now: datetime | None) -> dict[str, Any]:
+    """A message with two days, as in "not today, tomorrow", chooses neither."""
+    named = {store_now and _date(each, store_now) for each in _DAY.findall(text)}
+    return {"day": day.isoformat()} if len(named) == 1 and (day := named.pop()) else {}
+
+
+def read_extension(text: str, store_now: datetime | None) -> dict[str, Any] | None:
+    """The arguments of `extendBooking`, or None if it gives a time that could not be read."""
+    day, rest = _take(phones.remove(text, NUMBER_MARK), _DAY)
+    end, rest = _take(rest, _END)
+    if end:
+        if not store_now or (on := _date(day[1], store_now) if day else store_now.date()) is None:
+            return None
+        after = max(store_now.replace(tzinfo=None), datetime.combine(on, time(0)))
+        return {"ends_at": _end_after(after, end).isoformat(timespec="minutes")} if _is_clock(end) else None
+    part, rest = _take(rest, _PART)
+    length, rest = _take(rest, _LENGTH)
+    minutes, rest = _take(rest, _MINUTES)
+    hours = sum(_number(each[1]) for each in (part, length) if each and each[1])
+    hours_given = hours + (0.5 if part else 0) + (int(minutes[1]) / 60 if minutes else 0)
+    if re.search("[0-9]|until|till|week|month|days?\\b|[周月天点]|分钟|minute", rest):
+        return None
+    return read_day(text, store_now) | ({"hours": hours_given} if part or length or minutes else {})
 
 
 def read_booking_time(message: str, store_now: datetime | None) -> BookingTime:
     text = phones.remove(re.sub(r"(?<=[0-9]{2})t(?=[0-9]{2}:)", " ", fold(message)), NUMBER_MARK)
-    morning, late = bool(_MORNING.search(text)), bool(_LATE.search(text))
-    length, rest = _take(text, _LENGTH)
-    day, rest = _take(rest, _DAY)
+    day, rest = _take(text, _DAY)
+    end = _END.search(rest)
+    if end and _is_clock(end):  # "9 to 11" begins at 9
+        before = re.sub(rf"(?<!at )(?<!from )(?<![a-z]){_NUMBER}$", r"at \1", rest[: end.start()])
+        rest = before + rest[end.end() :]
+    morning, late = (bool(each.search(f"{day and day[0]} {rest}")) for each in (_MORNING, _LATE))
+    length, rest = _take(rest, _LENGTH)
     clock, rest = _take(rest, *_CLOCK)
     rest = _LATE.sub("", _MORNING.sub("", rest))
-    start = _start(day and day[1], clock, morning, late, store_now) if clock and store_now else None
-    unread = (day or clock or morning or late) and not start
+    start, hours = None, float(_number(length[1])) if length else None
+    if clock and store_now:
+        start = _start(day and day[1], clock, morning, late, store_now)
+        if start and end and not (morning or late) and _number(clock[1]) < 12 and len(_end_hours(end)) == 1:
+            # In "2 to 5pm", the end says which 2 is meant.
+            starts = filter(
+                None, (_start(day and day[1], clock, am, not am, store_now) for am in (True, False))
+            )
+            start = min(starts, key=lambda each: _end_after(each, end) - each)
+    if start and end and not length:
+        hours = (_end_after(start, end) - start) / timedelta(hours=1)
+    unread = ((day or clock or morning or late or end) and not start) or (end and length)
     return BookingTime(
-        hours=_number(length[1]) if length else None,
+        hours=hours,
         starts_at=start.isoformat(timespec="minutes") if start else None,
         unclear=bool(unread or _OTHER_TIME.search(rest)),
         rest=rest.strip(),
     )
+
+
+def _is_clock(end: re.Match[str]) -> bool:
+    return bool(end[4]) or (end[1] != "an" and _number(end[1]) <= 24)
+
+
+def _end_hours(end: re.Match[str]) -> list[int]:
+    if end[4]:
+        return [12 if end[4] == "noon" else 0]
+    hour = _number(end[1])
+    if hour > 12 or hour == 0:
+        return [hour % 24]
+    if hour < 12 and (_MORNING.search(end[0]) or _LATE.search(end[0])):
+        return [hour if _MORNING.search(end[0]) else hour + 12]
+    return [hour % 12, hour % 12 + 12]
+
+
+def _end_after(start: datetime, end: re.Match[str]) -> datetime:
+    minute = 30 if end[3] == "半" else int(end[2] or end[3] or 0)
+    moments = [datetime.combine(start.date(), time(hour, minute)) for hour in _end_hours(end)]
+    return min(each if each > start else each + timedelta(days=1) for each in moments)
+
+
+def _date(day: str, now: datetime) -> date | None:
+    if not day[0].isdigit():
+        return now.date() + timedelta(days=next((n for word, n in _DAYS_AHEAD.items() if word in day), 0))
+    try:
+        return date.fromisoformat(day)
+    except ValueError:
+        return None
 
 
 def _take(text: str, *patterns: re.Pattern[str]) -> tuple[re.Match[str] | None, str]:
@@ -112,13 +232,10 @@ def _start(
     hours = [hour] if morning or hour >= 12 else [hour + 12] if late else [hour, hour + 12]
     if day is None:
         days = [now.date(), now.date() + timedelta(days=1)]
-    elif day[0].isdigit():
-        try:
-            days = [date.fromisoformat(day)]
-        except ValueError:
-            return None
+    elif named := _date(day, now):
+        days = [named]
+        hours = hours[::-1] if hour < 7 else hours  # "tomorrow at 2" is seldom at night
     else:
-        ahead = next((days for word, days in _DAYS_AHEAD.items() if word in day), 0)
-        days = [now.date() + timedelta(days=ahead)]
+        return None
     moments = [datetime.combine(each, time(hour, minute)) for each in days for hour in hours]
     return next((each for each in moments if each >= now.replace(tzinfo=None)), moments[-1])

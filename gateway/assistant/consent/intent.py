@@ -21,6 +21,8 @@ class Kind(StrEnum):
     YES = "yes"
     OPEN_IT = "open_it"
     BOOK_IT = "book_it"
+    CANCEL_IT = "cancel_it"
+    EXTEND_IT = "extend_it"
     ONLY_DOOR_NAME = "door_name"
     NO = "no"
     STATUS = "status"  # is it open?
@@ -35,6 +37,8 @@ _WHOLE_MESSAGES = {
     Kind.YES: phrases.YES,
     Kind.OPEN_IT: phrases.OPEN_IT,
     Kind.BOOK_IT: phrases.BOOK_IT,
+    Kind.CANCEL_IT: phrases.CANCEL_IT,
+    Kind.EXTEND_IT: phrases.EXTEND_IT,
     Kind.ONLY_DOOR_NAME: phrases.ONLY_DOOR_NAME,
     Kind.NO: phrases.NO,
     Kind.STATUS: phrases.STATUS,

@@ -63,10 +63,19 @@ YES = _whole(f"({_NUMBER})? ({_YES}|please|麻烦[你您]?了|唔该) ({_YES}|{_
 OK_THANKS = re.compile(rf"(ok|okay|[👍👌]|好的?|嗯+|行)\W*{_THANKS}")
 ONLY_DOOR_NAME = _whole(f"({_YES}|{_BEFORE}|the|my|我的){{0,3}} {DOOR_MARK} (one)? {_AFTER}{{0,3}}")
 BOOK_IT = _whole(f"({_YES}|{_BEFORE}){{0,4}} ((book|reserve) (it)?|预?[约订]){_ONCE} {_AFTER}{{0,3}}")
+_BOOKING = "(it|that|(my|the) booking)?"
+# A bare "cancel" or 取消 may as well mean no.
+CANCEL_IT = _whole(
+    f"({_YES}|{_BEFORE}){{0,3}} (({_YES}) (please)? (cancel {_BOOKING}"
+    f"|取消(预[约订])?)|cancel it|取消吧) {_AFTER}{{0,3}}"
+)
+EXTEND_IT = _whole(f"({_YES}|{_BEFORE}){{0,4}} (extend {_BOOKING}|续[时费]?|延长){_ONCE} {_AFTER}{{0,3}}")
 NO = _whole(
     "(no|nope|nah|not (now|yet)|no need|never mind|cancel (that)?|(i'?m|i am) in(side)?"
-    f"|(please)? (don'?t|do not) ({_OPEN}|open (it)?)?|算了|取消|我?(已经)?进来了"
-    f"|(先|暂时|请)?(别|不[用要]?|不需要|唔[好使])(开门?)?[了啦喇]?){{1,3}} {_THANKS}?"
+    f"|(please)? (don'?t|do not) ({_OPEN}|open (it)?|(cancel|extend|book) {_BOOKING})?"
+    "|keep it|算了|取消|我?(已经)?进来了"
+    f"|(先|暂时|请)?(别|不[用要]?|不需要|唔[好使])(开门?|取消|续[时费]?"
+    f"|预?[约订])?[了啦喇]?){{1,3}} {_THANKS}?"
 )
 STATUS = _whole(
     rf"({_HELLO})? ((is|was) ({_DOOR}|it) (still)? (open|unlocked|locked|closed)|did it (work|open)"

@@ -39,12 +39,8 @@ def _decide(messages: list[Message]) -> dict[str, Any]:
     numbers = [number for each in said for number in sorted(phones.find(each))]
     if numbers and kind in (Kind.REQUEST, Kind.NUMBER, Kind.OPEN_IT):
         return _call("openDoor", tel=numbers[-1])
-    if (
-        kind is Kind.OTHER
-        and booking_words.ASKS_FOR_LIST.search(text)
-        and not booking_words.ABOUT_RULES.search(text)
-    ):
-        return _call("listBookings")
+    if kind is Kind.OTHER and (wanted := booking_words.read_request(text, None)) and not wanted[1]:
+        return _call(wanted[0].tool, **wanted[0].arguments)
     if kind is Kind.OTHER and phrases.QUESTION.search(text):
         return _call("searchRules", query=said[-1])
     return _answer(Replies(language)("number_missing" if kind is Kind.REQUEST else "help"))

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from sqlalchemy.exc import IntegrityError
 
 from gateway.assistant.buttons import Button
+from gateway.assistant.calls import Call, Offer
 from gateway.assistant.text import Language
 from gateway.cloud.database.chat_tables import turns
 from gateway.cloud.database.connection import Database
@@ -17,7 +18,7 @@ from gateway.cloud.database.connection import Database
 LEASE_S = 10
 HISTORY_TURNS = 12
 HISTORY_S = 30 * 60
-_NOTHING_ASKED = {"request": None, "asked_to_open": False, "asked_which_door": False, "offer": None}
+_NOTHING_ASKED = {"request": None, "asked_to_open": False, "asked_which_door": False, "asked_offer": False}
 
 _NOW = sa.bindparam("now", type_=sa.Double)
 _THEIRS, _THIS = turns.c.customer == sa.bindparam("owner"), turns.c.command_id == sa.bindparam("turn")
@@ -42,7 +43,10 @@ class Memory(BaseModel):
     door: str | None = None  # the door that the request names
     asked_to_open: bool = False
     asked_which_door: bool = False
-    offer: dict[str, Any] | None = None  # the arguments of the booking that we asked about
+    offered: Offer | None = None  # the last one, until it is answered
+    asked_offer: bool = False  # the reply ended with it
+    unfinished: Call | None = None  # we asked which booking it is for
+    tried: bool = False  # this turn tried the door
     may_retry: bool = False  # this turn's opening was not confirmed
     door_pending: bool = False  # the door has come up, and no opening was confirmed since
     buttons: list[Button] = []

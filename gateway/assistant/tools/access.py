@@ -24,6 +24,10 @@ def opens_until(booking: Booking) -> datetime:
     return min(booking.ends_at or NEVER, booking.hours_end_at or NEVER)
 
 
+def outside_hours(booking: Booking, now: datetime) -> bool:
+    return booking.starts_at <= now and (booking.hours_end_at or NEVER) <= now
+
+
 def opens(booking: Booking, door: str, now: datetime, early: timedelta) -> bool:
     return _usable(booking, now, early) and _lists(booking, door)
 

@@ -39,7 +39,15 @@ class Doors:
         self._sending: set[asyncio.Task[ToolResult | None]] = set()
 
     async def open(
-        self, caller: Caller, gateway: str, door: str, request: str, say: Replies, *, unless_away: bool
+        self,
+        caller: Caller,
+        gateway: str,
+        door: str,
+        request: str,
+        say: Replies,
+        *,
+        booking: str,
+        unless_away: bool,
     ) -> ToolResult | None:
         """None if nothing was sent for this caller, because the request is spent or the turn is over.
 
@@ -49,19 +57,19 @@ class Doors:
         if (unless_away and await self._presence.is_away(gateway)) or not await self._presence.can_send(
             gateway
         ):
-            unsent = {"id": f"{caller.command_id}:unsent", "customer": caller.customer}
+            unsent = {"id": f"{caller.command_id}:unsent", "customer": caller.customer, "booking": booking}
             asked = new_command(gateway, "open", door, self._tokens.digest("sub", caller.customer)) | unsent
             with logging_failures("noting an attempt"):  # The customer still gets a pass.
                 await self._commands.note_unsent(asked, "not_connected")
             return ToolResult(status="refused", reason="not_connected", message=say("not_connected"))
         # A caller that gives up must not stop the command halfway to its record.
-        task = asyncio.create_task(self._open(caller, gateway, door, request, say))
+        task = asyncio.create_task(self._open(caller, gateway, door, request, booking, say))
         self._sending.add(task)
         task.add_done_callback(self._sending.discard)
         return await asyncio.shield(task)
 
     async def _open(
-        self, caller: Caller, gateway: str, door: str, request: str, say: Replies
+        self, caller: Caller, gateway: str, door: str, request: str, booking: str, say: Replies
     ) -> ToolResult | None:
         # The ending is new each time. Should a message id return after its record here is gone, the
         # gateway then reports a conflict, instead of the old result as if it were today's.
@@ -72,6 +80,7 @@ class Doors:
             "id": caller.command_id,
             "request_key": CHAT.request_key(request),
             "customer": caller.customer,
+            "booking": booking,
         }
 
         def if_the_turn_goes_on(connection: sa.Connection) -> None:

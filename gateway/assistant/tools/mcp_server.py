@@ -1,9 +1,10 @@
 """The tools over MCP, for our own chat and for other hosts."""
 
+import contextlib
 import dataclasses
 import uuid
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from mcp.server import MCPServer
 from mcp.server.auth.middleware.auth_context import get_access_token
@@ -20,13 +21,22 @@ from gateway.assistant.calls import (
     DEFAULT_HOURS,
     NAMES,
     Arguments,
+    BookingId,
     BookSeat,
     Caller,
+    CancelBooking,
+    Change,
+    Day,
+    EndsAt,
+    ExtendBooking,
     GetDoorStatus,
     Hours,
     ListBookings,
+    MoreHours,
+    Offer,
     OpenDoor,
     Query,
+    Refused,
     SearchRules,
     StartsAt,
     Tel,
@@ -43,6 +53,21 @@ _CONFIRM_WITHIN_S = 120
 
 class Confirmation(BaseModel):
     confirm: bool = Field(description="Go ahead")
+
+
+@dataclasses.dataclass(frozen=True)
+class _Terms:
+    """Without a question, the call comes from our own chat, or will be refused."""
+
+    arguments: Change
+    question: str | None = None
+    offer: Offer | None = None
+
+
+class _Answered(NamedTuple):
+    arguments: Change
+    answer: object
+    offer: Offer | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,7 +103,19 @@ class _ToolCalls:
             )
         raise ToolError("not signed in: the token is missing, wrong or expired")
 
-    async def ask(self, ctx: Context, arguments: OpenDoor | BookSeat) -> Confirmation | Elicit[Confirmation]:
+    async def terms(self, ctx: Context, arguments: Change) -> _Terms:
+        if not (caller := self.caller(ctx)).in_chat:
+            with contextlib.suppress(Refused):
+                say = self.tool_runner.replies(caller)
+                return _Terms(arguments, *await self.tool_runner.changes.offer(caller, arguments, say))
+        return _Terms(arguments)
+
+    def ask_about(self, ctx: Context, terms: _Terms) -> Confirmation | Elicit[Confirmation]:
+        if terms.question:
+            return Elicit(terms.question, Confirmation)
+        return Confirmation(confirm=self.caller(ctx).agreed)
+
+    async def ask(self, ctx: Context, arguments: OpenDoor) -> Confirmation | Elicit[Confirmation]:
         """The SDK may run this twice for one call, so it changes nothing."""
         caller = self.caller(ctx)
         if caller.in_chat:
@@ -92,12 +129,15 @@ class _ToolCalls:
         choice = Field(description="Which door", json_schema_extra={"enum": [*doors]})
         return Elicit(question, create_model("DoorChoice", __base__=Confirmation, door=(str, choice)))
 
-    async def run(self, ctx: Context, arguments: Arguments, answer: object = None) -> ToolResult:
+    async def run(
+        self, ctx: Context, arguments: Arguments, answer: object = None, offer: Offer | None = None
+    ) -> ToolResult:
         agreed = isinstance(answer, AcceptedElicitation) and answer.data.confirm
         caller = dataclasses.replace(self.caller(ctx), agreed=agreed)
         if not caller.in_chat:
             if isinstance(answer, AcceptedElicitation):
                 caller = dataclasses.replace(caller, door=getattr(answer.data, "door", None))
+            caller = dataclasses.replace(caller, offer=offer.model_dump() if offer else None)
             name = NAMES[type(arguments)]
             await self.audit.note(caller, "proposal", f"MCP host: {name}({arguments.model_dump_json()})")
         return await self.tool_runner.run(caller, arguments)
@@ -121,7 +161,7 @@ def create_server(
         request_state_security=RequestStateSecurity(keys=[tokens.digest("mcp")], ttl=_CONFIRM_WITHIN_S),
     )
     for arguments, tool in _tools(calls).items():
-        acts = arguments in (OpenDoor, BookSeat)
+        acts = issubclass(arguments, OpenDoor | Change)
         hints = ToolAnnotations(read_only_hint=not acts, destructive_hint=acts, idempotent_hint=not acts)
         server.add_tool(tool, NAMES[arguments], description=arguments.__doc__, annotations=hints)
     return server
@@ -131,30 +171,12 @@ def _tools(calls: _ToolCalls) -> dict[type[Arguments], Callable[..., Any]]:
     async def ask_to_open(ctx: Context, tel: str | None) -> Confirmation | Elicit[Confirmation]:
         return await calls.ask(ctx, OpenDoor(tel=tel))
 
-    async def ask_to_book(
-        ctx: Context, hours: int, starts_at: str | None
-    ) -> Confirmation | Elicit[Confirmation]:
-        return await calls.ask(ctx, BookSeat(hours=hours, starts_at=starts_at))
-
     async def open_door(
-        ctx: Context, tel: Tel, answer: Annotated[ElicitationResult[Confirmation], Resolve(ask_to_open)]
-    ) -> ToolResult:
-        return await calls.run(ctx, OpenDoor(tel=tel), answer)
-
-    async def open_door_without_number(
         ctx: Context,
         answer: Annotated[ElicitationResult[Confirmation], Resolve(ask_to_open)],
         tel: Tel | None = None,
     ) -> ToolResult:
         return await calls.run(ctx, OpenDoor(tel=tel), answer)
-
-    async def book_seat(
-        ctx: Context,
-        answer: Annotated[ElicitationResult[Confirmation], Resolve(ask_to_book)],
-        hours: Hours = DEFAULT_HOURS,
-        starts_at: StartsAt = None,
-    ) -> ToolResult:
-        return await calls.run(ctx, BookSeat(hours=hours, starts_at=starts_at), answer)
 
     async def get_door_status(ctx: Context) -> ToolResult:
         return await calls.run(ctx, GetDoorStatus())
@@ -166,9 +188,67 @@ def _tools(calls: _ToolCalls) -> dict[type[Arguments], Callable[..., Any]]:
         return await calls.run(ctx, SearchRules(query=query))
 
     return {
-        OpenDoor: open_door if calls.config.assistant.ask_phone else open_door_without_number,
-        BookSeat: book_seat,
+        OpenDoor: open_door,
+        **_changing_tools(calls),
         GetDoorStatus: get_door_status,
         ListBookings: list_bookings,
         SearchRules: search_rules,
     }
+
+
+def _changing_tools(calls: _ToolCalls) -> dict[type[Arguments], Callable[..., Any]]:
+    def confirmed(find_terms: Callable[..., Any]) -> Resolve:
+        """Keeps the terms with the answer, so that the call is refused if they have changed meanwhile."""
+
+        def ask(
+            ctx: Context, terms: Annotated[_Terms, Resolve(find_terms)]
+        ) -> Confirmation | Elicit[Confirmation]:
+            return calls.ask_about(ctx, terms)
+
+        def pair(
+            terms: Annotated[_Terms, Resolve(find_terms)],
+            answer: Annotated[ElicitationResult[Confirmation], Resolve(ask)],
+        ) -> _Answered:
+            return _Answered(terms.arguments, answer, terms.offer)
+
+        return Resolve(pair)
+
+    async def to_book(ctx: Context, hours: int, starts_at: str | None) -> _Terms:
+        return await calls.terms(ctx, BookSeat(hours=hours, starts_at=starts_at))
+
+    async def to_cancel(ctx: Context, booking: str | None, day: str | None) -> _Terms:
+        return await calls.terms(ctx, CancelBooking(booking=booking, day=day))
+
+    async def to_extend(
+        ctx: Context, booking: str | None, day: str | None, hours: float | None, ends_at: str | None
+    ) -> _Terms:
+        return await calls.terms(ctx, ExtendBooking(booking=booking, day=day, hours=hours, ends_at=ends_at))
+
+    # The SDK hands each tool's arguments to its function above.
+    async def book_seat(
+        ctx: Context,
+        answered: Annotated[_Answered, confirmed(to_book)],
+        hours: Hours = DEFAULT_HOURS,
+        starts_at: StartsAt = None,
+    ) -> ToolResult:
+        return await calls.run(ctx, *answered)
+
+    async def cancel_booking(
+        ctx: Context,
+        answered: Annotated[_Answered, confirmed(to_cancel)],
+        booking: BookingId = None,
+        day: Day = None,
+    ) -> ToolResult:
+        return await calls.run(ctx, *answered)
+
+    async def extend_booking(
+        ctx: Context,
+        answered: Annotated[_Answered, confirmed(to_extend)],
+        booking: BookingId = None,
+        day: Day = None,
+        hours: MoreHours = None,
+        ends_at: EndsAt = None,
+    ) -> ToolResult:
+        return await calls.run(ctx, *answered)
+
+    return {BookSeat: book_seat, CancelBooking: cancel_booking, ExtendBooking: extend_booking}

@@ -8,11 +8,12 @@ import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
-from gateway.assistant.bookings import Booking, Bookings, on_store_clock, utc_now
+from gateway.assistant.bookings import Booking, Bookings, utc_now
 from gateway.assistant.calls import Caller
 from gateway.assistant.config import AssistantSettings
 from gateway.assistant.records.audit import Audit
@@ -76,10 +77,10 @@ class Passes:
                 log.warning("%s does not trust the signing_key, so it takes no command and no pass", gateway)
                 return None
             sub = self._tokens.digest("sub", caller.customer)
-            until = on_store_clock(datetime.fromtimestamp(valid_until, UTC), booking.store)
-            offer = say("pass", until=until.partition(" ")[2])
+            until = datetime.fromtimestamp(valid_until, ZoneInfo(booking.store.time_zone))
+            offer = say("pass", until=f"{until:%H:%M}", zone=f"UTC{until.isoformat()[-6:]}")
             request = PassRequest(gateway=gateway, door=door, sub=sub, valid_until=valid_until)
-            await self._audit.note(caller, "pass", f"for {gateway}/{door}, until {until}", started)
+            await self._audit.note(caller, "pass", f"for {gateway}/{door}, until {until:%F %R}", started)
             await self._issuer.issue_pass(
                 CHAT, caller.command_id, request, customer=caller.customer, booking=booking.id, offer=offer
             )

@@ -5,20 +5,30 @@ import logging
 import math
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from zoneinfo import ZoneInfo
 
 from gateway.assistant import phones
-from gateway.assistant.bookings import Booking, Bookings, Door, Store, on_store_clock, store_time, utc_now
+from gateway.assistant.bookings import (
+    BOOKINGS_TIMEOUT_S,
+    Booking,
+    Bookings,
+    Door,
+    Store,
+    on_store_clock,
+    only_store,
+    utc_now,
+)
 from gateway.assistant.calls import (
     DEFAULT_HOURS,
     Arguments,
     BookSeat,
     Caller,
+    Change,
     GetDoorStatus,
     ListBookings,
     OpenDoor,
+    Refused,
     SearchRules,
     ToolResult,
 )
@@ -27,7 +37,8 @@ from gateway.assistant.consent.decision import Circumstances
 from gateway.assistant.consent.door_names import KnownDoors
 from gateway.assistant.records.audit import Audit
 from gateway.assistant.replies import Replies
-from gateway.assistant.tools.access import Access, current_access
+from gateway.assistant.tools.access import Access, current_access, outside_hours
+from gateway.assistant.tools.changes import Changes
 from gateway.assistant.tools.doors import Doors
 from gateway.assistant.tools.passes import Passes
 from gateway.assistant.tools.rules import Rules
@@ -35,16 +46,8 @@ from gateway.client import Enrolment
 from gateway.cloud.commands.sending import answer_of
 
 log = logging.getLogger(__name__)
-BOOKINGS_TIMEOUT_S = 10
 CIRCUMSTANCES_TIMEOUT_S = 2
-BOOK_AHEAD = timedelta(days=90)
-_LATE_START = timedelta(minutes=15)
-
-
-class Refused(Exception):
-    def __init__(self, reason: str, message: str, **data: object) -> None:
-        super().__init__(reason)
-        self.result = ToolResult(status="refused", reason=reason, message=message, data=data)
+_MOST_HEADINGS = 8
 
 
 def which_door(doors: Sequence[Door], say: Replies, key: str = "which_door") -> ToolResult:
@@ -72,6 +75,7 @@ class ToolRunner:
         self._audit = audit
         self._enrolments = enrolments
         self._early = timedelta(minutes=config.assistant.early_entry_minutes)
+        self.changes = Changes(bookings, rules, self._early)
 
     def replies(self, caller: Caller) -> Replies:
         return Replies(caller.language, self._config.assistant.support)
@@ -81,6 +85,8 @@ class ToolRunner:
         try:
             if isinstance(arguments, OpenDoor):
                 result = await self._open_door(caller, arguments, say)
+            elif isinstance(arguments, Change):
+                result = await self.changes.run(caller, arguments, say)
             else:
                 async with asyncio.timeout(BOOKINGS_TIMEOUT_S):
                     result = await self._assist(caller, arguments, say)
@@ -91,13 +97,11 @@ class ToolRunner:
             await self._audit.note(caller, "checks", detail, started)
         return result
 
-    async def question(self, caller: Caller, arguments: OpenDoor | BookSeat) -> tuple[str, list[str]] | None:
+    async def question(self, caller: Caller, arguments: OpenDoor) -> tuple[str, list[str]] | None:
         """What an outside host must ask, and the doors to choose from. None if the call would be refused."""
         say = self.replies(caller)
         try:
             async with asyncio.timeout(BOOKINGS_TIMEOUT_S):
-                if isinstance(arguments, BookSeat):
-                    return (await self._plan(caller, arguments, say))[0], []
                 access = await self._checked_access(caller, arguments, say)
             if len(access.doors) > 1:
                 doors = say("comma").join(f"{door.name} ({door.id})" for door in access.doors)
@@ -112,9 +116,14 @@ class ToolRunner:
     async def circumstances(self, caller: Caller) -> Circumstances:
         try:
             async with asyncio.timeout(CIRCUMSTANCES_TIMEOUT_S):
-                current = self._access(caller, await self._upcoming(caller))
-                store = current[0].store if len(current) == 1 else await self._only_store(caller)
-            if store is None:
+                current = self._access(caller, upcoming := await self._upcoming(caller))
+                if len(current) == 1:
+                    store: Store | None = current[0].store
+                else:
+                    store = await only_store(self._bookings, caller.store)
+                customer = await self._bookings.customer(caller.customer)
+            here = [each.store for each in upcoming if caller.store in (None, each.store.id)]
+            if (store := store or next(iter(here), None)) is None:
                 return Circumstances()
             booked = current[0].doors if len(current) == 1 else []
             enrolment = self._enrolments.get(store.gateway)
@@ -122,31 +131,41 @@ class ToolRunner:
             unbooked = [Door(id=door, aliases=("entrance",) if door == store.door else ()) for door in others]
             doors = KnownDoors(booked=booked, others=unbooked if booked else [])
             now = utc_now().astimezone(ZoneInfo(store.time_zone))
-            return Circumstances(doors=doors, store_name=store.name, store_now=now)
+            has_phone = customer is None or bool(customer.phone)
+            return Circumstances(doors=doors, store=store, store_now=now, has_phone=has_phone)
         except Exception as error:  # a question about the rules needs no booking system
             log.warning("%s: the bookings could not be read: %r", caller.command_id, error)
             return Circumstances()
 
-    def search(self, question: str, say: Replies) -> ToolResult:
-        passages = self._rules.search(question)
-        if not passages:
-            return ToolResult(status="ok", reason="no_rule", message=say("no_rule"))
-        source = say("source", source=passages[0].source)
-        data = {"passages": [asdict(passage) for passage in passages]}
-        return ToolResult(status="ok", message=f"{passages[0].text}\n{source}", data=data)
+    def headings(self, caller: Caller, question: str = "") -> list[str]:
+        return self._rules.headings(caller.language, question)
+
+    def search(self, caller: Caller, question: str) -> ToolResult:
+        for rule in self._rules.search(question):
+            passages = [{"heading": rule.heading, "text": rule.text}]
+            return ToolResult(
+                status="ok", message=f"{rule.heading}\n{rule.text}".strip(), data={"passages": passages}
+            )
+        headings = self.headings(caller, question)[:_MOST_HEADINGS]
+        choices = [{"action": "rule", "about": each, "label": each} for each in headings]
+        message = self.replies(caller)("no_rule" if choices else "no_rules")
+        return ToolResult(status="ok", reason="no_rule", message=message, data={"choices": choices})
 
     async def _assist(self, caller: Caller, arguments: Arguments, say: Replies) -> ToolResult:
         match arguments:
             case SearchRules():
-                return self.search(arguments.query, say)
-            case BookSeat():
-                return await self._book_seat(caller, arguments, say)
+                return self.search(caller, arguments.query)
             case GetDoorStatus():
                 return await self._door_status(await self._current_access(caller, say, offer=False), say)
             case ListBookings():
-                lines = [_describe(booking, say) for booking in await self._upcoming(caller)]
+                upcoming = await self._upcoming(caller)
+                lines = [say.booking(each) + say.time_left(each) for each in upcoming]
                 message = say("bookings", lines="\n".join(lines)) if lines else say("no_bookings")
-                return ToolResult(status="ok", message=message, data={"bookings": lines})
+                choices = (
+                    self.changes.choices(upcoming, say, "extend", "cancel") if lines else [{"action": "book"}]
+                )
+                data = {"bookings": lines, "ids": [each.id for each in upcoming], "choices": choices}
+                return ToolResult(status="ok", message=message, data=data)
         raise TypeError(f"{type(arguments).__name__} is not a tool")
 
     async def _door_status(self, access: Access, say: Replies) -> ToolResult:
@@ -177,11 +196,14 @@ class ToolRunner:
         self._audit.hold(caller, "checks", f"signed in, booked now at {store.id}, agreed", started)
         # An outside MCP host gets no pass: it would hand the token to a model.
         has_pass = caller.in_chat and self._passes.possible(store.gateway, door.id)
-        result = await self._doors.open(caller, store.gateway, door.id, request, say, unless_away=has_pass)
+        booking = access.booking_for(door.id)
+        result = await self._doors.open(
+            caller, store.gateway, door.id, request, say, booking=booking.id, unless_away=has_pass
+        )
         if result is None:
             raise self._repeated(say, self._config.mcp.repeat_window_s)
         if has_pass and result.reason in ("not_connected", "no_answer"):
-            offer = await self._passes.issue(caller, access.booking_for(door.id), door.id, say)
+            offer = await self._passes.issue(caller, booking, door.id, say)
             result.message += f"\n{offer}" if offer else ""
         if len(access.doors) > 1:
             result.message = f"{door.name}: {result.message}"
@@ -193,7 +215,7 @@ class ToolRunner:
             # Nothing is ever looked up by the number, so a refusal cannot tell anything about its owner.
             if customer is None or phones.normalise(customer.phone or "") != arguments.tel:
                 raise Refused("number_not_yours", say("number_not_yours"))
-        elif self._config.assistant.ask_phone and not caller.pressed:
+        elif self._config.assistant.ask_phone and not caller.pressed and (not customer or customer.phone):
             raise Refused("number_missing", say("number_missing"))
         elif customer is None:
             raise Refused("unknown_customer", say("unknown_customer"))
@@ -229,18 +251,19 @@ class ToolRunner:
             first = min(soon, key=lambda each: each.starts_at)
             entry = first.starts_at - self._early
             minutes = math.ceil((entry - now).total_seconds() / 60)
-            return Refused(
-                "too_early", say("too_early", start=on_store_clock(entry, first.store), minutes=minutes)
-            )
+            start = on_store_clock(entry + timedelta(seconds=59.999), first.store)  # never a moment too soon
+            return Refused("too_early", say("too_early", start=start, minutes=minutes))
+        if any(caller.store in (None, each.store.id) and outside_hours(each, now) for each in upcoming):
+            return Refused("outside_hours", say("outside_hours"))
         if not offer:
             return Refused("no_booking", say("no_booking"))
         try:
-            question = (await self._plan(caller, BookSeat(), say))[0]
+            question, seat = await self.changes.offer(caller, BookSeat(), say)
         except Refused as refusal:
             if refusal.result.reason == "already_booked":  # at another store than the token's
                 return Refused("no_booking", say("booked_elsewhere"))
             return Refused("no_booking", f"{say('no_booking')} {refusal.result.message}")
-        return Refused("no_booking", f"{say('no_booking')} {question}", offer=BookSeat().model_dump())
+        return Refused("no_booking", f"{say('no_booking')} {question}", offer=seat.model_dump())
 
     async def _next_request(self, caller: Caller, store: Store, door: Door, say: Replies) -> str:
         """The repeat window. Calls that race get the same name for their request, so only one is sent."""
@@ -258,51 +281,5 @@ class ToolRunner:
         refusal.result.status = "repeated"
         return refusal
 
-    async def _book_seat(self, caller: Caller, arguments: BookSeat, say: Replies) -> ToolResult:
-        question, store, start, end = await self._plan(caller, arguments, say)
-        if not caller.agreed and caller.in_chat:
-            raise Refused("offer", question, offer=arguments.model_dump())
-        if not caller.agreed:
-            raise Refused("not_agreed", say("not_agreed"))
-        booking = await self._bookings.book(caller.customer, store.id, start, end, caller.command_id)
-        if booking is None:
-            raise Refused("full", say("full"))
-        message = say("booked", booking=_describe(booking, say))
-        data = {"booking": booking.id, "current": booking.starts_at - self._early <= utc_now()}
-        return ToolResult(status="ok", reason="booked", message=message, data=data)
-
-    async def _plan(
-        self, caller: Caller, arguments: BookSeat, say: Replies
-    ) -> tuple[str, Store, datetime, datetime]:
-        """The question to ask about a booking, and its store, start and end."""
-        if await self._bookings.customer(caller.customer) is None:
-            raise Refused("unknown_customer", say("unknown_customer"))
-        store, now = await self._only_store(caller), utc_now()
-        if store is None:
-            raise Refused("which_store", say("which_store"))
-        try:
-            start = store_time(arguments.starts_at, store).astimezone(UTC) if arguments.starts_at else now
-        except ValueError:
-            raise Refused("bad_time", say("bad_time")) from None
-        if not now - _LATE_START <= start <= now + BOOK_AHEAD:
-            raise Refused("bad_time", say("bad_time"))
-        end = start + timedelta(hours=arguments.hours)
-        for booking in await self._upcoming(caller):
-            if booking.starts_at < end and start < (booking.ends_at or start):
-                raise Refused("already_booked", say("already_booked", booking=_describe(booking, say)))
-        when = on_store_clock(start, store) if arguments.starts_at else say("now")
-        return say("offer", store=store.name, hours=arguments.hours, start=when), store, start, end
-
-    async def _only_store(self, caller: Caller) -> Store | None:
-        stores = [store for store in await self._bookings.stores() if caller.store in (None, store.id)]
-        return stores[0] if len(stores) == 1 else None
-
     async def _upcoming(self, caller: Caller) -> Sequence[Booking]:
         return await self._bookings.bookings(caller.customer, utc_now())
-
-
-def _describe(booking: Booking, say: Replies) -> str:
-    start, end = (
-        moment and on_store_clock(moment, booking.store) for moment in (booking.starts_at, booking.ends_at)
-    )
-    return say("booking", store=booking.store.name, seat=booking.seat, start=start, end=end)

@@ -24,7 +24,8 @@ from gateway.cloud.stores.records import OPENINGS_FAIL, door_ids
 
 log = logging.getLogger(__name__)
 
-OFFLINE, BROKER = "offline", "broker"
+OFFLINE, BROKER, HELP = "offline", "broker", "help"
+HELP_EVERY_S = 300
 # How long the all-clear after an absence waits for the store's records, which say why it was away.
 EXPLAIN_WITHIN_S = 10.0
 # A forced door is soon shut again, and somebody must still look.
@@ -111,6 +112,28 @@ class Conditions:
         self._change(connection, condition, True, at)
         condition.active, condition.kept = False, True
         _save(connection, condition)
+
+    def help(
+        self, connection: sa.Connection, gateway: str, customer: str, cause: str, details: Mapping[str, Any]
+    ) -> bool:
+        """A customer needs a person. Returns whether anybody gets the alert."""
+        now, key = time.time(), {"name": HELP, "source": customer}
+        # With a row to lock, two processes cannot both be the first.
+        blank = dataclasses.asdict(_Condition(gateway=gateway, name=HELP, source=customer, by_service=True))
+        connection.execute(
+            insert(connection, conditions).values(blank | {"details": details}).on_conflict_do_nothing()
+        )
+        theirs = connection.execute(conditions.select().filter_by(**key).with_for_update()).all()
+        recent = next((row for row in theirs if (row.raised_at or 0) > now - HELP_EVERY_S), None)
+        if recent is None:
+            self.report(connection, gateway, HELP, now, source=customer, cause=cause, details=details)
+        else:  # The console shows the news at once, and the next reminder brings a danger to the phone.
+            known = dataclasses.replace(_Condition(**recent._mapping), details=details)
+            if cause == "help_danger" != known.cause:
+                known.cause, known.kept, known.acknowledged_by = cause, True, None
+                known.remind_at = recent.raised_at + HELP_EVERY_S
+            _save(connection, known)
+        return bool(self._outbox.alert_receivers(recent.gateway if recent else gateway))
 
     def alarm(self, connection: sa.Connection, event: Event, at: float) -> None:
         source = text_of(event.claims, "reader") or event.board or ""

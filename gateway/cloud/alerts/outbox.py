@@ -29,6 +29,7 @@ def receiver_id(kind: str, url: str) -> str:
 
 def alert_of(condition: Any, store: Row | None, at: float, **state: Any) -> Alert:
     """`condition` has the columns of its table, and `store` has `STORE_WORDS`."""
+    door = (condition.details or {}).get("door")  # of a call for help
     return Alert(
         name=condition.name,
         at=at,
@@ -37,7 +38,7 @@ def alert_of(condition: Any, store: Row | None, at: float, **state: Any) -> Aler
         time_zone=store.time_zone if store else None,
         place=condition.source or condition.door,
         door=condition.door,
-        door_name=(store.door_names or {}).get(condition.door) if store else None,
+        door_name=(store.door_names or {}).get(condition.door or door) if store else None,
         **{"cause": condition.cause, "details": condition.details} | state,
     )
 
@@ -56,15 +57,18 @@ class Outbox:
             body = json.dumps({"type": kind, "timestamp": at, "data": data})
             _add(connection, self._webhooks, self._key.encrypt(body) if secret else body, encrypted=secret)
 
+    def alert_receivers(self, gateway: str) -> list[str]:
+        return [
+            receiver
+            for receiver, stores in self._alerts.items()
+            if not (stores and gateway) or any(fnmatchcase(gateway, each) for each in stores)
+        ]
+
     def add_alert(self, connection: sa.Connection, condition: Any, at: float, **state: Any) -> None:
         store = connection.execute(sa.select(*STORE_WORDS).where(gateways.c.id == condition.gateway)).first()
         alert = alert_of(condition, store, at, **state)
         subject = f"{alert.gateway} {alert.name} {alert.place}".strip()
-        receivers = [
-            receiver
-            for receiver, stores in self._alerts.items()
-            if not (stores and alert.gateway) or any(fnmatchcase(alert.gateway, each) for each in stores)
-        ]
+        receivers = self.alert_receivers(alert.gateway)
         if alert.reminder:  # They must not pile up for a receiver that is down.
             waiting = sa.select(deliveries.c.id).filter_by(subject=subject)
             receivers = [

@@ -1,7 +1,7 @@
 """An alert, and its text in English or Chinese."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote
@@ -12,7 +12,7 @@ from gateway.cloud.config import Language
 
 # These go first, and repeat until they are acknowledged. Those after the forced door keep customers out.
 PRIORITIES = {"fire": 2} | dict.fromkeys(
-    ("forced_open", "openings_fail", "board_offline", "journal_fault", "not_answering", "broker"), 1
+    ("forced_open", "help", "openings_fail", "board_offline", "journal_fault", "not_answering", "broker"), 1
 )
 # With these limits, any one alert fits the smallest chat message, which has 2,048 bytes.
 _NAME_BYTES, _DETAILS_BYTES = 120, 400
@@ -68,7 +68,13 @@ def sentences(alert: Alert, language: Language) -> str:
     what = known.what if alert.active else words.ENDINGS.get(alert.cause or "", known.all_clear)
     text = what[side].format(name=_short(alert.name), door=door, place=place)
     parts = [text[:1].upper() + text[1:]]
-    if alert.active:
+    if alert.name == "help":
+        parts += [
+            *_call_for_help(alert, side),
+            known.advice[side],
+            words.REMINDER[side] if alert.reminder else "",
+        ]
+    elif alert.active:
         if alert.cause in words.CAUSES:
             parts += [each[side] for each in words.CAUSES[alert.cause]]
         else:
@@ -78,6 +84,26 @@ def sentences(alert: Alert, language: Language) -> str:
         parts.append(words.ENDED[side] if alert.ended else "")
         parts.append(words.REMINDER[side] if alert.reminder else "")
     return words.SPACE[side].join(filter(None, parts))
+
+
+def _call_for_help(alert: Alert, side: bool) -> list[str]:
+    """Why they called, what they tried, and what they wrote."""
+    details = alert.details or {}
+    parts = [words.HELP_CAUSES.get(alert.cause or "", ("", ""))[side]]
+    if details.get("attempts"):
+        zone = ZoneInfo(alert.time_zone) if alert.time_zone else None
+        at = datetime.fromtimestamp(details["tried_at"], UTC).astimezone(zone).strftime("%H:%M %Z")
+        outcome = words.OUTCOMES.get(details["outcome"], words.OUTCOMES["unknown"])[side]
+        door = _door(replace(alert, door=details["door"]), side)
+        parts.append(words.TRIED[side].format(count=details["attempts"], door=door, at=at, outcome=outcome))
+        if (reason := details["reason"]) in words.CAUSES:
+            parts.append(words.CAUSES[reason][0][side])
+        elif reason:
+            parts.append(words.OTHER_CAUSE[side].format(_short(reason)))
+    else:
+        parts.append(words.NOT_TRIED[side])
+    wrote = " / ".join(_short(each, _DETAILS_BYTES // 2) for each in details.get("wrote", ()))
+    return [*parts, words.WROTE[side].format(wrote)]
 
 
 def _door(alert: Alert, chinese: bool) -> str:

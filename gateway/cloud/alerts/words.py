@@ -59,6 +59,10 @@ ALERTS = {
         ("Contact the customer, or send somebody with a key.", "请联系顾客，或派人带钥匙到场。"),
         ("{door} opens again.", "{door}又能正常打开了。"),
     ),
+    "help": Sentences(
+        ("The customer{place} needs a person.", "顾客{place}需要人工帮助。"),
+        ("Contact them, or open the door in the console.", "请联系顾客，或在控制台开门。"),
+    ),
     "forced_open": Sentences(("{door} was forced open.", "{door}被强行打开。"), _CAMERA, _CLOSED),
     "held_open": Sentences(
         ("{door} has been open for too long.", "{door}开着的时间过长。"),
@@ -203,6 +207,7 @@ ALERTS = {
 # For each cause: why, and what to do about it.
 CAUSES: dict[str, tuple[Pair, Pair]] = {
     "no_answer": (("The store did not answer.", "门店没有应答。"), _NETWORK),
+    "not_connected": (("The store could not be reached.", "无法连接门店。"), _NETWORK),
     "device_unreachable": (("The relay board does not answer.", "继电器板没有响应。"), _CABLE),
     "relay_did_not_switch": (
         ("The relay did not switch.", "继电器没有动作。"),
@@ -287,6 +292,25 @@ ENDINGS: dict[str, Pair] = {
         "{door}已恢复执行指令。它没有可以确认开门的传感器。",
     ),
 }
+
+HELP_CAUSES = {
+    "help_danger": ("They may be in danger.", "顾客可能有危险。"),
+    "help_door": ("They say that the door will not open.", "顾客说门打不开。"),
+}
+TRIED = (
+    "Attempts to open in the last hour: {count}. The last, for {door} at {at}, {outcome}.",
+    "过去一小时尝试开门 {count} 次。最近一次是 {at} 开{door}，{outcome}。",
+)
+OUTCOMES = {
+    "confirmed": ("was confirmed", "已确认开锁"),
+    "failed": ("failed", "开门失败"),
+    "unknown": ("has an unknown outcome", "结果未知"),
+}
+NOT_TRIED = (
+    "They have made no attempt to open from a phone in the last hour.",
+    "过去一小时没有用手机尝试开门。",
+)
+WROTE = ("They wrote: “{}”.", "顾客留言：“{}”。")
 
 A_DOOR = ("a door", "有一扇门")
 DOOR = ('the door "{}"', "门“{}”")

@@ -1,17 +1,31 @@
 // The alerts that need a person. The service words them, so they read as in the message that brought one here.
 
 import { list, may, path, post } from "./api.js";
+import { ask } from "./dialog.js";
 import { badge, button, card, fill, h } from "./dom.js";
 import { callerName, joined, locale, moment, t } from "./language.js";
 import { Feed, live, liveList } from "./live.js";
 import { attempt, noticeArea } from "./notices.js";
 import { storeLink } from "./store/links.js";
+import { release } from "./store/release.js";
 
 const ROUTE = "/v1/alerts";
 const MOST_ON_TOP = 3;
 const language = () => locale.slice(0, 2);
 
-function row(alert, area) {
+/** For a customer who called for a person: the door that they last tried, or their store's entrance. */
+function openButton({ gateway, store_name, details: { door } }, area, signal) {
+  const open = button(t("open"), async () => {
+    if (!(await ask(t("ask.open", door), t("open"), h("p", h("strong", store_name ?? gateway)), h("p", t("hint.open")))))
+      return;
+    open.disabled = true;
+    await release({ gateway, signal }, area, path`/v1/gateways/${gateway}/doors/${door}/open`, {});
+    open.disabled = false;
+  }, "primary");
+  return open;
+}
+
+function row(alert, area, signal) {
   const acknowledge = () =>
     attempt(area, async () => {
       await post(path`/v1/alerts/${alert.id}/acknowledge`);
@@ -29,13 +43,14 @@ function row(alert, area) {
     // With its id, a row is drawn again for a new alert that looks like the last.
     { id: `alert-${alert.id}` },
     alert.gateway ? h("a", { href: storeLink(alert.gateway) }, about) : h("div", about),
+    alert.name === "help" && alert.details.door && may("operator") && openButton(alert, area, signal),
     !seenBy && may("operator") && button(t("acknowledge"), acknowledge),
   );
 }
 
 export function alertsView({ signal }) {
   const area = noticeArea();
-  const rows = (alerts) => alerts.map((alert) => row(alert, area));
+  const rows = (alerts) => alerts.map((alert) => row(alert, area, signal));
   const alerts = liveList(signal, ROUTE, () => ({ language: language() }), rows, () => t("noAlerts"));
   return h("div.medium", card(t("alerts"), area, alerts.element));
 }
@@ -52,7 +67,7 @@ export function alertsOnTop(signal, gateway) {
       const waiting = items.filter((alert) => !alert.acknowledged_by);
       fill(
         rows,
-        waiting.map((alert) => row(alert, area)),
+        waiting.map((alert) => row(alert, area, signal)),
       );
       element.hidden = (gateway ? waiting : items).length === 0;
     },
