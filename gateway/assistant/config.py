@@ -28,6 +28,8 @@ class AssistantSettings(Section):
     listen: Listen = Address("127.0.0.1", 8080)
     database: DatabaseUrl = Field(default="assistant.db", validate_default=True)
     bookings: str | None = Field(default=None, pattern=r"^[\w.]+:\w+$")
+    booking_url: WebAddress | None = None
+    booking_secret_file: FilePath | None = None
     rules_dir: FilePath | None = None
     language: Language = "zh"
     support: str | None = None
@@ -41,6 +43,14 @@ class AssistantSettings(Section):
     max_message_chars: int = Field(default=1000, ge=20, le=4000)
     max_messages_per_minute: int = Field(default=20, ge=1)
     retention_days: float = Field(default=90, ge=1)
+
+    @model_validator(mode="after")
+    def _one_owner(self) -> Self:
+        if (self.booking_url is None) != (self.booking_secret_file is None):
+            raise ValueError("set booking_url and booking_secret_file together")
+        if self.booking_url and self.bookings:
+            raise ValueError("set booking_url or bookings, not both: the bookings have one owner")
+        return self
 
 
 class ModelSettings(Section):

@@ -12,9 +12,10 @@ from gateway.assistant import models, phones
 from gateway.assistant.bookings import Bookings
 from gateway.assistant.chat.answering import Chat
 from gateway.assistant.chat.turn import Tools, TurnServices
-from gateway.assistant.config import Config
+from gateway.assistant.config import AssistantSettings, Config
 from gateway.assistant.models.base import Model
 from gateway.assistant.records.audit import Audit
+from gateway.assistant.records.backend import BackendBookings
 from gateway.assistant.records.seats import SqlBookings
 from gateway.assistant.records.turns import Turns
 from gateway.assistant.tokens import Tokens
@@ -65,7 +66,7 @@ async def running(config: Config, cloud: Service) -> AsyncIterator[Assistant]:
         assistant = assemble(
             config,
             cloud,
-            bookings=_own_bookings(settings.bookings) if settings.bookings else SqlBookings(cloud.database),
+            bookings=_owner_of_bookings(settings, cloud, stack),
             rules=stack.enter_context(contextlib.closing(Rules(settings.rules_dir))),
             model=model,
             tokens=tokens,
@@ -140,6 +141,16 @@ def mask_logs() -> None:
     """Masks phone numbers in every library's lines too."""
     for handler in logging.getLogger().handlers:
         handler.setFormatter(_Masking(handler.formatter._fmt if handler.formatter else None))
+
+
+def _owner_of_bookings(
+    settings: AssistantSettings, cloud: Service, stack: contextlib.AsyncExitStack
+) -> Bookings:
+    if settings.booking_url and settings.booking_secret_file:
+        backend = BackendBookings(settings.booking_url, settings.booking_secret_file, cloud)
+        stack.push_async_callback(backend.close)
+        return backend
+    return _own_bookings(settings.bookings) if settings.bookings else SqlBookings(cloud.database)
 
 
 def _own_bookings(name: str) -> Bookings:

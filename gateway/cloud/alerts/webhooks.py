@@ -5,6 +5,7 @@ import base64
 import time
 from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
 from typing import NoReturn
 from urllib.parse import urlsplit
 
@@ -29,13 +30,11 @@ _TIMEOUT_S = 15
 _LONGEST_PAUSE_S, _LONGEST_RECEIVER_PAUSE_S = 600, 30
 
 
-class WebhookReceiver:
+class WebhookSigner:
     """Raises UserError."""
 
-    def __init__(self, settings: WebhookSettings) -> None:
-        self.id = receiver_id("webhook", settings.url)
-        self._url, self._host = settings.url, urlsplit(settings.url).hostname
-        secret = read_secret(settings.secret_file).strip()
+    def __init__(self, secret_file: Path) -> None:
+        secret = read_secret(secret_file).strip()
         try:
             # Like the libraries that verify, this takes base64 without its padding.
             raw = (
@@ -45,10 +44,28 @@ class WebhookReceiver:
             raw = b""
         if len(raw) < _LEAST_SECRET_BYTES:
             raise UserError(
-                f"{settings.secret_file}: must hold whsec_ and then a secret in base64, of at least "
+                f"{secret_file}: must hold whsec_ and then a secret in base64, of at least "
                 f'{_LEAST_SECRET_BYTES} bytes; make one with: echo "whsec_$(openssl rand -base64 32)"'
             )
-        self._signer = Webhook(raw)
+        self._webhook = Webhook(raw)
+
+    def headers(self, message_id: str, body: str) -> dict[str, str]:
+        now = datetime.now(UTC)
+        return {
+            "content-type": "application/json",
+            "webhook-id": message_id,
+            "webhook-timestamp": str(int(now.timestamp())),
+            "webhook-signature": self._webhook.sign(message_id, now, body),
+        }
+
+
+class WebhookReceiver:
+    """Raises UserError."""
+
+    def __init__(self, settings: WebhookSettings) -> None:
+        self.id = receiver_id("webhook", settings.url)
+        self._url, self._host = settings.url, urlsplit(settings.url).hostname
+        self._signer = WebhookSigner(settings.secret_file)
 
     async def deliver(self, database: Database, key: SigningKey) -> NoReturn:
         """A message that hangs or is refused waits by itself. If none gets through, all others wait too."""
@@ -90,13 +107,7 @@ class WebhookReceiver:
     async def _post(self, http: httpx2.AsyncClient, key: SigningKey, row: Row) -> bool:
         if (body := key.decrypt(row.body) if row.encrypted else row.body) is None:
             return True  # It held a pass under an earlier key, and a newer one is announced.
-        now = datetime.now(UTC)
-        headers = {
-            "content-type": "application/json",
-            "webhook-id": row.message_id,
-            "webhook-timestamp": str(int(now.timestamp())),
-            "webhook-signature": self._signer.sign(row.message_id, now, body),
-        }
+        headers = self._signer.headers(row.message_id, body)
         try:
             async with (
                 asyncio.timeout(_TIMEOUT_S),
