@@ -87,10 +87,19 @@ class McpSettings(Section):
     repeat_window_s: float = Field(default=15, ge=1, le=3600)
 
 
+class WeChatSettings(Section):
+    app_id: str = Field(pattern=r"^\w+$", description="give the official account's AppID")
+    secret_file: FilePath = Field(description="name a file with the account's AppSecret")
+    token_file: FilePath = Field(description="name a file with the Token of the account's server settings")
+    aes_key_file: FilePath = Field(description="name a file with the account's EncodingAESKey")
+    api_url: WebAddress = "https://api.weixin.qq.com"
+
+
 class Config(cloud.Config):
     assistant: AssistantSettings = Field(description="add an [assistant] table with token_secret_file")
     model: ModelSettings = ModelSettings()
     mcp: McpSettings = McpSettings()
+    wechat: WeChatSettings | None = None
 
     @property
     def has_fleet(self) -> bool:

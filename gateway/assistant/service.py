@@ -38,6 +38,7 @@ CHECK_PASSES_EVERY_S = 5
 @dataclass(frozen=True, kw_only=True)
 class Assistant:
     config: Config
+    cloud: Service
     chat: Chat
     tool_runner: ToolRunner
     doors: Doors
@@ -117,6 +118,7 @@ def assemble(
     )
     return Assistant(
         config=config,
+        cloud=cloud,
         chat=Chat(services, Turns(database), doors, passes, tokens),
         tool_runner=tool_runner,
         doors=doors,

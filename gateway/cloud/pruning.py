@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from gateway.cloud.access import CHAT
 from gateway.cloud.audit import IS_CHAT_STEP
 from gateway.cloud.commands.wishes import VERSIONS
-from gateway.cloud.database.chat_tables import turns
+from gateway.cloud.database.chat_tables import turns, wechat_notes
 from gateway.cloud.database.connection import Database
 from gateway.cloud.database.tables import (
     audit,
@@ -51,6 +51,7 @@ async def prune(database: Database, chat_before: float, before: float) -> None:
         (audit, (audit.c.at < latest) & (audit.c.at < limit(audit))),
         (conditions, (conditions.c.name == "help") & (conditions.c.since < chat_before)),
         (turns, turns.c.at < chat_before),
+        (wechat_notes, wechat_notes.c.expires_at < time.time()),
         (wishes, (wishes.c.changed_at < before) & (wishes.c.state != "pending") & ~in_force),
         (
             credentials,

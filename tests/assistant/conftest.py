@@ -140,7 +140,9 @@ async def start(shop, model, tmp_path, monkeypatch):
     shutil.copy(shop.folder / "customers.db", tmp_path / "ready.db")
     async with contextlib.AsyncExitStack() as stack:
 
-        async def start(api=None, *, mcp=None, gateways=None, model_settings=None, fleet=None, **settings):
+        async def start(
+            api=None, *, mcp=None, gateways=None, model_settings=None, fleet=None, wechat=None, **settings
+        ):
             config = load_settings(shop.folder / "assistant.toml", Config)
             is_new = "database" in settings
             settings = {
@@ -154,6 +156,7 @@ async def start(shop, model, tmp_path, monkeypatch):
                 gateways=config.gateways.model_copy(update=gateways or {}),
                 model=ModelSettings(**chosen),
                 mcp=McpSettings(**mcp or {}),
+                wechat=wechat,
             )
             if fleet is not None:
                 operator = config.fleet.model_copy(update={"database": settings["database"]} | fleet)

@@ -69,7 +69,7 @@ async def test_a_refund_rule_that_the_model_looked_up_is_shown(start, model):
 )
 def test_the_search_finds_the_rule_or_nothing(folder, question, heading):
     with contextlib.closing(Rules(folder)) as rules:
-        assert next((each.source.split(" › ")[-1] for each in rules.search(question)), None) == heading
+        assert next((each.heading for each in rules.search(question)), None) == heading
 
 
 @pytest.mark.parametrize(

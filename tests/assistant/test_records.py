@@ -162,12 +162,12 @@ def test_rules_reach_the_customer_as_plain_text_without_the_operators_notes(tmp_
         encoding="utf-8",
     )
     with contextlib.closing(Rules(tmp_path)) as rules:
-        assert [(each.source, each.text) for each in rules.search("printer") + rules.search("停车")] == [
+        assert [(each.heading, each.text) for each in rules.search("printer") + rules.search("停车")] == [
             (
-                "rules.md › Printer › Colour",
+                "Printer › Colour",
                 "2 yuan a page\n1. Open the form (https://example.com/f)\n2. Pay",
             ),
-            ("rules.md › 停车", "地下车库 & 路边"),
+            ("停车", "地下车库 & 路边"),
         ]
         assert rules.search("draft cost") == []
 
@@ -177,7 +177,7 @@ def test_rules_as_an_editor_on_windows_saves_them(tmp_path):
         "\ufeff# 停车\r\n地下车库免费。\r\n\r\nParking\r\n---\r\nCars park free.".encode()
     )
     with contextlib.closing(Rules(tmp_path)) as rules:
-        assert [each.source for each in rules.search("可以停车吗")] == ["规则.MD › 停车"]
+        assert [each.heading for each in rules.search("可以停车吗")] == ["停车"]
         assert [each.text for each in rules.search('my car" OR NEAR( *')] == ["Cars park free."]
         assert rules.search("is it?") == []
     (tmp_path / "old.md").write_bytes("停车".encode("gbk") + b"\xff")

@@ -163,6 +163,10 @@ def create_app(assistant: Assistant) -> FastAPI:
     app.add_middleware(_CheckRequest, assistant)
     _add_handlers(app, assistant)
     _add_customer_routes(app, assistant)
+    if assistant.config.wechat:
+        from gateway.assistant.channels.wechat.route import router
+
+        app.include_router(router(assistant, assistant.config.wechat))
 
     @app.get("/healthz")
     async def health() -> dict[str, str]:

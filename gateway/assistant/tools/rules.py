@@ -33,7 +33,6 @@ _TIGHT_HEADING = re.compile(rf"^(#{{1,6}})(?:\u3000|(?=[{HAN}]))", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Passage:
-    source: str
     heading: str
     text: str
 
@@ -159,8 +158,7 @@ def _read(folder: Path) -> Iterator[Passage]:
         raise UserError(f"{folder}: no Markdown (.md) files here; add the house rules or drop rules_dir")
     for path in files:
         for headings, text in _passages(read_text(path)):
-            source = " › ".join([path.relative_to(folder).as_posix(), *headings])
-            yield Passage(source, " › ".join(headings) or f"{text.splitlines()[0][:20]}…", text)
+            yield Passage(" › ".join(headings) or f"{text.splitlines()[0][:20]}…", text)
 
 
 def _passages(markdown: str) -> Iterator[tuple[list[str], str]]:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from gateway.cli.cloud import assistant_bookings
+from gateway.cli.cloud import assistant_bookings, assistant_wechat
 from gateway.cli.cloud.options import (
     ConfigFile,
     Name,
@@ -25,6 +25,7 @@ TOKEN_VARIABLE = "DOOR_ASSISTANT_TOKEN"
 app = typer.Typer()
 commands = typer.Typer(invoke_without_command=True)
 commands.add_typer(assistant_bookings.commands)
+commands.add_typer(assistant_wechat.commands, name="wechat")
 app.add_typer(commands, name="assistant")
 
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 FLEET_MODULES = ("alembic", "apprise", "pwdlib", "sqlalchemy", "standardwebhooks")
-ASSISTANT_MODULES = (*FLEET_MODULES, "anthropic", "mcp", "openai", "opencc", "rjieba")
+ASSISTANT_MODULES = (*FLEET_MODULES, "anthropic", "defusedxml", "mcp", "openai", "opencc", "rjieba")
 
 
 def require_extra(extra: str, modules: tuple[str, ...]) -> None:
@@ -74,7 +74,7 @@ def load_assistant_config(context: typer.Context, path: Path | None) -> "Assista
 
 
 def _with_assistant(tables: Iterable[str]) -> "type[Config] | None":
-    if {"assistant", "model", "mcp"}.isdisjoint(tables):
+    if {"assistant", "model", "mcp", "wechat"}.isdisjoint(tables):
         return None
     require_extra("assistant", ASSISTANT_MODULES)
     from gateway.assistant.config import Config

@@ -19,3 +19,11 @@ turns = Table(
     UniqueConstraint("customer", "position", name="turns_in_order"),
     Index("turns_by_time", "at"),
 )
+wechat_notes = Table(
+    "wechat_notes",
+    metadata,
+    Column("person", Text, primary_key=True),  # a keyed hash of the openid
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+    Column("expires_at", Double, nullable=False),
+)

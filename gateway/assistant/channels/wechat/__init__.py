@@ -1,0 +1,1 @@
+"""WeChat's official account, as a channel to the conversation. It is loaded only with `[wechat]`."""
