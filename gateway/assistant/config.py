@@ -26,6 +26,7 @@ class AssistantSettings(Section):
         description="name a file with the secret that signs customers' tokens"
     )
     listen: Listen = Address("127.0.0.1", 8080)
+    public_url: WebAddress | None = None
     database: DatabaseUrl = Field(default="assistant.db", validate_default=True)
     bookings: str | None = Field(default=None, pattern=r"^[\w.]+:\w+$")
     booking_url: WebAddress | None = None

@@ -18,6 +18,7 @@ from gateway.assistant.records.audit import Audit
 from gateway.assistant.records.backend import BackendBookings
 from gateway.assistant.records.seats import SqlBookings
 from gateway.assistant.records.turns import Turns
+from gateway.assistant.sign_in import SignIn
 from gateway.assistant.tokens import Tokens
 from gateway.assistant.tools.doors import Doors
 from gateway.assistant.tools.help import Help
@@ -45,6 +46,7 @@ class Assistant:
     passes: Passes
     bookings: Bookings
     tokens: Tokens
+    sign_in: SignIn
     audit: Audit
     model_label: str
 
@@ -90,6 +92,8 @@ def assemble(
     """Joins parts that are already open. It starts nothing."""
     database, enrolments = cloud.database, cloud.stores.enrolments
     audit = Audit(database)
+    sign_in = SignIn(config.assistant, tokens, cloud.customers, SqlBookings(database))
+    cloud.bookings.link_for = sign_in.link_for
     doors = Doors(database, cloud.commands, cloud.presence, audit, tokens)
     passes = Passes(
         config.assistant,
@@ -125,6 +129,7 @@ def assemble(
         passes=passes,
         bookings=bookings,
         tokens=tokens,
+        sign_in=sign_in,
         audit=audit,
         model_label=model.label,
     )

@@ -3,7 +3,7 @@
 import dataclasses
 import hmac
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -26,6 +26,8 @@ _CALL_LIFETIME_S = 60
 class Identity:
     customer: str
     store: str | None = None
+    booking: str | None = None  # if the token is that booking's link
+    issued_at: float = field(default=0, compare=False)
 
 
 class Tokens:
@@ -45,17 +47,24 @@ class Tokens:
         return cls(secret)
 
     def issue(self, identity: Identity, lifetime_s: float) -> str:
-        claims = {"sub": identity.customer} | ({"store": identity.store} if identity.store else {})
-        return _encode(claims, lifetime_s, self._key)
+        claims: dict[str, Any] = {"sub": identity.customer} | (
+            {"store": identity.store} if identity.store else {}
+        )
+        return _encode(claims | {"iat": time.time()}, lifetime_s, self._key)
 
-    def identify(self, token: str) -> Identity | None:
-        claims = _decode(token, self._key) or {}
+    def sign(self, claims: dict[str, Any]) -> str:
+        return _encode(claims, 0, self._key)
+
+    def identify(self, token: str, *, or_extended: bool = False) -> Identity | None:
+        """A link may outlive its `exp` if its booking was extended, which the caller must then check."""
+        claims = _decode(token, self._key, or_extended=or_extended) or {}
         customer, store = claims.get("sub"), claims.get("store")
         if not isinstance(customer, str) or not 0 < len(customer) <= MAX_CUSTOMER_ID_CHARS:
             return None
         if storable(customer) != customer or not isinstance(store, str | None):
             return None
-        return Identity(customer, store)
+        booking = claims.get("booking") if "extends_to" in claims else None
+        return Identity(customer, store, booking and storable(str(booking)), claims.get("iat") or 0)
 
     def sign_caller(self, caller: Caller) -> str:
         """Carries a chat turn's checks to the MCP server. A customer's token cannot stand in for it."""
@@ -74,16 +83,18 @@ class Tokens:
 
 def _encode(claims: dict[str, Any], lifetime_s: float, key: OctKey) -> str:
     return jwt.encode(
-        {"alg": "HS256"}, {**claims, "aud": AUDIENCE, "exp": int(time.time() + lifetime_s)}, key
+        {"alg": "HS256"}, {"aud": AUDIENCE, "exp": int(time.time() + lifetime_s), **claims}, key
     )
 
 
-def _decode(token: str, key: OctKey) -> dict[str, Any] | None:
+def _decode(token: str, key: OctKey, *, or_extended: bool = False) -> dict[str, Any] | None:
     required = jwt.JWTClaimsRegistry(
         leeway=5, aud={"essential": True, "value": AUDIENCE}, exp={"essential": True}
     )
     try:
         claims = jwt.decode(token, key, algorithms=["HS256"]).claims
+        if or_extended and claims.get("booking") and "extends_to" in claims:
+            claims["exp"] = claims["extends_to"]
         required.validate(claims)
     except (JoseError, ValueError, TypeError, AttributeError, RecursionError):
         return None

@@ -254,3 +254,27 @@ async def test_a_person_is_found_and_dismissed_in_one_step(rig):
         assert not await opens(store, pin)
     assert await rig.items("/v1/bookings", active=True) == []
     assert (await rig.get("/v1/customers/anna"))["name"] == person["name"]
+
+
+async def test_a_door_that_is_taken_away_and_given_back_has_no_gap(rig):
+    store = await rig.add_store(doors=DOORS)
+    await put(rig, body := terms())
+    await rig.lose(store)
+    for each in (body | {"doors": ["front"]}, body):
+        await put(rig, each, state=None)
+    store.reconnect()
+    await rig.shows(PATH, state="stored")
+    assert changes(store) == [("grant", "front"), ("grant", "locker"), ("grant", "locker")]
+
+
+async def test_a_change_that_a_backup_lacks_still_ends_with_its_booking(rig):
+    store = await rig.add_store()
+    pin, backup = (await put(rig, terms(doors=["front"])))["pin"], rig.backup()
+    await put(rig, terms(2, doors=["front"]))
+    await rig.restore(backup)
+    await rig.start()
+    await eventually(lambda: rig.items("/v1/credentials", state="revoked"))
+    await rig.shows(PATH, state="stored")
+    await rig.http.delete(PATH)
+    await rig.shows(PATH, state="revoked")
+    assert not await opens(store, pin)

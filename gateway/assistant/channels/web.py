@@ -115,7 +115,7 @@ class _CheckRequest:
         if scope["type"] == "http":
             try:
                 path = scope["path"].removeprefix(scope.get("root_path", ""))
-                if path.startswith("/v1/") and not self._identify(scope):
+                if path.startswith("/v1/") and not await self._identify(scope):
                     answer = self._sign_in_first(Request(scope))
                 else:
                     receive = await read_body(scope, receive, MAX_BODY_BYTES)
@@ -123,9 +123,9 @@ class _CheckRequest:
                 answer = JSONResponse({"detail": error.detail}, error.status)
         await answer(scope, receive, send_with_headers)
 
-    def _identify(self, scope: Scope) -> bool:
+    async def _identify(self, scope: Scope) -> bool:
         token = bearer_token(scope)
-        scope["identity"] = token and self._assistant.tokens.identify(token)
+        scope["identity"] = token and await self._assistant.sign_in.identify(token)
         return bool(scope["identity"])
 
     def _sign_in_first(self, request: Request) -> Response:

@@ -88,6 +88,12 @@ class SqlBookings:
     async def booking(self, booking_id: str) -> Booking | None:
         return await self._database.read(lambda connection: _find(connection, booking_id))
 
+    async def store_of_link(self, customer_id: str, booking_id: str, made_at: float) -> str | None:
+        """None once the booking has ended. `made_at` tells it from a later one with the same ids."""
+        rows = await self._database.look_up(_UPCOMING, customer=customer_id, after=time.time())
+        same = (row for row in rows if (row.id, row.created_at) == (booking_id, made_at))
+        return next((row.store_id or row.gateway for row in same), None)
+
     async def search(
         self, ending_after: datetime, customer_id: str | None, store_id: str | None
     ) -> list[tuple[str, Booking]]:

@@ -18,6 +18,7 @@ from gateway.cloud.alerts.outbox import Outbox
 from gateway.cloud.claims import claims_of, text_of
 from gateway.cloud.commands import wishes
 from gateway.cloud.credentials.issuing import sign_pass
+from gateway.cloud.database.booking_tables import bookings
 from gateway.cloud.database.tables import Row, credentials
 from gateway.cloud.database.tables import holdings as table
 from gateway.cloud.signing_key import SigningKey
@@ -172,6 +173,10 @@ class Grants:
         row |= {"credential": name, "held_as": held_as, "gateway": self.gateway, "made_here": False}
         row |= {"sub": text_of(item, "sub"), "key_id": text_of(item, "key_id"), "used": item.get("used", 0)}
         row |= {"state": "stored" if works else "failed", "reason": None if works else "code_unknown"}
+        # A database from a backup lacks the later changes of a booking. Its end must still end their grants.
+        owners = sa.select(*bookings.c["id", "customer"]).filter_by(sub=row["sub"] or "")
+        if booking := connection.execute(owners).first():
+            row |= {"booking": booking.id, "customer": booking.customer}
         connection.execute(credentials.insert(), row | {"created_at": now, "changed_at": now})
 
 

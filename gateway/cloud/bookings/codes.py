@@ -39,6 +39,14 @@ def of_bookings(connection: sa.Connection, ids: Sequence[str]) -> list[Row]:
     return list(connection.execute(_OF_BOOKINGS, {"ids": ids}))
 
 
+def _present(rows: Sequence[Row]) -> dict[tuple[str, str, str], Row]:
+    """By store, door and kind. Only after a restored backup are there two, and then a working one counts."""
+    ordered = sorted(rows, key=lambda row: (row.state in WORKING, row.id))
+    return {
+        (row.gateway, row.door, row.kind): row for row in ordered if row.kind != "pass" and not row.retired
+    }
+
+
 def code_of(key: SigningKey, rows: Sequence[Row], kind: str) -> str | None:
     present = (row for row in rows if row.kind == kind and not row.retired)
     return next(filter(None, (key.decrypt(row.secret) for row in present)), None)
@@ -51,7 +59,7 @@ def state_of(booking: Row, rows: Sequence[Row]) -> tuple[State, str | None]:
     refusal = next((row.reason for row in ending if row.reason), None)
     if booking.cancelled_at is not None:
         return "revoking" if ending else "revoked", refusal
-    present = [row for row in rows if row.kind != "pass" and not row.retired]
+    present = list(_present(rows).values())
     if len(present) < booking.codes and booking.until > now:
         return "failed", "unknown_gateway"  # The store was removed, and its credentials with it.
     if failed := [row for row in present if row.state == "failed"]:
@@ -70,6 +78,7 @@ def plan(
     rows = [row for row in of_bookings(connection, [booking_id]) if not row.retired]
     theirs = [row for row in rows if row.customer == wanted.customer]  # Another customer gets another PIN.
     found, terms = Plan(), (wanted.starts_at, wanted.ends_at, wanted.hours, wanted.customer)
+    present = _present(rows)
     for kind, given in (("pin", wanted.pin), ("card", wanted.card)):
         if not given:
             continue
@@ -77,10 +86,9 @@ def plan(
         code = given if isinstance(given, str) else code_of(key, theirs, kind)
         made_pin, code = code is None, code or _free_pin(connection, key)
         hashes = key.digests(kind, code)
-        earlier = {row.door: row for row in rows if (row.kind, row.gateway) == (kind, store.id)}
         granted = []
         for door in doors:
-            old = earlier.get(door)
+            old = present.get((store.id, door, kind))
             same = old is not None and (old.code_hash in hashes or (made_pin and old in theirs))
             if old and same and old.state not in (*WORKING, "failed"):
                 found.kept.append(old)  # Somebody has revoked this code, and that is for good.
@@ -112,6 +120,8 @@ def carry_out(
         connection.execute(credentials.insert(), row)
         if old:
             replacing.hand_over(connection, old, row["credential"])
+        else:
+            replacing.take_back(connection, row)
         wishes.add_for_credentials(connection, store.id, caller, [("grant", door, row["credential"])])
 
 

@@ -1,5 +1,6 @@
 """Customers: putting and finding them, and ending their access."""
 
+import asyncio
 import time
 
 import sqlalchemy as sa
@@ -16,6 +17,7 @@ from gateway.cloud.paging import Page, page_of
 from gateway.cloud.problems import invalid, not_found
 from gateway.cloud.signing_key import SigningKey
 
+_ANSWER_WITHIN_S = 60
 _BY_ID = customers.select().filter_by(id=sa.bindparam("customer"))
 _BY_OPENID = customers.select().filter_by(wechat_openid=sa.bindparam("openid"))
 _ERASED = forgotten.select().filter_by(digest=sa.bindparam("digest"))
@@ -88,6 +90,12 @@ class Customers:
 
     async def erase(self, caller: Caller, customer_id: str) -> None:
         """The chat also keeps things about customers of another booking system, so any id is taken."""
+        await self._database.run(lambda each: erasing.shut_out(each, self._key, caller.name, customer_id))
+        # A message that is being answered would write the name again.
+        for _ in range(_ANSWER_WITHIN_S * 2):
+            if not await self._database.read(lambda each: erasing.is_being_answered(each, customer_id)):
+                break
+            await asyncio.sleep(0.5)
         await self._database.run(lambda each: erasing.erase(each, self._key, caller.name, customer_id))
         await self._database.empty_log()
 

@@ -31,11 +31,21 @@ def end_access(connection: sa.Connection, caller: str, customer: str) -> list[st
     return [booking.id for booking in ending]
 
 
+def shut_out(connection: sa.Connection, key: SigningKey, caller: str, customer: str) -> None:
+    """Their tokens end too, also if the id is used again."""
+    end_access(connection, caller, customer)
+    forget(connection, key, "customer", customer)
+
+
+def is_being_answered(connection: sa.Connection, customer: str) -> bool:
+    unanswered = sa.select(turns.c.at).filter_by(customer=customer).where(turns.c.leased_until > time.time())
+    return connection.scalar(unanswered) is not None
+
+
 def erase(connection: sa.Connection, key: SigningKey, caller: str, customer: str) -> None:
     """Records and credentials stay, without the name. Any other row with a `customer` is deleted."""
     lock_names(connection, shared=False)
-    end_access(connection, caller, customer)
-    forget(connection, key, "customer", customer)
+    shut_out(connection, key, caller, customer)
     theirs = sa.select(*bookings.c["id", "version"]).filter_by(customer=customer)
     for booking in connection.execute(theirs.where(bookings.c.version.is_not(None))).all():
         forget(connection, key, "booking", booking.id, booking.version)
@@ -50,13 +60,9 @@ def erase(connection: sa.Connection, key: SigningKey, caller: str, customer: str
             connection.execute(table.delete().filter_by(customer=customer))
     connection.execute(customers.delete().filter_by(id=customer))
     about_them = conditions.c.details["customer"].as_string() == customer
-    connection.execute(conditions.delete().where(about_them | _asked_for_help(customer)))
+    connection.execute(conditions.delete().where(about_them))
     _erase_from_deliveries(connection, customer)
     audit.record(connection, caller, "erase_customer")
-
-
-def _asked_for_help(customer: str) -> sa.ColumnElement[bool]:
-    return (conditions.c.name == "help") & (conditions.c.source == customer)
 
 
 def _erase_from_deliveries(connection: sa.Connection, customer: str) -> None:
@@ -65,7 +71,7 @@ def _erase_from_deliveries(connection: sa.Connection, customer: str) -> None:
     for row in connection.execute(naming.where(~deliveries.c.encrypted)).all():
         body = json.loads(row.body)
         data = body.get("data") or body.get("details") or {}
-        if data.get("customer") != customer and (body.get("name"), body.get("place")) != ("help", customer):
+        if data.get("customer") != customer:
             continue
         if body.get("type", "").startswith(("result.", "event.")):
             body["data"] = {name: value for name, value in data.items() if name not in _NOBODY}

@@ -5,11 +5,13 @@ The grant of its successor ends it in the same commit. Each function needs the s
 """
 
 import time
+from typing import Any
 
 import sqlalchemy as sa
 
 from gateway.cloud.commands import wishes
 from gateway.cloud.database.tables import Row, credentials
+from gateway.cloud.database.tables import wishes as table
 from gateway.cloud.stores import holdings
 
 _PREDECESSORS = (
@@ -34,6 +36,18 @@ def hand_over(connection: sa.Connection, old: Row, successor: str) -> None:
     connection.execute(
         credentials.update().filter_by(replaced_by=old.credential).values(replaced_by=successor)
     )
+
+
+def take_back(connection: sa.Connection, credential: dict[str, Any]) -> None:
+    """A booking has got a door back whose revocation is still waiting. That would now only make a gap."""
+    same = {name: credential[name] for name in ("booking", "gateway", "door", "code_hash")}
+    waiting = credentials.select().filter_by(booking=same["booking"])
+    for row in connection.execute(waiting).all():
+        if (row.state, row.replaced_by) == ("revoking", None) and same.items() <= row._mapping.items():
+            wishes.overrule(connection, table.c.credential == row.held_as, table.c.state == "pending")
+            connection.execute(
+                credentials.update().filter_by(id=row.id), {"replaced_by": credential["credential"]}
+            )
 
 
 def held_one(connection: sa.Connection, earlier: list[Row]) -> Row | None:

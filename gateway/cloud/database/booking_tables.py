@@ -55,6 +55,7 @@ bookings = Table(
     Index("bookings_by_gateway", "gateway", "until"),
     Index("bookings_by_end", "until", "id"),
     index_where_set("bookings", "store", "until"),
+    index_where_set("bookings", "sub"),
     Index("bookings_to_announce", "id", sqlite_where=_UNANNOUNCED, postgresql_where=_UNANNOUNCED),
 )
 # The ids of erased customers and of bookings that are gone, each as a hash under the signing key.

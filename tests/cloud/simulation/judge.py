@@ -7,7 +7,7 @@ both before they have spoken.
 
 import collections
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tests.cloud.simulation.store import TECHNICIAN
@@ -17,7 +17,7 @@ _ALERTED = {"offline", "not_answering", "differs"}
 
 
 class Breach(NamedTuple):
-    promise: str  # `revoked`, `lockdown`, `page` or `crash`
+    promise: str  # `revoked`, `lockdown`, `booking`, `page` or `crash`
     text: str
 
 
@@ -26,6 +26,20 @@ class Code:
     credential: str
     door: str
     texts: list  # a PIN, or each token of a pass
+
+
+@dataclass(eq=False)
+class Stay:
+    """A booking. Its PIN must open the `watched` doors at every moment, until a fault takes it away."""
+
+    booking: str
+    customer: str
+    starts_at: int
+    pin: str | None = None
+    doors: list = field(default_factory=list)
+    sub: str | None = None
+    watched: set = field(default_factory=set)
+    is_shaken: bool = False
 
 
 @dataclass(eq=False)
@@ -49,13 +63,35 @@ class Judge:
     def __init__(self, rig, store, figures):
         self._rig, self._store, self._figures = rig, store, figures
         self._path = f"/v1/gateways/{store.name}"
-        self.codes, self.breaches = {}, []
+        self.codes, self.stays, self.breaches = {}, [], []
         self._promises, self._alerts_before = [], 0
+        rig.network.filters.insert(0, self._watch_stays)
 
     # What the operator and the other sender were told
 
     def revoked(self, code, keeper, *, confirmed):
         self._promises.append(Promise(code.door, {keeper}, confirmed, code))
+
+    async def before_a_change(self, stay):
+        if (await self._rig.get(f"/v1/bookings/{stay.booking}"))["state"] == "stored" and not stay.is_shaken:
+            stay.watched = set(stay.doors)
+
+    async def booked(self, stay, answer):
+        if stay not in self.stays:
+            self.stays.append(stay)
+        elif stay.pin != answer["pin"]:
+            self.breaches.append(Breach("booking", f"{stay.booking} has another PIN"))
+        for door in set(stay.doors) - set(answer["doors"]):
+            self.revoked(Code(stay.booking, door, [stay.pin]), SERVICE, confirmed=False)
+        again = [(stay.booking, door) for door in answer["doors"]]
+        self._promises = [p for p in self._promises if not (p.code and (p.code.credential, p.door) in again)]
+        stay.pin, stay.doors = answer["pin"], answer["doors"]
+        stay.sub = (await self._rig.items("/v1/credentials", booking=stay.booking))[0]["sub"]
+
+    def ended(self, stay):
+        self.stays.remove(stay)
+        for door in stay.doors:
+            self.revoked(Code(stay.booking, door, [stay.pin]), SERVICE, confirmed=False)
 
     def key_removed(self, key):
         self._promises += [Promise(door, {SERVICE}, False, key=key) for door in self._store.doors]
@@ -82,6 +118,10 @@ class Judge:
         return {each for each in self._promises if keeper in each.keepers}
 
     def went_back(self, keeper, kept):
+        for stay in self.stays:
+            stay.watched, stay.is_shaken = set(), True
+        if keeper == SERVICE:  # The backend would have to send its changes again.
+            self.stays = []
         for each in self._promises:
             each.keepers = each.keepers - {keeper} | ({keeper} if each in kept else set())
         self._figures["promises that both lost"] += sum(not each.keepers for each in self._promises)
@@ -111,6 +151,25 @@ class Judge:
             self._figures["pages that had to be true"] += 1
             self._alerts_before = len(alerts)
         self.breaches += [Breach("page", f"{self._store.name}: {text}") for text in untrue]
+
+    def _watch_stays(self, message):
+        """A gap may last a millisecond, so this looks into the journal after each of the store's results."""
+        if message.topic == f"doors/{self._store.name}/results":
+            for stay in self.stays:
+                for door in stay.watched - self._store.doors_granted_to(stay.sub):
+                    self.breaches.append(Breach("booking", f"{stay.booking} would be refused at {door}"))
+                self._figures["valid bookings looked for"] += len(stay.watched)
+        return True
+
+    async def _wrong_stays(self, door):
+        wrong = []
+        for stay in (each for each in self.stays if door in each.doors):
+            state = (await self._rig.get(f"/v1/bookings/{stay.booking}"))["state"]
+            self._figures["bookings compared with the page"] += 1
+            if (state, works := await self._store.opens(stay.pin, door)) != ("stored", True):
+                wrong.append(f"{stay.booking} is shown as {state}, and works at {door} is {works}")
+            stay.is_shaken = False
+        return wrong
 
     async def _try(self, promises):
         for door, code in dict.fromkeys((each.door, each.code) for each in promises):
@@ -144,6 +203,7 @@ class Judge:
             for key in (each.key for each in self._promises if each.key and each.door == door):
                 if await self._store.opens_for(key, door):
                     wrong.append(f"the removed key {key.kid} opens {door}")
+            wrong += await self._wrong_stays(door) if opens else []
             for code in (each for each in self.codes.values() if opens and each.door == door):
                 state = listed.get(code.credential, {}).get("state", "nothing")
                 # No store knows of a pass before it is shown, so an older database cannot learn of it.

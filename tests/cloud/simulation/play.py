@@ -13,7 +13,7 @@ from gateway.cloud import workers
 from gateway.cloud.alerts import sender, webhooks
 from gateway.protocol.keys import PrivateKey
 from tests.cloud.rig import new_key
-from tests.cloud.simulation.judge import SERVICE, STORE, Code, Judge
+from tests.cloud.simulation.judge import SERVICE, STORE, Code, Judge, Stay
 from tests.cloud.simulation.store import RECOVERY, TECHNICIAN
 
 # After a store's status has reached the service, this is how long the two get to speak.
@@ -22,7 +22,11 @@ TRUE_WITHIN_S = 90
 # Polling takes most of a run's CPU time. A service that polls less often can only be later.
 _IDLE_POLL_S = 2.5
 TRAFFIC = {
-    "grant": 4,
+    "book": 2.5,
+    "change_booking": 4,
+    "cancel_booking": 0.8,
+    "erase_customer": 0.4,
+    "grant": 3,
     "issue_pass": 1,
     "revoke": 3,
     "lock_down": 1.5,
@@ -143,6 +147,25 @@ class Play:
 
     async def configure(self, store):
         await self._wish(store, None, "configure", {"settings": self._settings(store)})
+
+    # The operator's backend
+
+    async def book(self, store):
+        name = f"order-{next(self._pins)}"
+        await self._put(store, Stay(name, f"customer-of-{name}", int(time.time()) - 600))
+
+    async def change_booking(self, store):
+        if stay := self._some_stay(store):
+            await self.judges[store].before_a_change(stay)
+            await self._put(store, stay)
+
+    async def cancel_booking(self, store):
+        if stay := self._some_stay(store):
+            await self._end(store, stay, f"/v1/bookings/{stay.booking}")
+
+    async def erase_customer(self, store):
+        if stay := self._some_stay(store):
+            await self._end(store, stay, f"/v1/customers/{stay.customer}")
 
     # Another sender
 
@@ -270,6 +293,25 @@ class Play:
         made = (await self.rig.post(path, {"gateway": store.name, "door": door, **terms})).json()
         self.say(f"  {made['credential']} for {door}: {made['state']}")
         self.judges[store].codes[made["credential"]] = Code(made["credential"], door, [made[secret]])
+
+    async def _put(self, store, stay):
+        doors = self.random.choice([list(store.doors), [self._door(store)]])
+        body = {"customer": stay.customer, "gateway": store.name, "doors": doors, "pin": True}
+        body |= {"starts_at": stay.starts_at, "ends_at": time.time() + self.random.randrange(3600, 86400)}
+        stay.watched &= set(doors)
+        reply = await self.rig.http.put(f"/v1/bookings/{stay.booking}", json=body)
+        assert reply.is_success, reply.text
+        self.say(f"  {stay.booking} for {doors}")
+        await self.judges[store].booked(stay, reply.json())
+
+    async def _end(self, store, stay, path):
+        self.say(f"  {stay.booking}")
+        self.judges[store].ended(stay)
+        assert (await self.rig.http.delete(path)).is_success
+
+    def _some_stay(self, store):
+        stays = self.judges[store].stays
+        return self.random.choice(stays[-3:]) if stays else None
 
     async def _wish(self, store, door, action, body=None):
         reply = await self.rig.post(

@@ -201,6 +201,10 @@ class Store(World):
         """The claims of what its journal has."""
         return [read(token) for token in self.stored()]
 
+    def doors_granted_to(self, sub):
+        live = f"sub = '{sub}' AND ends_at > {self.true_time()}"
+        return set(self._column(f"SELECT door FROM grants WHERE {live}"))
+
     @property
     def releases(self):
         return sum(door.releases for door in self.doors.values())

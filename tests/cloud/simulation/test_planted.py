@@ -5,6 +5,7 @@ import pkgutil
 import pytest
 
 from gateway.cloud.agreement.compare import Step
+from gateway.cloud.commands import replacing
 from tests.cloud.simulation.run import run
 
 _COMPARE = "gateway.cloud.agreement.compare"
@@ -20,6 +21,10 @@ def forgets_lockdowns(real, _should, held, **named):
 
 def resumes_every_lockdown(real, *given, **named):
     return real(*given, **named | {"ends": None})
+
+
+def revokes_before_it_grants(_real, connection, old, _successor):
+    replacing.revoke(connection, "planted", old)
 
 
 def drops_a_number_that_it_has_seen(real, connection, conditions, row):
@@ -39,6 +44,7 @@ def drops_a_number_that_it_has_seen(real, connection, conditions, row):
             "gateway.client:AsyncClient.resume",
             resumes_every_lockdown,
         ),
+        ("booking", "book calm change_booking", f"{replacing.__name__}.hand_over", revokes_before_it_grants),
         ("page", "grant replace_pi", f"{_COMPARE}.credential", never(Step.SEND)),
         ("page", "grant restore_database", f"{_COMPARE}.credential", never(Step.ADOPT)),
         ("page", "grant roll_back", "gateway.cloud.history.events.add_once", drops_a_number_that_it_has_seen),

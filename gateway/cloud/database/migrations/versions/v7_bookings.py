@@ -69,6 +69,7 @@ def upgrade() -> None:
     _index("credentials_to_announce", "credentials", ["id"], _UNANNOUNCED)
     for table, column, *more in (
         ("bookings", "store", "until"),
+        ("bookings", "sub"),
         ("audit", "customer"),
         ("commands", "booking"),
         ("events", "customer"),
