@@ -3,6 +3,7 @@
 import re
 
 from gateway.assistant.text import fold
+from gateway.cloud.bookings.models import phone_digits
 
 MIN_DIGITS, MAX_DIGITS = 7, 15
 _GAP = r"[\s().\u2010-\u2015\u2212-]"
@@ -32,8 +33,7 @@ _SPOKEN = re.compile(
 
 def normalise(text: str) -> str | None:
     """The digits of one number, without China's country code. None if the text is not a number."""
-    digits = re.sub(_WIDE_GAP, "", _in_digits(fold(text))).removeprefix("+")
-    digits = re.sub(r"^(?:00)?86(?=1[0-9]{10}$)|^00", "", digits)
+    digits = phone_digits(_in_digits(fold(text)))
     return digits if re.fullmatch(f"[0-9]{{{MIN_DIGITS},{MAX_DIGITS}}}", digits) else None
 
 
