@@ -53,7 +53,9 @@ class Assistant:
     def mcp_server(self, stdio_token: str | None = None) -> "MCPServer":
         from gateway.assistant.tools.mcp_server import create_server
 
-        return create_server(self.config, self.tool_runner, self.tokens, self.audit, stdio_token)
+        return create_server(
+            self.config, self.tool_runner, self.tokens, self.sign_in, self.audit, stdio_token
+        )
 
 
 @contextlib.asynccontextmanager
@@ -111,7 +113,9 @@ def assemble(
         from gateway.assistant.tools.mcp_client import McpTools
         from gateway.assistant.tools.mcp_server import create_server
 
-        tools = McpTools(config.mcp.server_url or create_server(config, tool_runner, tokens, audit), tokens)
+        tools = McpTools(
+            config.mcp.server_url or create_server(config, tool_runner, tokens, sign_in, audit), tokens
+        )
     services = TurnServices(
         config=config,
         model=model,

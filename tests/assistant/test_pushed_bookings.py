@@ -17,7 +17,7 @@ from gateway.assistant.records.seats import SqlBookings
 from gateway.cloud.access import Role
 from gateway.cloud.alerts.outbox import Outbox
 from gateway.cloud.database.connection import Database
-from tests.assistant.test_one_service import PRESS, STORE, operator  # noqa: F401
+from tests.assistant.test_one_service import STORE, operator  # noqa: F401
 from tests.cloud.conftest import either_database, postgresql  # noqa: F401
 from tests.cloud.rig import eventually
 from tests.support.programs import need
@@ -130,7 +130,7 @@ async def test_an_erased_customer_is_in_no_dump_and_their_tokens_stay_dead(
     tokens = [await link(api), chat.assistant.tokens.issue(chat.identity, 600)]
     await chat.say("I am Wilhelmina, 13912345678")
     opened = (await ask(chat, tokens[0], door="front")).json()["command_id"]
-    await ask(chat, tokens[1], "/v1/help")
+    assert (await ask(chat, tokens[1], "/v1/help")).status_code == 200
     await api.post(f"{PATH}/open", {"door": "back"}, "k")
     await eventually(lambda: api.items("/v1/events", customer="wilma-w", name="open"))
     words = ["wilma", *PERSON.values(), "5678"]

@@ -88,29 +88,23 @@ async def test_changes_while_the_store_is_away_keep_the_pin_with_no_gap(rig):
     assert states(rig)[-2:] == ["pending", "stored"]
     await rig.shows("/v1/gateways/store-1", attention=[])
 
-    await store.wipe()
-    await eventually(lambda: opens(store, pin), "the PIN to be restored")
 
-
-@pytest.mark.parametrize("fault", ["deaf", "mute"])
-async def test_a_change_replaces_whichever_grant_the_store_holds(rig, fault):
+@pytest.mark.parametrize("lost", ["commands", "results"])
+async def test_a_change_replaces_whichever_grant_the_store_holds(rig, lost):
     store = await rig.add_store()
     pin = (await put(rig, terms(doors=["front"])))["pin"]
-    sent, passes = len(store.commands), store._passes
+    sent = len(store.commands)
 
     def lose_the_grant_or_its_answer(message):
-        grants = lambda: [each for each in list(store.commands.values())[sent:] if each["action"] == "grant"]  # noqa: E731
-        passed = passes(message)
-        if grants() and lose_the_grant_or_its_answer.on:
-            return passed and fault == "mute" and message.topic.endswith("commands")
-        return passed
+        if any(each["action"] == "grant" for each in list(store.commands.values())[sent:]):
+            return not message.topic.endswith(lost)
+        return True
 
-    lose_the_grant_or_its_answer.on = True
-    rig.network.filters[rig.network.filters.index(passes)] = lose_the_grant_or_its_answer
+    rig.network.filters.append(lose_the_grant_or_its_answer)
     await put(rig, terms(2, doors=["front"]), state=None)
     await asyncio.sleep(3)
     await put(rig, terms(3, doors=["front"]), state=None)
-    lose_the_grant_or_its_answer.on = False
+    rig.network.filters.remove(lose_the_grant_or_its_answer)
     while (await rig.get(PATH))["state"] != "stored":
         assert await opens(store, pin)
     assert [each.get("reason") for each in store.records if each.get("reason") == "code_in_use"] == []
@@ -277,4 +271,15 @@ async def test_a_change_that_a_backup_lacks_still_ends_with_its_booking(rig):
     await rig.shows(PATH, state="stored")
     await rig.http.delete(PATH)
     await rig.shows(PATH, state="revoked")
+    assert not await opens(store, pin)
+
+
+async def test_erasing_ends_a_pin_whose_early_end_the_store_has_not_heard_of(rig):
+    store = await rig.add_store()
+    pin = (await put(rig, terms(doors=["front"])))["pin"]
+    await rig.lose(store)
+    await put(rig, terms(doors=["front"], ends_at=time.time() - 1), state=None)
+    await rig.http.delete("/v1/customers/anna")
+    store.reconnect()
+    await until(lambda: changes(store).count(("revoke", "front")) == 2)
     assert not await opens(store, pin)

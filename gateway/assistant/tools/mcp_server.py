@@ -44,6 +44,7 @@ from gateway.assistant.calls import (
 )
 from gateway.assistant.config import Config
 from gateway.assistant.records.audit import Audit
+from gateway.assistant.sign_in import SignIn
 from gateway.assistant.tokens import Tokens
 from gateway.assistant.tools.runner import ToolRunner
 
@@ -77,19 +78,20 @@ class _ToolCalls:
     config: Config
     tool_runner: ToolRunner
     tokens: Tokens
+    sign_in: SignIn
     audit: Audit
     stdio_token: str | None
 
     async def verify_token(self, token: str) -> AccessToken | None:
-        identity = self.tokens.identify(token)
+        identity = await self.sign_in.identify(token)
         if identity is None:
             return None
         return AccessToken(token=token, client_id="host", subject=identity.customer, scopes=[])
 
-    def caller(self, ctx: Context) -> Caller:
+    async def caller(self, ctx: Context) -> Caller:
         # The SDK checks bearer tokens on HTTP only.
         bearer = get_access_token()
-        identity = self.tokens.identify(bearer.token if bearer else self.stdio_token or "")
+        identity = await self.sign_in.identify(bearer.token if bearer else self.stdio_token or "")
         if turn := (ctx.request_context.meta or {}).get(TURN_META):
             caller = self.tokens.verify_caller(str(turn))
             if caller and (identity is None or identity.customer == caller.customer):
@@ -104,20 +106,20 @@ class _ToolCalls:
         raise ToolError("not signed in: the token is missing, wrong or expired")
 
     async def terms(self, ctx: Context, arguments: Change) -> _Terms:
-        if not (caller := self.caller(ctx)).in_chat:
+        if not (caller := await self.caller(ctx)).in_chat:
             with contextlib.suppress(Refused):
                 say = self.tool_runner.replies(caller)
                 return _Terms(arguments, *await self.tool_runner.changes.offer(caller, arguments, say))
         return _Terms(arguments)
 
-    def ask_about(self, ctx: Context, terms: _Terms) -> Confirmation | Elicit[Confirmation]:
+    async def ask_about(self, ctx: Context, terms: _Terms) -> Confirmation | Elicit[Confirmation]:
         if terms.question:
             return Elicit(terms.question, Confirmation)
-        return Confirmation(confirm=self.caller(ctx).agreed)
+        return Confirmation(confirm=(await self.caller(ctx)).agreed)
 
     async def ask(self, ctx: Context, arguments: OpenDoor) -> Confirmation | Elicit[Confirmation]:
         """The SDK may run this twice for one call, so it changes nothing."""
-        caller = self.caller(ctx)
+        caller = await self.caller(ctx)
         if caller.in_chat:
             return Confirmation(confirm=caller.agreed)
         asked = await self.tool_runner.question(caller, arguments)
@@ -133,7 +135,7 @@ class _ToolCalls:
         self, ctx: Context, arguments: Arguments, answer: object = None, offer: Offer | None = None
     ) -> ToolResult:
         agreed = isinstance(answer, AcceptedElicitation) and answer.data.confirm
-        caller = dataclasses.replace(self.caller(ctx), agreed=agreed)
+        caller = dataclasses.replace(await self.caller(ctx), agreed=agreed)
         if not caller.in_chat:
             if isinstance(answer, AcceptedElicitation):
                 caller = dataclasses.replace(caller, door=getattr(answer.data, "door", None))
@@ -144,9 +146,14 @@ class _ToolCalls:
 
 
 def create_server(
-    config: Config, tool_runner: ToolRunner, tokens: Tokens, audit: Audit, stdio_token: str | None = None
+    config: Config,
+    tool_runner: ToolRunner,
+    tokens: Tokens,
+    sign_in: SignIn,
+    audit: Audit,
+    stdio_token: str | None = None,
 ) -> MCPServer:
-    calls = _ToolCalls(config, tool_runner, tokens, audit, stdio_token)
+    calls = _ToolCalls(config, tool_runner, tokens, sign_in, audit, stdio_token)
     url = config.mcp.public_url
     # Tokens come from the operator's login, not from OAuth, so a 401 points to no metadata.
     auth = {"issuer_url": url, "resource_server_url": None}
@@ -200,10 +207,10 @@ def _changing_tools(calls: _ToolCalls) -> dict[type[Arguments], Callable[..., An
     def confirmed(find_terms: Callable[..., Any]) -> Resolve:
         """Keeps the terms with the answer, so that the call is refused if they have changed meanwhile."""
 
-        def ask(
+        async def ask(
             ctx: Context, terms: Annotated[_Terms, Resolve(find_terms)]
         ) -> Confirmation | Elicit[Confirmation]:
-            return calls.ask_about(ctx, terms)
+            return await calls.ask_about(ctx, terms)
 
         def pair(
             terms: Annotated[_Terms, Resolve(find_terms)],

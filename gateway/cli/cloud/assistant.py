@@ -54,7 +54,7 @@ def mcp(context: typer.Context, config: ConfigFile = None) -> None:
         # The host brings the model, so ours needs no key here.
         modelless = loaded.model_copy(update={"model": ModelSettings()})
         async with cloud.running(modelless) as shared, service.running(modelless, shared) as running:
-            if running.tokens.identify(token) is None:
+            if await running.sign_in.identify(token) is None:
                 raise UserError(f"{TOKEN_VARIABLE} holds no valid token; `assistant token` issues one")
             await running.mcp_server(token).run_stdio_async()
 

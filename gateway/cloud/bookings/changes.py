@@ -75,7 +75,7 @@ def put_booking(
 
 def end_booking(connection: sa.Connection, caller: str, booking: Row) -> None:
     """Needs `lock_bookings`. A repeat sends again a revocation that the store has refused."""
-    lock_stores(connection, [booking.gateway])
+    lock_stores(connection, {row.gateway for row in codes.of_bookings(connection, [booking.id])})
     rows = codes.of_bookings(connection, [booking.id])
     codes.end(connection, caller, [row for row in rows if not row.retired or row.reason])
     if booking.cancelled_at is None:

@@ -25,9 +25,8 @@ def end_access(connection: sa.Connection, caller: str, customer: str) -> list[st
     lock_stores(connection, {row.gateway for row in (*ending, *connection.execute(theirs))})
     for booking in ending:
         end_booking(connection, caller, booking)
-    # These are the passes for another system's bookings.
-    usable = theirs.where(~credentials.c.retired, credentials.c.valid_until > time.time())
-    codes.end(connection, caller, connection.execute(usable).all())
+    # These are passes for another system's bookings, and codes whose early end the store may not know yet.
+    codes.end(connection, caller, connection.execute(theirs.where(~credentials.c.retired)).all())
     return [booking.id for booking in ending]
 
 

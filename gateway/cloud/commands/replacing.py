@@ -21,9 +21,7 @@ _PREDECESSORS = (
 
 def predecessors(connection: sa.Connection, credential: Row) -> list[Row]:
     """The newest first. There are several if a booking changed more than once while the store was away."""
-    return (
-        list(connection.execute(_PREDECESSORS, {"name": credential.credential})) if credential.booking else []
-    )
+    return list(connection.execute(_PREDECESSORS, {"name": credential.credential}))
 
 
 def hand_over(connection: sa.Connection, old: Row, successor: str) -> None:

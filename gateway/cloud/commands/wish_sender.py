@@ -227,12 +227,13 @@ def _to_replace(connection: sa.Connection, store: Row, wish: Row, credential: Ro
     """Revokes them first if the store cannot replace a grant, or two bookings wait for each other's code."""
     if wish.action != "grant" or credential is None:
         return []
-    token = (
-        connection.scalar(sa.select(commands.c.token).filter_by(id=wish.command_id))
-        if wish.attempts >= _TRIES_FOR_A_CODE - 2
-        else None
+    token = wish.attempts > 1 and connection.scalar(sa.select(commands.c.token).filter_by(id=wish.command_id))
+    in_its_way = (
+        _with_its_code(connection, credential)
+        if token and claims_of(token).get("reason") == "code_in_use"
+        else []
     )
-    blocked = token and claims_of(token).get("reason") == "code_in_use"
+    blocked = any(row.replaced_by not in (None, credential.credential) for row in in_its_way)
     if blocked or "replace_grant" not in (store.status or {}).get("features", ()):
         replacing.release(connection, wish.caller, credential)
     return replacing.predecessors(connection, credential)
@@ -241,16 +242,20 @@ def _to_replace(connection: sa.Connection, store: Row, wish: Row, credential: Ro
 def _code_may_come_free(connection: sa.Connection, wish: Row) -> bool:
     """Another change to a booking may be on its way, or the store may hold what the next check will end."""
     credential = credential_of(connection, wish)
-    if not (credential and credential.booking) or wish.attempts >= _TRIES_FOR_A_CODE:
+    if credential is None or wish.attempts >= _TRIES_FOR_A_CODE:
         return False
-    same_code = credentials.select().filter_by(code_hash=credential.code_hash)
-    return any(row.retired and row.gateway == wish.gateway for row in connection.execute(same_code))
+    return any(row.retired for row in _with_its_code(connection, credential))
+
+
+def _with_its_code(connection: sa.Connection, credential: Row) -> list[Row]:
+    same = connection.execute(credentials.select().filter_by(code_hash=credential.code_hash or ""))
+    return [row for row in same if (row.gateway, row.door) == (credential.gateway, credential.door)]
 
 
 def _needs_a_command(connection: sa.Connection, store: Row, wish: Row, key: SigningKey) -> bool:
     """Otherwise it has finished the wish, or postponed it."""
     latest = sa.select(commands, UNSETTLED.label("unsettled")).where(commands.c.id == wish.command_id)
-    if (command := connection.execute(latest).first()) is None:
+    if wish.command_id is None or (command := connection.execute(latest).first()) is None:
         return True
     answer = claims_of(command.token) if command.settle_at is None else {}
     outcome, reason = answer.get("outcome"), answer.get("reason")

@@ -11,7 +11,8 @@ from gateway.client import bucket_of
 Row = sa.Row[*tuple[Any, ...]]
 metadata = sa.MetaData()
 _BEHIND = sa.text("seq > complete_to")
-UNANNOUNCED = sa.text("booking IS NOT NULL AND state <> coalesce(announced, '')")
+# With `booking IS NOT NULL`, SQLite would choose that column's index, and read the whole history.
+UNANNOUNCED = sa.text("coalesce(booking, '') <> '' AND state <> coalesce(announced, '')")
 
 
 def insert(connection: sa.Connection | sa.Engine, table: Table) -> postgresql.Insert | sqlite.Insert:

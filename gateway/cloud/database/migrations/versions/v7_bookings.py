@@ -79,7 +79,7 @@ def upgrade() -> None:
         _index(f"{table}_by_{column}", table, [column, *more], f"{column} IS NOT NULL")
 
 
-_UNANNOUNCED = "booking IS NOT NULL AND state <> coalesce(announced, '')"
+_UNANNOUNCED = "coalesce(booking, '') <> '' AND state <> coalesce(announced, '')"
 
 
 def _copy_issuers() -> None:
