@@ -13,17 +13,22 @@ T = TypeVar("T")
 MAX_FILE_BYTES = 1 << 20
 
 
-def read_text(path: Path) -> str:
+def read_bytes(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
-        if len(data) > MAX_FILE_BYTES:
-            raise UserError(f"{path}: larger than 1 MiB; is this the right file?")
-        return data.decode("utf-8-sig")
     except OSError as error:
         raise UserError(
             f"{path}: cannot be read ({error.strerror}); check the path and its permissions"
         ) from None
+    if len(data) > MAX_FILE_BYTES:
+        raise UserError(f"{path}: larger than 1 MiB; is this the right file?")
+    return data
+
+
+def read_text(path: Path) -> str:
+    try:
+        return read_bytes(path).decode("utf-8-sig")
     except UnicodeDecodeError:
         raise UserError(f"{path}: not UTF-8 text; save it as UTF-8") from None
 

@@ -3,6 +3,7 @@
 import datetime
 import re
 import unicodedata
+from typing import Literal
 
 EXAMPLES = 'use a form such as 2026-03-01, "2026-03-01 22:15", 22:15, "yesterday 10pm" or 2h'
 _UNITS_S = {
@@ -18,6 +19,7 @@ _MOMENT = re.compile(
     r"(?:(?:^|[ t])(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?P<fraction>\.\d+)?)?)?"
     r" ?(?P<half>am|pm)? ?(?P<zone>z|utc|[+-]\d\d(?::?\d\d)?)?)?"
 )
+_CHINESE_DATE = re.compile(r"(\d{4}) ?年 ?(\d\d?) ?月 ?(\d\d?) ?[日号] ?")
 _SECONDS = re.compile(r"\d{10}(\.\d+)?")
 _DAY = datetime.timedelta(days=1)
 
@@ -29,18 +31,22 @@ def parse_length(text: str) -> float:
     return round(seconds)
 
 
-def parse_moment(text: str, zone: datetime.tzinfo | None = None) -> float:
-    """Seconds since 1970, from a date with a time. Without an offset it is in `zone`, or this computer's."""
+def parse_moment(
+    text: str, zone: datetime.tzinfo | None = None, *, day: Literal["start", "end"] | None = None
+) -> float:
+    """Seconds since 1970, from a date with a time. Without an offset it is in `zone`, or this computer's.
+
+    A date alone could mean the start of that day or its end, so it is refused unless `day` says which.
+    """
     text = _plain(text)
     if _SECONDS.fullmatch(text):
         return float(text)
-    found = _MOMENT.fullmatch(text)
-    # A date alone could mean the start of that day, or its end.
-    if not (found and found["year"] and (found["minute"] or found["half"])):
+    found = _year_first(text)
+    if not (found and found["year"] and (found["minute"] or found["half"] or (day and not found["hour"]))):
         raise ValueError("write a date and a time, such as '2027-02-06 09:00'")
     if not 2000 <= int(found["year"]) < 3000:
         raise ValueError(f"check the year {found['year']}")
-    return _only_meaning(found, 0, False, zone, "write it such as '2027-02-06 09:00'")
+    return _only_meaning(found, 0, day == "end", zone, "write it such as '2027-02-06 09:00'")
 
 
 def parse_time(text: str, now: float, *, end: bool = False) -> float:
@@ -55,9 +61,7 @@ def parse_time(text: str, now: float, *, end: bool = False) -> float:
         return float(text)
     if (age_s := _length(text.removesuffix(" ago").removeprefix("-"))) is not None:
         return now - age_s
-    if re.match(r"\d\d?[-/.]\d\d?([-/.]\d+)?( |$)", text):
-        raise ValueError("ambiguous: it could be day then month, or month then day; write it as 2026-03-01")
-    found = _MOMENT.fullmatch(text)
+    found = _year_first(text)
     if not text or not found:
         raise ValueError(f"not a time; {EXAMPLES}")
     if found["hour"] and not (found["minute"] or found["half"]):
@@ -68,6 +72,12 @@ def parse_time(text: str, now: float, *, end: bool = False) -> float:
 def _plain(text: str) -> str:
     """A Chinese keyboard gives wide digits and colons."""
     return " ".join(unicodedata.normalize("NFKC", text).lower().split())
+
+
+def _year_first(text: str) -> re.Match[str] | None:
+    if re.match(r"\d\d?[-/.]\d\d?([-/.]\d+)?( |$)", text):
+        raise ValueError("ambiguous: the day or the month could come first; use a form such as 2026-03-01")
+    return _MOMENT.fullmatch(_CHINESE_DATE.sub(r"\1-\2-\3 ", text).strip())
 
 
 def _length(text: str) -> float | None:

@@ -63,6 +63,12 @@ def reset_password(context: typer.Context, name: UserName, config: ConfigFile = 
 
 @fleet.commands.command()
 def withdraw_user(context: typer.Context, name: UserName, config: ConfigFile = None) -> None:
-    """Remove a user, who is signed out at once."""
-    _with_users(context, config, lambda users: users.withdraw(local_caller(), name))
+    """Remove a user, who is signed out at once, and list the codes that they issued."""
+    issued = _with_users(context, config, lambda users: users.withdraw(local_caller(), name))
     typer.echo(f"The user {name} can no longer sign in.")
+    if issued:
+        typer.echo("They issued these codes, which work until you revoke them:")
+    for row in issued:
+        typer.echo(
+            f"{row.credential}  {row.kind:<4}  {row.gateway}  {row.door}  {row.customer or row.sub or ''}"
+        )

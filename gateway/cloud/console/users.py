@@ -11,8 +11,9 @@ from gateway.cloud.access import Role
 from gateway.cloud.console import attempts, passwords
 from gateway.cloud.console.tables import sessions, users
 from gateway.cloud.database.connection import Database
-from gateway.cloud.database.tables import insert
+from gateway.cloud.database.tables import Row, credentials, insert
 from gateway.cloud.problems import Problem, not_found
+from gateway.cloud.stores.records import may_still_open
 
 _NAME = re.compile(r"\w[\w.@+-]{0,63}")
 
@@ -85,8 +86,10 @@ class Users:
 
         await self._database.run(store)
 
-    async def withdraw(self, by: str, name: str) -> None:
+    async def withdraw(self, by: str, name: str) -> list[Row]:
+        """Returns the credentials that the user issued, and that may still open."""
         name = _somebody_else(by, name)
+        issued = credentials.select().filter_by(issued_by=caller_name(name)).where(may_still_open())
 
         def delete(connection: sa.Connection) -> None:
             if not connection.execute(users.delete().filter_by(name=name)).rowcount:
@@ -94,6 +97,7 @@ class Users:
             audit.record(connection, by, "withdraw_user", name=name)
 
         await self._database.run(delete)
+        return await self._database.select(issued.order_by(credentials.c.id))
 
     async def all(self) -> list[User]:
         rows = await self._database.select(users.select().order_by(users.c.name))

@@ -18,7 +18,7 @@ from gateway.cloud.paging import Name, Page, Paging, PlainText, Reference, Time,
 from gateway.cloud.problems import Problem, as_invalid_request, key_reused, not_found
 from gateway.cloud.signing_key import SigningKey
 from gateway.cloud.stores.holdings import check_soon
-from gateway.cloud.stores.records import door_ids, lock_store, require_door
+from gateway.cloud.stores.records import door_ids, lock_store, may_still_open, require_door
 
 State = Literal["pending", "stored", "failed", "revoking", "revoked"]
 Kind = Literal["pass", "pin", "card"]
@@ -91,6 +91,7 @@ class CredentialQuery(Paging):
     customer: Reference | None = None
     booking: Reference | None = None
     issued_by: PlainText | None = None
+    active: bool | None = Field(default=None, description="Whether it may still open, now or later")
 
 
 def new_credential(key: SigningKey, store: Row, issued_by: str, terms: dict[str, Any]) -> dict[str, Any]:
@@ -223,8 +224,10 @@ class Credentials:
 
     async def search(self, query: CredentialQuery) -> Page[Credential]:
         filters = matching(
-            credentials, query, *CredentialQuery.model_fields.keys() - Paging.model_fields.keys()
+            credentials, query, *CredentialQuery.model_fields.keys() & set(credentials.c.keys())
         )
+        if query.active is not None:
+            filters.append(may_still_open() if query.active else ~may_still_open())
         statement = _WITH_ITS_STORE.where(*filters)
         return await page_by_id(
             self._database, credentials, statement, query, lambda r: Credential(**_shown(r))

@@ -13,6 +13,7 @@ from pydantic import Field
 
 from gateway.cloud.access import CHAT
 from gateway.cloud.commands.sending import WAS_SENT, view_stored
+from gateway.cloud.database.booking_tables import customers
 from gateway.cloud.database.connection import Database
 from gateway.cloud.database.tables import Row, audit, commands, events, gateways, wishes
 from gateway.cloud.history.events import Record, RecordQuery, owner_in, view_event
@@ -40,6 +41,7 @@ class Entry(Record):
     duration_s: float | None = None
     store_name: str | None = None
     door_name: str | None = None
+    customer_name: str | None = None
 
 
 class TimelineQuery(RecordQuery):
@@ -124,6 +126,9 @@ def _add_names(connection: sa.Connection, entries: list[Entry]) -> None:
     named = sa.select(*gateways.c["id", "name", "door_names"])
     named = named.where(gateways.c.id.in_({entry.gateway for entry in entries}))
     stores = {row.id: row for row in connection.execute(named)}
+    people = customers.select().where(customers.c.id.in_({entry.customer for entry in entries}))
+    names = {row.id: row.name for row in connection.execute(people)}
     for entry in entries:
+        entry.customer_name = names.get(entry.customer)
         if store := stores.get(entry.gateway):
             entry.store_name, entry.door_name = store.name, (store.door_names or {}).get(entry.door)

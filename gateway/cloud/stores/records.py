@@ -110,6 +110,15 @@ def require_door(store: Row, door: str | None) -> None:
         raise not_found("door", door)
 
 
+def may_still_open() -> sa.ColumnElement[bool]:
+    """A condition on `credentials`."""
+    return sa.and_(
+        credentials.c.state.in_(("pending", "stored", "revoking")),
+        credentials.c.valid_until.is_(None) | (credentials.c.valid_until > time.time()),
+        credentials.c.uses.is_(None) | (credentials.c.used < credentials.c.uses),
+    )
+
+
 def is_following(connection: sa.Connection) -> bool:
     """Whether a live process hears the broker."""
     return bool(connection.scalar(sa.select(service.c.following & (service.c.lease_until > time.time()))))
@@ -169,12 +178,7 @@ class Stores:
 
     async def remove(self, caller: str, gateway: str, *, force: bool = False) -> None:
         """Its events stay until they are too old."""
-        live = sa.select(sa.func.count()).where(
-            credentials.c.gateway == gateway,
-            credentials.c.state.in_(("pending", "stored", "revoking")),
-            credentials.c.valid_until.is_(None) | (credentials.c.valid_until > time.time()),
-            credentials.c.uses.is_(None) | (credentials.c.used < credentials.c.uses),
-        )
+        live = sa.select(sa.func.count()).where(credentials.c.gateway == gateway, may_still_open())
 
         def delete(connection: sa.Connection) -> None:
             lock_store(connection, gateway)

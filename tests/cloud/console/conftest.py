@@ -52,11 +52,18 @@ class Deployment:
 
 
 @pytest.fixture(scope="module")
-def deployment(tmp_path_factory):
+def make_store():
+    return Store
+
+
+@pytest.fixture(scope="module")
+def deployment(tmp_path_factory, make_store):
     folder, key = tmp_path_factory.mktemp("console"), new_key()
     with contextlib.ExitStack() as stack:
         broker = stack.enter_context(Mosquitto(tmp_path_factory.mktemp("broker")))
-        store = stack.enter_context(Store(folder / "store", broker=broker, door={"continuous_duty": True}))
+        store = stack.enter_context(
+            make_store(folder / "store", broker=broker, door={"continuous_duty": True})
+        )
         trusted = [each.public().to_jwk() for each in (store.key, key)]
         (store.folder / "cloud.jwks").write_text(json.dumps({"keys": trusted}))
         fleet = stack.enter_context(FleetProcess(folder, key, {}, {"url": broker.url}))

@@ -207,8 +207,8 @@ def test_a_pin_and_a_pass_are_issued_and_revoked(deployment, visit):
     expect(page.locator(".entry .badge")).to_have_text(["Revoked", "Revoked"])
 
     deployment.api.post(f"{STORE}/doors/front/open", json={"sub": "c-7"}, headers={"Idempotency-Key": "c-7"})
-    page.get_by_role("link", name="Stores").click()
-    page.get_by_role("link", name="What happened to a customer?").click()
+    page.get_by_role("link", name="People").first.click()
+    page.get_by_role("link", name="All stores").click()
     page.get_by_label("Customer's id").fill("c-7")
     opening = page.locator(".record", has_text="Open: confirmed")
     expect(opening).to_have_count(1)
@@ -341,7 +341,7 @@ def test_a_viewer_exports_but_has_no_buttons_and_a_change_of_access_holds_at_onc
     confirm(admin)
     shows(page, "warn", "You were signed out")
     expect(page.locator("body")).not_to_contain_text(STORE_NAME)
-    admin.goto(admin.url.replace("access", "audit"))
+    admin.goto(f"{deployment.fleet.url}/console/#at=audit")
     admin.get_by_label("Name, or store id").fill(admin.user)
     expect(admin.locator(".entry strong")).to_have_text(["Withdraw a user", "Sign in"])
 

@@ -8,6 +8,7 @@ import { keep } from "./kept.js";
 import { callerName, dateTime, duration, has, joined, moment, named, t } from "./language.js";
 import { live, liveList } from "./live.js";
 import { attempt, noticeArea } from "./notices.js";
+import { issuedList } from "./store/credentials.js";
 import { storeLink } from "./store/links.js";
 
 const USERS = "/console/api/users";
@@ -22,6 +23,10 @@ const ACTIONS = [
     "show_pass",
     "revoke",
     "set_schedule",
+    "put_booking",
+    "end_booking",
+    "end_access",
+    "erase_customer",
   ],
   ...[
     "configure",
@@ -40,6 +45,9 @@ const DETAILS = {
   door: String,
   name: String,
   sub: (sub) => t("forCustomer", sub),
+  customer: (id) => t("forCustomer", id),
+  booking: (id) => t("bookingId", id),
+  doors: (doors) => doors.join(", "),
   kind: (kind) => named("via", kind),
   role: (role) => named("role", role),
   duration_s: lasting,
@@ -97,12 +105,15 @@ function holders(signal, { route, title, addLabel, secretTitle, actions }) {
   );
 }
 
-const withdrawal = (route, name, change) =>
+const withdrawal = (route, name, change, caller = name) =>
   button(
     t("withdraw"),
     async () => {
       if (await ask(t("askWithdraw", name), t("withdraw"), h("p", t("withdrawHint")), "danger")) {
-        change(() => remove(route + path`/${name}`));
+        change(async () => {
+          await remove(route + path`/${name}`);
+          location.hash = path`at=issued/${caller}`;
+        });
       }
     },
     "risky",
@@ -121,7 +132,11 @@ function userActions({ name, role }, change) {
       change(async () => showSecret(t("passwordOf", name), (await post(`${route}/password`)).password));
     }
   }
-  return [button(t("role"), setRole), button(t("newPassword"), reset), withdrawal(USERS, name, change)];
+  return [
+    button(t("role"), setRole),
+    button(t("newPassword"), reset),
+    withdrawal(USERS, name, change, `${name} (console)`),
+  ];
 }
 
 export const accessView = ({ signal }) =>
@@ -142,6 +157,15 @@ export const accessView = ({ signal }) =>
       secretTitle: "keyOf",
       actions: ({ name }, change) => withdrawal("/v1/keys", name, change),
     }),
+  );
+
+/** After a withdrawal: the codes that this caller may still know. */
+export const issuedView = ({ signal, parts: [caller = ""] }) =>
+  h(
+    "div.medium",
+    h("h1", t("issuedBy", callerName(caller))),
+    h("p.note", t("issuedByHint")),
+    issuedList({ signal, known: true }, { issued_by: caller, active: true }),
   );
 
 function auditRow(record) {

@@ -89,6 +89,9 @@ export async function post(route, body, { key, urgent } = {}) {
   return response.status === 204 ? null : response.json();
 }
 
+export const put = async (route, body) =>
+  (await request("PUT", route, { body, timeoutS: CHANGE_TIMEOUT_S })).json();
+
 export async function remove(route, query) {
   const response = await request("DELETE", route, { query, timeoutS: CHANGE_TIMEOUT_S });
   return response.status === 204 ? null : response.json();

@@ -2,7 +2,7 @@
 
 import { accountView, signInView } from "./account.js";
 import { addStoreView } from "./add-store.js";
-import { accessView, auditView } from "./admin.js";
+import { accessView, auditView, issuedView } from "./admin.js";
 import { alertsOnTop, alertsView } from "./alerts.js";
 import { Refused, get, may, session } from "./api.js";
 import { closeDialogs } from "./dialog.js";
@@ -11,6 +11,8 @@ import { drafts, forgetAll, place } from "./kept.js";
 import { locale, moment, switchLanguage, t } from "./language.js";
 import { Feed, live } from "./live.js";
 import { notice, readError, refusalText } from "./notices.js";
+import { peopleView, personView } from "./people.js";
+import { staffView } from "./staff.js";
 import { storeView } from "./store/page.js";
 import { storesView } from "./stores.js";
 import { timelineView } from "./timeline.js";
@@ -22,10 +24,14 @@ const VIEWS = new Map([
   ["alerts", alertsView],
   ["access", accessView],
   ["audit", auditView],
+  ["issued", issuedView],
   ["account", accountView],
   ["timeline", timelineView],
+  ["people", peopleView],
+  ["person", personView],
+  ["staff", staffView],
 ]);
-const FOR_ADMINS = ["add", "access", "audit"];
+const ROLES = new Map(Object.entries({ add: "admin", access: "admin", audit: "admin", staff: "operator" }));
 const CHECK_ROLE_EVERY_MS = 4000;
 const [header, banner, main] = ["header", "#banner", "main"].map((each) => document.querySelector(each));
 // Made once, because it could not be loaded again while the service is down.
@@ -43,7 +49,7 @@ function draw(message) {
   closeDialogs();
   document.documentElement.lang = locale;
   const [name, ...parts] = new URLSearchParams(location.hash.slice(1)).get("at")?.split("/") ?? [];
-  const view = FOR_ADMINS.includes(name) && !may("admin") ? forbiddenView : (VIEWS.get(name) ?? storesView);
+  const view = may(ROLES.get(name) ?? "viewer") ? (VIEWS.get(name) ?? storesView) : forbiddenView;
   // Until its lists have loaded, the view would be too short for the position.
   const [top, height] = shown.get("position") ?? [0, 0];
   main.style.minHeight = `${top && height}px`;
@@ -88,7 +94,7 @@ function drawHeader() {
   );
   header.replaceChildren(
     h("a.home", { href: "#at=stores" }, icon, t(session.user ? "stores" : "title")),
-    h("nav", session.user && [links, link("account", t("menu"))], other),
+    h("nav", session.user && [link("people", t("people")), links, link("account", t("menu"))], other),
   );
 }
 

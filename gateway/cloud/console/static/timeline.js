@@ -43,7 +43,7 @@ export function recordRow(record, time, href) {
   const [tone, title, why] = describe(record);
   const where = record.door_name ?? record.door ?? record.board ?? record.reader;
   const about = joined(record.place, where, record.duration_s >= 60 && duration(record.duration_s), why);
-  const [by, whom] = [callerName(record.caller), record.customer ?? record.sub];
+  const [by, whom] = [callerName(record.caller), record.customer_name ?? record.customer ?? record.sub];
   const who = joined(whom && t("forCustomer", whom), by && t("byCaller", by));
   // An outcome's reason says the same as its detail, which is in English.
   const detail =
@@ -95,20 +95,15 @@ async function exportHistory(query, area) {
   );
 }
 
-/** Without a `store` it covers them all. */
-export function timeline({ signal, store }) {
+/** Without a `store` it covers them all, and without a `customer` everybody. */
+export function timeline({ signal, store, customer }) {
   const kinds = Object.keys(FILTERS).map((name) => [name, t(`filter.${name}`)]);
   const doors = Object.keys(store?.doors ?? {}).map((name) => [name, doorName(store, name)]);
-  const [customer, kind, dates, area] = [
-    searchBox("customerId"),
-    choice("show", kinds),
-    period(),
-    noticeArea(),
-  ];
+  const [whom, kind, dates, area] = [searchBox("customerId"), choice("show", kinds), period(), noticeArea()];
   const door = store ? choice("door", [["", t("wholeStore")], ...doors]) : searchBox("doorId");
   const query = () => ({
     gateway: store?.gateway,
-    customer: customer.value.trim(),
+    customer: customer ?? whom.value.trim(),
     door: door.value.normalize("NFKC").replace(/\s/g, ""),
     ...dates.read(),
     ...FILTERS[kind.value],
@@ -119,10 +114,10 @@ export function timeline({ signal, store }) {
     null,
     h(
       "div.title",
-      h("h2", t(store ? "timeline" : "timelineOfAll")),
+      h("h2", t(customer ? "entries" : store ? "timeline" : "timelineOfAll")),
       button(t("exportCsv"), () => exportHistory(query(), area)),
     ),
-    h("div.stack", { oninput: records.refresh }, customer, h("div.pair", kind, door), dates.element),
+    h("div.stack", { oninput: records.refresh }, !customer && whom, h("div.pair", kind, door), dates.element),
     area,
     records.element,
   );

@@ -8,11 +8,13 @@ import { keep } from "../kept.js";
 import { dateTime, doorName, inputTime, joined, named, secondsOf, t, timeZone } from "../language.js";
 import { live, liveList } from "../live.js";
 import { attempt, follow, notice, noticeArea, readError } from "../notices.js";
+import { personLink } from "./links.js";
 
 const TONES = { stored: "good", failed: "bad", revoked: "plain" };
 
 const routeOf = (credential) => path`/v1/credentials/${credential.credential}`;
-const titleOf = ({ store }, { kind, door, sub }) => joined(named("via", kind), doorName(store, door), sub);
+const titleOf = ({ store }, { kind, gateway, door, booking, sub }) =>
+  joined(named("via", kind), !store && gateway, doorName(store ?? {}, door), booking ?? sub);
 
 function validity({ valid_from: from, valid_until: until, uses, used, hours }) {
   return joined(
@@ -23,7 +25,7 @@ function validity({ valid_from: from, valid_until: until, uses, used, hours }) {
   );
 }
 
-function stateBadge(page, credential) {
+export function stateBadge(page, credential) {
   if (credential.state === "stored") {
     if (credential.valid_until && credential.valid_until < now()) return badge("plain", t("state.expired"));
     if (credential.uses && credential.used >= credential.uses) return badge("plain", t("state.usedUp"));
@@ -121,7 +123,8 @@ function issueForm(page) {
   );
 }
 
-function issuedList(page) {
+/** Those of `page.gateway`, or those of all stores that match a `filter`. */
+export function issuedList(page, filter) {
   const area = noticeArea();
   async function revoke(credential) {
     const body = [h("p.place", titleOf(page, credential)), h("p", t("hint.revoke"))];
@@ -141,6 +144,7 @@ function issuedList(page) {
         h("small", credential.credential),
         h("div.badges", stateBadge(page, credential), h("small", named("reason", credential.reason))),
         credential.made_here === false && h("small", t("madeElsewhere")),
+        credential.customer && h("a.link", { href: personLink(credential.customer) }, t("showPerson")),
       ),
       may("operator") &&
         h(
@@ -156,7 +160,7 @@ function issuedList(page) {
     );
   }
   const search = searchBox("findBySub");
-  const query = () => ({ gateway: page.gateway, sub: search.value.trim() });
+  const query = () => ({ gateway: page.gateway, sub: search.value.trim(), ...filter });
   const issued = liveList(
     page.signal,
     "/v1/credentials",
@@ -165,7 +169,7 @@ function issuedList(page) {
     () => t("none"),
   );
   search.oninput = issued.refresh;
-  return card(t("issued"), search, area, issued.element);
+  return card(t("issued"), !filter && search, area, issued.element);
 }
 
 export const credentialsTab = (page) =>

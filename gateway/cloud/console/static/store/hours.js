@@ -59,12 +59,15 @@ function windowRow(window) {
   };
 }
 
+export const weeklyEditor = (weekly) =>
+  repeated(weekly, windowRow, t("addHours"), { days: DAYS.slice(0, 5), from: "09:00", to: "18:00" });
+
 function closedRow(value) {
   const date = h("input", { type: "date", required: true, value });
   return { element: field(t("closedOn"), date), read: () => date.value };
 }
 
-const summary = (hours) =>
+export const hoursSummary = (hours) =>
   h(
     "div",
     hours.weekly.map(({ days, from, to }) =>
@@ -73,7 +76,7 @@ const summary = (hours) =>
         joined(days.map((day) => t(`day.${day}`)).join(" "), `${from}–${to}`, to < from && t("overnight")),
       ),
     ),
-    hours.closed.length > 0 && h("p", joined(t("closedOn"), ...hours.closed)),
+    hours.closed?.length > 0 && h("p", joined(t("closedOn"), ...hours.closed)),
     h("small", t("inTimeZone", hours.time_zone)),
   );
 
@@ -86,8 +89,7 @@ function editor(page, door, stored, area) {
     Intl.supportedValuesOf("timeZone").map((name) => h("option", name)),
   );
   zone.setAttribute("list", zones.id);
-  const usual = { days: DAYS.slice(0, 5), from: "09:00", to: "18:00" };
-  const weekly = repeated(hours?.weekly ?? [], windowRow, t("addHours"), usual);
+  const weekly = weeklyEditor(hours?.weekly ?? []);
   const closed = repeated(hours?.closed ?? [], closedRow, t("addClosedDay"), "");
   const read = () => ({ time_zone: zone.value.trim(), weekly: weekly.read(), closed: closed.read() });
   drafts.set(`hours ${door}`, read);
@@ -97,7 +99,9 @@ function editor(page, door, stored, area) {
     if (edited.weekly.some(({ days }) => !days.length))
       return fill(area, changeError(new Refused({ reason: "no_days" })));
     const some = edited.weekly.length > 0;
-    const body = some ? question(page, t("hint.hours"), summary(edited)) : question(page, t("hint.noHours"));
+    const body = some
+      ? question(page, t("hint.hours"), hoursSummary(edited))
+      : question(page, t("hint.noHours"));
     if (!(await ask(t("ask.hours", name), t("save"), body))) return;
     const send = () => post(page.route + path`/doors/${door}/set_schedule`, { hours: some ? edited : null });
     await sendWish(page.signal, area, joined(t("action.set_schedule"), name), send);

@@ -25,6 +25,7 @@ export const MISTAKES = [
     "不能大于 {1}{2}{3}。",
   ],
   [/(?:more|greater) than ([\d.]+)/, "Use more than {1}.", "必须大于 {1}。"],
+  [/7 to 15 digits/, "Use 7 to 15 digits.", "请填写 7 到 15 位数字。"],
   [/whole number|valid integer/, "Use a whole number.", "请填写整数。"],
   [
     /no commas between thousands/,

@@ -1,0 +1,1 @@
+"""Importing members and cards from a spreadsheet, as bookings."""
