@@ -11,6 +11,7 @@ from gateway.errors import UserError
 MODULES = {
     "site.service": ("run", "check", "relock"),
     "site.setup": ("init",),
+    "site.join": ("join",),
     "site.boards": ("scan", "set-board"),
     "site.add": ("add",),
     "site.commission": ("test", "commission"),

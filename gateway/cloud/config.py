@@ -1,12 +1,13 @@
 """The service's configuration file. `gateway.assistant.config` adds the assistant's tables to it."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, PlainValidator, ValidationInfo, model_validator
 
 from gateway.client.asynchronous import DEFAULT_KEEPALIVE_S
+from gateway.common.files import read_secret
 from gateway.common.settings import Address, FilePath, Listen, Section
 
 
@@ -19,6 +20,13 @@ def _web_address(url: str) -> str:
         or not url.isprintable()
     ):
         raise ValueError('must be a URL such as "http://127.0.0.1:8000/v1"')
+    return url
+
+
+def _broker_address(url: str) -> str:
+    parts = urlsplit(url := url.strip())
+    if parts.scheme not in ("mqtt", "mqtts", "ws", "wss") or not parts.hostname or "@" in url:
+        raise ValueError('must be a URL such as "wss://doors.example.com/mqtt"')
     return url
 
 
@@ -46,6 +54,7 @@ class FleetSettings(Section):
     listen: Listen = Address("127.0.0.1", 8090)
     database: DatabaseUrl = Field(default="fleet.db", validate_default=True)
     public_url: Annotated[WebAddress, AfterValidator(lambda url: url.rstrip("/"))] | None = None
+    ca_file: FilePath | None = None
     offline_after_s: float = Field(default=60, ge=0, le=86400)
     failed_openings: int = Field(default=3, ge=1, le=100)
     repeat_after_s: float = Field(default=600, ge=0, le=86400)
@@ -69,6 +78,15 @@ class GatewaySettings(Section):
     follow_client_id: str | None = Field(default=None, min_length=1)
     earlier_signing_key: FilePath | None = None
     enrolments: list[FilePath] = Field(default_factory=list)
+    store_url: Annotated[str, AfterValidator(_broker_address)] | None = None
+    recovery_keys: FilePath | None = None
+    logins: Literal["mosquitto"] | None = None
+
+    def login(self) -> dict[str, Any]:
+        """The service's own, at the broker. Raises UserError."""
+        password = read_secret(self.password_file) if self.password_file else None
+        files = {"ca_file": self.ca_file, "cert_file": self.cert_file, "key_file": self.key_file}
+        return {"username": self.username, "password": password, **files}
 
     @property
     def has_broker(self) -> bool:
@@ -78,6 +96,8 @@ class GatewaySettings(Section):
     def _consistent(self) -> Self:
         if not self.has_broker and len(self.enrolments) != 1:
             raise ValueError("an HTTPS URL reaches one gateway, so list exactly one file in enrolments")
+        if self.logins and not (self.has_broker and self.username):
+            raise ValueError("logins needs a broker's url, and its admin as username")
         if self.client_id and self.client_id == self.follow_client_id:
             raise ValueError("client_id and follow_client_id name two connections, so they must differ")
         return self

@@ -31,10 +31,11 @@ from gateway.cloud.metrics import Metrics
 from gateway.cloud.pruning import prune
 from gateway.cloud.signing_key import SigningKey
 from gateway.cloud.stores.enrolment_files import EnrolmentFiles
+from gateway.cloud.stores.joins import Joins
+from gateway.cloud.stores.logins import Logins
 from gateway.cloud.stores.presence import Presence
 from gateway.cloud.stores.records import Stores
 from gateway.cloud.workers import for_each_store, in_background, repeat, run_together
-from gateway.common.files import read_secret
 from gateway.errors import UserError
 
 READ_FILES_EVERY_S, _PRUNE_EVERY_S = 5.0, 3600
@@ -54,6 +55,8 @@ class Service:
         self.stores = Stores(
             database, client, key, None if config.gateways.has_broker else config.gateways.url
         )
+        self.logins = Logins(config.gateways, database, key)
+        self.joins = Joins(config, database, self.stores, key, self.logins)
         self.presence = Presence(config, database, client, self.stores.enrolments)
         self.commands = Commands(database, client, self.stores, self.presence)
         self.sender = WishSender(database, client, self.stores, self.presence, self.commands, key)
@@ -78,6 +81,11 @@ class Service:
 
     async def lead(self, on_connection_change: Callable[[bool], None]) -> None:
         """The work that one process does for all."""
+
+        def note_connection(following: bool) -> None:
+            self.logins.check_soon()  # A broker that was away may have lost them.
+            on_connection_change(following)
+
         follower = Follower(
             self.config,
             self.database,
@@ -87,11 +95,12 @@ class Service:
             self.conditions,
             self.metrics,
             may_inspect="inspect" in self.key.rights.actions,
-            on_connection_change=on_connection_change,
+            on_connection_change=note_connection,
         )
         senders = [AlertSender(each, self.database) for each in self.alerts]
         await run_together(
             follower.run(),
+            *([self.logins.keep()] if self.config.gateways.logins else []),
             repeat(self._prune, _PRUNE_EVERY_S),
             repeat(self.bookings.announce),
             for_each_store(self.commands.stores_to_settle, self.commands.settle_next),
@@ -127,11 +136,7 @@ def make_client(settings: GatewaySettings) -> AsyncClient:
             settings.url,
             signer=load_signer(settings.signing_key),
             gateways=[] if settings.has_broker else map(load_enrolment, settings.enrolments),
-            username=settings.username,
-            password=read_secret(settings.password_file) if settings.password_file else None,
-            ca_file=settings.ca_file,
-            cert_file=settings.cert_file,
-            key_file=settings.key_file,
+            **settings.login(),
             mqtt_version=settings.version,
             prefix=settings.prefix,
             client_id=settings.client_id,

@@ -5,7 +5,8 @@ from typing import Any
 from fastapi import FastAPI
 
 from gateway import __version__
-from gateway.cloud.api import admin, alerts, bookings, credentials, doors, events, stores, wishes
+from gateway.cloud import joining
+from gateway.cloud.api import admin, alerts, bookings, credentials, doors, events, joins, stores, wishes
 from gateway.cloud.api.callers import CheckCaller, by_api_key
 from gateway.cloud.api.errors import PROBLEMS, ProblemDetails, add_error_handlers
 from gateway.cloud.console.app import add_console
@@ -37,7 +38,7 @@ def create_app(fleet: Service) -> FastAPI:
     app.state.authenticators = [by_api_key]
     app.add_middleware(CheckCaller)
     add_error_handlers(app)
-    for module in (doors, bookings, stores, wishes, credentials, events, alerts, admin):
+    for module in (doors, bookings, stores, joins, joining, wishes, credentials, events, alerts, admin):
         app.include_router(module.router)
     add_console(app)
     return app

@@ -71,6 +71,7 @@ class Gateway:
         disk: Disk,
         opener: database.Connect = database.connect,
         file_hash: str = "",
+        wiring: str = "",
         readers: Mapping[str, "Reader"] | None = None,
     ) -> None:
         settings = config.gateway
@@ -103,7 +104,7 @@ class Gateway:
         self.results = Results(storage, signer, doors)
         self.reports, holdings_requests = ReportRequests(tasks), ReportRequests(tasks)
         self._holdings = HoldingsReport(
-            config, trusted, self._lockdown, self.settings, self.entry, storage, recorder
+            config, wiring, trusted, self._lockdown, self.settings, self.entry, storage, recorder
         )
         holdings_requests.make = self._holdings.page
         self._run = secrets.token_hex(4)

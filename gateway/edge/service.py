@@ -45,6 +45,7 @@ async def assembled(site: Site) -> AsyncIterator[Gateway]:
             disk=disk,
             readers={name: new_reader(settings) for name, settings in config.readers.items()},
             file_hash=fingerprint(site.path) or "",
+            wiring=site.wiring,
         )
         try:
             yield gateway

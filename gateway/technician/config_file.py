@@ -23,7 +23,7 @@ Changes = Mapping[tuple[str, ...], Mapping[str, Any]]
 
 def as_toml(key: str, value: object) -> str:
     """One line, as `save` would write it."""
-    return f"{key} = {_item(value).as_string()}"
+    return f"{tomlkit.key(key).as_string()} = {_item(value).as_string()}"
 
 
 def differs(path: Path, changes: Changes) -> bool:

@@ -32,7 +32,7 @@ _CONNECT_S = 2
 # Enough for a board that is deaf after each reply. What it really needs is measured afterwards.
 _SAFE_GAP_S = 0.1
 # A bus with so few unit ids is searched to its end once a board is found on it.
-_FEW_UNITS = 32
+FEW_UNITS = 32
 _QUIRK_UNITS = 2
 # Opening a serial port restarts some boards, such as an Arduino.
 _RESTART_S = 2.5
@@ -114,7 +114,7 @@ class Scan:
         for sweep in plan:
             if first and (sweep.try_quirks or sweep.protocol != first.protocol):
                 continue  # A bus has one protocol.
-            if first and not everything and (sweep.baud != first.baud or len(sweep.units) > _FEW_UNITS):
+            if first and not everything and (sweep.baud != first.baud or len(sweep.units) > FEW_UNITS):
                 self._untried.append(sweep)
                 continue
             if self.garbled and sweep.try_quirks:
@@ -122,7 +122,7 @@ class Scan:
             if self.garbled and not everything and len(sweep.units) > len(LIKELY_UNITS) and not first:
                 self._untried.append(sweep)  # Something is there, and must be mended first.
                 continue
-            if len(sweep.units) > _FEW_UNITS:
+            if len(sweep.units) > FEW_UNITS:
                 self._say(f"Trying {len(sweep.units)} more unit ids{self._at(sweep.baud)}. This is slow.")
             asyncio.run(self._sweep(sweep))
             if self._answers_every_unit():

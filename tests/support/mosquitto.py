@@ -19,6 +19,7 @@ class Mosquitto:
     passwords: by user name; anonymous clients are then refused.
     client_certificates: demand one from `authority`; its common name is the user name.
     acl: the text of an ACL file.
+    admin: the name and the password of the dynamic security plugin's admin, which turns that on.
     settings: more lines for mosquitto.conf. They follow the listener, so they may be its options.
     """
 
@@ -33,6 +34,7 @@ class Mosquitto:
         websockets=False,
         authority=None,
         port=None,
+        admin=None,
         settings=(),
     ):
         self._program = need("mosquitto")
@@ -49,11 +51,15 @@ class Mosquitto:
 
         # Started by root, mosquitto would become a user who cannot read the test's folder.
         lines = [f"user {getpass.getuser()}", "set_tcp_nodelay true"]
-        lines.append(f"allow_anonymous {'false' if passwords or client_certificates else 'true'}")
+        lines.append(f"allow_anonymous {'false' if passwords or client_certificates or admin else 'true'}")
         if passwords:
             logins = self._write("passwords", "".join(f"{user}:{word}\n" for user, word in passwords.items()))
             subprocess.run([need("mosquitto_passwd"), "-U", logins], check=True, capture_output=True)
             lines.append(f"password_file {logins}")
+        if admin:
+            self._admin = admin
+            plugin = next(Path("/usr/lib").glob("*/mosquitto_dynamic_security.so"))
+            lines += [f"plugin {plugin}", f"plugin_opt_config_file {self.forget_logins()}"]
         if acl is not None:
             lines.append(f"acl_file {self._write('acl', acl)}")
         if websockets:
@@ -68,6 +74,13 @@ class Mosquitto:
         if client_certificates:
             lines += ["require_certificate true", "use_identity_as_username true"]
         self._config = self._write("mosquitto.conf", "\n".join([*lines, *settings]) + "\n")
+
+    def forget_logins(self):
+        """All but the admin's."""
+        (file := self.folder / "logins.json").unlink(missing_ok=True)
+        command = [need("mosquitto_ctrl"), "dynsec", "init", file, *self._admin]
+        subprocess.run(command, check=True, capture_output=True)
+        return file
 
     def start(self):
         with self.log_file.open("a") as log:

@@ -1,6 +1,5 @@
 """`init`: writing a new store's configuration and keys."""
 
-import os
 import shlex
 from pathlib import Path
 from typing import Annotated
@@ -25,7 +24,7 @@ from gateway.common.text import paragraph
 from gateway.edge.doctor.check_handover import CLOUD_KEY, RECOVERY_KEY, is_installed
 from gateway.errors import UserError
 from gateway.technician.init import questions
-from gateway.technician.init.site import SIGNING_KEY, Answers, set_up
+from gateway.technician.init.site import SIGNING_KEY, Answers, require_writable, set_up
 
 app = typer.Typer()
 
@@ -80,12 +79,11 @@ def init(
     handover: Annotated[Path, typer.Option(help="The folder for what goes to the cloud.")] = Path("handover"),
     state_dir: Annotated[Path | None, typer.Option(help="Where the journal goes.")] = None,
 ) -> None:
-    """Write a config, keys and the enrolment record. It asks questions unless given --id and --link."""
+    """Set up a store without a join code. It asks questions unless given --id and --link."""
     refuse_existing(
         [config, config.parent / SIGNING_KEY, *([] if recovery_key else [handover / RECOVERY_KEY])]
     )
-    if not os.access(next(each for each in config.absolute().parents if os.path.lexists(each)), os.W_OK):
-        raise UserError(f"{config}: cannot be written; use sudo, or name another place with --config")
+    require_writable(config)
     ask = questions.Questions(asking=gateway_id is None or link is None, flags="--id and --link")
     gateway_id = ask.gateway_id(gateway_id)
     board = ask.board(

@@ -12,6 +12,7 @@ from gateway.cloud.claims import Claims
 from gateway.cloud.stores.holdings import Item
 
 ANSWER_WITHIN_S = 8.0
+_MAX_WIRING_CHARS = 2 << 20
 NO_ANSWER = "no_answer"
 _BUCKETS_AT_ONCE = 256
 _PAUSE_S, _TRIES = 0.5, 20
@@ -57,6 +58,14 @@ class Asker:
                 query = page["next"]
                 whole = found.keys() - (query["buckets"] if query else ())
                 yield {each: found.pop(each) for each in whole}
+
+    async def wiring(self) -> str:
+        text = ""
+        query: Claims | None = {"wiring": 0}
+        while query and len(text) < _MAX_WIRING_CHARS:
+            page = await self.page(query)
+            text, query = text + page["text"], page["text"] and page["next"]
+        return text
 
     async def page(self, query: Mapping[str, Any]) -> Claims:
         for _ in range(_TRIES):

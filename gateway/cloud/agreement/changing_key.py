@@ -16,7 +16,7 @@ from gateway.client import PrivateKey, PublicKey, Signer, key_list, sign_key_set
 from gateway.cloud.agreement import keys
 from gateway.cloud.config import Config
 from gateway.cloud.credentials.issuing import protected
-from gateway.cloud.database.tables import credentials, gateways
+from gateway.cloud.database.tables import credentials, gateways, joins, logins
 from gateway.cloud.signing_key import SigningKey, earlier_key_file
 from gateway.common.files import read_text
 from gateway.common.new_files import NewFile, Owner, create_all
@@ -128,6 +128,11 @@ def encrypt_again(connection: sa.Connection, key: SigningKey) -> None:
     if rows:
         unchanged = credentials.update().filter_by(id=sa.bindparam("row"), secret=sa.bindparam("old"))
         connection.execute(unchanged, rows)
+    for table in () if is_only_key else (joins, logins):
+        for gateway, secret in connection.execute(sa.select(*table.c["gateway", "secret"])).all():
+            if (text := key.decrypt(secret)) and not key.decrypt(secret, present_only=True):
+                unchanged = table.update().filter_by(gateway=gateway, secret=secret)
+                connection.execute(unchanged.values(secret=key.encrypt(text)))
 
 
 def _write(path: Path, text: str, like: Path) -> None:

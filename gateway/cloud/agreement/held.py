@@ -36,6 +36,7 @@ class Held:
     settings: Claims | None = None
     keys: Mapping[str, PublicKey] | None = None
     reads: Mapping[str, list[str]] | None = None
+    wiring: str | None = None  # its hash
 
     @classmethod
     def from_report(cls, page: Claims, at: float) -> Self:
@@ -44,6 +45,7 @@ class Held:
             **{name: page[name] for name in (*same, "config_version", "keys_version")},
             at=at,
             is_report=True,
+            wiring=page.get("wiring"),
             total=None if page["sum"] is None else int(page["sum"], 16),
             keys=key_list(page["keys"]),
             schedules={

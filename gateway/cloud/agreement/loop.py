@@ -32,7 +32,7 @@ from gateway.cloud.database.connection import Database
 from gateway.cloud.database.tables import Row, credentials, gateways, wishes
 from gateway.cloud.database.tables import holdings as holdings_table
 from gateway.cloud.signing_key import SigningKey
-from gateway.cloud.stores import holdings
+from gateway.cloud.stores import holdings, wirings
 from gateway.cloud.stores.presence import Presence
 from gateway.cloud.stores.records import Stores, lock_store, note_key_ids
 
@@ -179,6 +179,8 @@ class Agreement:
                 lambda each: controls.mend_versioned(each, lock_store(each, gateway), at, hours)
             )
 
+        await self._learn_wiring(gateway, held.wiring, asker)
+
         outcome.note_keys(held, before.get("best_keys"), key_set and key_set[1])
         outcome.note_grants(grants)
         outcome.again |= made is None or not summed or any(w.changed_at >= held.at for w in wanted.values())
@@ -192,6 +194,13 @@ class Agreement:
             "own_keys": content_hash(at.own_keys),
         }
         return outcome
+
+    async def _learn_wiring(self, gateway: str, theirs: str | None, asker: Asker) -> None:
+        if not theirs or theirs == await self._database.read(partial(wirings.hash_of, gateway=gateway)):
+            return
+        # Otherwise the store was restarted between two pages, and is checked again.
+        if content_hash(text := await asker.wiring()) == theirs:
+            await self._database.run(partial(wirings.keep, gateway=gateway, text=text))
 
     async def _deliver(self, store: Row, token: str, key_set: KeySet) -> Row:
         if "key_sets" in store.status.get("features", ()):

@@ -16,6 +16,7 @@ from gateway.cloud.workers import DATABASE_DOWN
 
 # Without a caller, a body can only be a name and a password.
 MAX_BODY_BYTES, MAX_ANONYMOUS_BYTES = 1 << 20, 16 << 10
+_MAX_ENROL_BYTES = 512 << 10  # A joining Pi sends its doors and its wiring.
 _PROXY_HEADERS = {b"forwarded", b"via", b"x-forwarded-for", b"x-forwarded-proto", b"x-real-ip"}
 
 # `app.state.authenticators` lists these. One returns None if the request does not come its way.
@@ -42,7 +43,7 @@ class CheckCaller:
         answer = self._app
         if scope["type"] == "http":
             try:
-                limit = MAX_ANONYMOUS_BYTES
+                limit = _MAX_ENROL_BYTES if scope["path"] == "/join/enrol" else MAX_ANONYMOUS_BYTES
                 if _needs_caller(scope):
                     scope["caller"], limit = await _identify(Request(scope)), MAX_BODY_BYTES
                 receive = await read_body(scope, receive, limit)

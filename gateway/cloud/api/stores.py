@@ -59,6 +59,7 @@ async def get_gateway(gateway: Name, _: Viewer, fleet: Service) -> Store:
 async def remove_gateway(gateway: Name, caller: Admin, fleet: Service, force: bool = False) -> None:
     """Forget a store. It is not told, so with live credentials this needs `force`."""
     await fleet.stores.remove(caller.name, gateway, force=force)
+    fleet.logins.check_soon()
 
 
 @router.post("/{gateway}/inspect", responses=OUTCOMES, response_model_exclude_unset=True)

@@ -1,9 +1,10 @@
-"""The limit on wrong passwords. It is counted in the database, so it holds across processes and restarts."""
+"""The limit on wrong passwords and codes. It is counted in the database, so it holds across processes."""
 
 import math
 import time
 
 import sqlalchemy as sa
+from fastapi import Request
 
 from gateway.cloud.console.passwords import digest
 from gateway.cloud.console.tables import attempts
@@ -16,7 +17,12 @@ PERIOD_S = 15 * 60
 FOR_BOTH, FOR_AN_ADDRESS, FOR_A_NAME = 5, 30, 100
 
 
-async def count(database: Database, name: str, address: str) -> None:
+def address_of(request: Request) -> str:
+    """Behind a proxy on this machine, uvicorn has taken it from X-Forwarded-For."""
+    return request.client.host[:64] if request.client else "unknown"
+
+
+async def count(database: Database, name: str, address: str, what: str = "passwords") -> None:
     """Counts an attempt as wrong before it is checked, so that many at once cannot pass the limit."""
     now = time.time()
 
@@ -30,7 +36,7 @@ async def count(database: Database, name: str, address: str) -> None:
             ).one()
             if row.failures > limit:  # The error rolls back, so a refused attempt adds no row and no count.
                 minutes = math.ceil((row.expires_at - now) / 60)
-                raise Problem(429, "too_many_attempts", f"too many wrong passwords; wait {minutes} min")
+                raise Problem(429, "too_many_attempts", f"too many wrong {what}; wait {minutes} min")
 
     await database.change(attempts.delete().where(attempts.c.expires_at <= now))
     await database.run(add)

@@ -11,6 +11,7 @@ from gateway.cloud import audit
 from gateway.cloud.access import Role
 from gateway.cloud.api.callers import Admin, Service, Viewer
 from gateway.cloud.console import cookies, export, passwords
+from gateway.cloud.console.attempts import address_of
 from gateway.cloud.console.sessions import Session, Sessions
 from gateway.cloud.console.users import User, Users
 from gateway.cloud.history.timeline import TimelineQuery
@@ -63,10 +64,6 @@ def _view(session: Session) -> SignedIn:
     return SignedIn(name=session.name, role=session.role, csrf_token=session.csrf_token)
 
 
-def _address(request: Request) -> str:
-    return request.client.host[:64] if request.client else "unknown"
-
-
 @router.get("/session")
 async def get_session(request: Request) -> SignedIn | None:
     session = await cookies.session_of(request)
@@ -75,7 +72,7 @@ async def get_session(request: Request) -> SignedIn | None:
 
 @router.post("/session")
 async def sign_in(body: SignIn, fleet: Service, request: Request, response: Response) -> SignedIn:
-    session = await Sessions(fleet.database).sign_in(body.name, body.password, _address(request))
+    session = await Sessions(fleet.database).sign_in(body.name, body.password, address_of(request))
     cookies.set_cookie(request, response, session)
     return _view(session)
 
@@ -96,7 +93,7 @@ async def change_password(
     if len(passwords.as_typed(body.new_password)) < passwords.MIN_LENGTH:
         raise Problem(422, "short_password", f"a password needs at least {passwords.MIN_LENGTH} characters")
     renewed = await Sessions(fleet.database).sign_in(
-        session.name, body.password, _address(request), new_password=body.new_password
+        session.name, body.password, address_of(request), new_password=body.new_password
     )
     cookies.set_cookie(request, response, renewed)
     return _view(renewed)

@@ -131,6 +131,33 @@ gateways = Table(
     Index("gateways_behind", "id", sqlite_where=_BEHIND, postgresql_where=_BEHIND),
 )
 
+# A store's latest join code. A new store has no row in `gateways` until the code is used.
+joins = Table(
+    "joins",
+    metadata,
+    Column("gateway", Text, primary_key=True),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("caller", Text, nullable=False),
+    Column("replaces", Boolean, nullable=False),
+    Column("expires_at", Double, nullable=False),
+    *(Column(name, Double) for name in ("heard_at", "used_at")),
+    *(Column(name, Text) for name in ("name", "time_zone", "wiring", "username")),  # as they were ordered
+    Column("secret", Text),  # that user's password, encrypted
+    *(Column(name, Text) for name in ("proof", "problem", "detail")),
+)
+
+# The encrypted password that the service made. It outlasts a removed store until the broker has been told.
+logins = Table(
+    "logins", metadata, Column("gateway", Text, primary_key=True), Column("secret", Text, nullable=False)
+)
+
+wirings = Table(
+    "wirings",
+    metadata,
+    Column("gateway", Text, sa.ForeignKey("gateways.id", ondelete="CASCADE"), primary_key=True),
+    *(Column(name, Text, nullable=False) for name in ("hash", "text")),
+)
+
 # An item that a store is known to hold, or a revocation that it has lost. An empty door is every door.
 holdings = Table(
     "holdings",

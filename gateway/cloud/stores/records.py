@@ -12,7 +12,7 @@ from gateway.client import AsyncClient, Enrolment
 from gateway.cloud import audit
 from gateway.cloud.claims import doors_of
 from gateway.cloud.database.connection import Database
-from gateway.cloud.database.tables import Row, conditions, credentials, gateways, insert, service
+from gateway.cloud.database.tables import Row, conditions, credentials, gateways, insert, joins, service
 from gateway.cloud.paging import Page, Paging, PlainText, bad_cursor, page_of
 from gateway.cloud.problems import Problem, as_invalid_request, not_found
 from gateway.cloud.signing_key import SigningKey
@@ -188,6 +188,7 @@ class Stores:
             _next_revision(connection)
             connection.execute(gateways.delete().where(gateways.c.id == gateway))
             connection.execute(conditions.delete().where(conditions.c.gateway == gateway))
+            connection.execute(joins.delete().filter_by(gateway=gateway))
             audit.record(connection, caller, "remove_gateway", gateway)
 
         await self._database.run(delete)

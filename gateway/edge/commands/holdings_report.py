@@ -22,8 +22,10 @@ from gateway.protocol.names import Reason, Via
 from gateway.protocol.tokens import Claims
 
 _BATCHES_AT_ONCE, _BETWEEN_BATCHES_S = 10, 0.02
+_WIRING_CHARS = 24_000
 _BAD_QUERY = Verdict.failed(
-    Reason.INVALID_COMMAND, f"query: give nothing, sums, buckets (numbers below {BUCKETS}), or schedule"
+    Reason.INVALID_COMMAND,
+    f"query: give nothing, sums, buckets (numbers below {BUCKETS}), schedule or wiring",
 )
 
 
@@ -31,6 +33,7 @@ class HoldingsReport:
     def __init__(
         self,
         config: Config,
+        wiring: str,
         trusted: TrustedKeys,
         lockdown: Lockdown,
         settings: Settings,
@@ -40,6 +43,7 @@ class HoldingsReport:
     ) -> None:
         self._config, self._trusted, self._lockdown, self._settings = config, trusted, lockdown, settings
         self._entry, self._storage, self._recorder = entry, storage, recorder
+        self._wiring, self._wiring_hash = wiring, content_hash(wiring) if wiring else None
         self._journal = storage.journal
         self._announced: str | None = None
         self._schedules: tuple[object, Claims] = (None, {})  # as stored, and their summary
@@ -47,7 +51,13 @@ class HoldingsReport:
     def digest(self) -> str:
         """It changes whenever the report's first page does."""
         journal, settings = self._journal, self._settings
-        held = (journal.epoch, journal.holdings_sum, self.began_at(), self._trusted.version)
+        held = (
+            journal.epoch,
+            journal.holdings_sum,
+            self.began_at(),
+            self._trusted.version,
+            self._wiring_hash,
+        )
         more = (self._trusted.hash, settings.stored.version, settings.hash, self._schedule_summary())
         return content_hash(
             [*held, *more, {name: sorted(doors) for name, doors in self._lockdown.by_id.items()}]
@@ -79,6 +89,10 @@ class HoldingsReport:
             if query.keys() == {"schedule"} and isinstance(door := query["schedule"], str):
                 stored = self._entry.stored_schedules().get(door)
                 return {"hours": stored and stored.hours, "version": stored and stored.version, "next": None}
+            if query.keys() == {"wiring"} and type(start := query["wiring"]) is int and start >= 0:
+                end = start + _WIRING_CHARS
+                following = {"wiring": end} if end < len(self._wiring) else None
+                return {"text": self._wiring[start:end], "next": following}
             buckets, after = query.get("buckets"), query.get("after", "")
             if (
                 query.keys() <= {"buckets", "after"}
@@ -112,6 +126,7 @@ class HoldingsReport:
             "keys": [key.to_jwk() for key in self._trusted.keys.values()],
             "doors": list(self._config.doors),
             "reads": reads,
+            "wiring": self._wiring_hash,
             "next": None,
         }
 

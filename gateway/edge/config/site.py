@@ -1,7 +1,9 @@
 """Everything that a gateway reads from disk before it starts. `check` and `run` both begin here."""
 
 import contextlib
+import json
 import ssl
+import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +19,9 @@ from gateway.edge.journal.state_files import KEYS_FILE, LOCKDOWN_FILE, Lockdowns
 from gateway.errors import UserError
 from gateway.protocol.keys import PrivateKey, key_set
 
+# What a store's next Pi gets back: these tables, and these keys of [gateway].
+WIRING_TABLES = ("boards", "doors", "door_ranges", "readers")
+WIRING_KEYS = ("fire_input", "offline_clock", "retention_days")
 MAX_DOORS = 1200
 MAX_STATUS_BYTES = 256 * 1024  # Clients drop a larger token.
 # Base64 adds a third. The rest is for the other claims, and for the result that may carry the status.
@@ -34,6 +39,7 @@ class Site:
     configured_keys: TrustedKeys
     broker: Broker | None
     tls: ssl.SSLContext | None
+    wiring: str
 
     def stored_controls(self) -> tuple[TrustedKeys, Lockdowns]:
         """The keys in force, and the lockdowns. Raises UserError."""
@@ -52,7 +58,16 @@ def load_site(path: Path) -> Site:
         trusted = TrustedKeys(read_json(config.gateway.trusted_keys, key_set))
     _check_status_size(path, config, trusted)
     broker = load_broker(path, config.mqtt) if config.mqtt else None
-    return Site(path, config, key, trusted, broker, _server_tls(path, config.https) if config.https else None)
+    tls = _server_tls(path, config.https) if config.https else None
+    return Site(path, config, key, trusted, broker, tls, wiring_text(read_text(path)))
+
+
+def wiring_text(config_text: str) -> str:
+    """As JSON. It holds no secret."""
+    tables = tomllib.loads(config_text)
+    own = {key: value for key, value in tables["gateway"].items() if key in WIRING_KEYS}
+    wiring = {name: tables[name] for name in WIRING_TABLES if name in tables}
+    return json.dumps({"gateway": own, **wiring}, separators=(",", ":"))
 
 
 def load_broker(path: Path, mqtt: MqttSettings) -> Broker:

@@ -24,6 +24,7 @@ class MqttSettings(Section):
     client_id: str | None = None
     will: bool = True
     retain: bool = True
+    test_delivery: bool = True
 
 
 class HttpsSettings(Section):

@@ -112,7 +112,7 @@ async def check_login(broker: Broker, settings: MqttSettings, topic: str) -> lis
             cause = f"the subscription to {topic} was refused ({outcome or 'no answer'})"
             fix = "let this user read that topic in the broker's ACL, and check mqtt.prefix"
             return [BROKER.fault("broker_subscription", cause, fix)]
-        report = await probe.run()
+        report = await probe.run(may_send=settings.test_delivery)
         if (
             outcome.value == 0
             and report["qos"]
@@ -151,6 +151,8 @@ def judge_probe(report: ProbeReport, settings: MqttSettings, topic: str) -> Iter
         yield BROKER.fault("broker_acl", cause, "let this user read that topic in the broker's ACL")
     elif age_s is not None:
         yield BROKER.ok(f"a message arrived on {topic} {age_s} s ago")
+    elif not settings.test_delivery:
+        yield BROKER.ok(f"this user may read {topic}, and only the cloud may write there")
     else:
         why = (
             f"the broker does not let this user publish a test message on {topic}"

@@ -100,7 +100,7 @@ class MqttTransport:
 
     async def probe(self) -> ProbeReport | None:
         """Tests whether commands can arrive, for `doctor`. None while not subscribed."""
-        return await self._probe.run() if self.subscribed else None
+        return await self._probe.run(may_send=self._settings.test_delivery) if self.subscribed else None
 
     def _on_subscription(self, topic: str, code: ReasonCode) -> None:
         if code.is_failure:

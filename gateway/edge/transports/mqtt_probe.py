@@ -43,13 +43,13 @@ class DeliveryProbe:
         self._command_at = None
         self._settle(False)
 
-    async def run(self) -> ProbeReport:
+    async def run(self, *, may_send: bool = True) -> ProbeReport:
         """Call while subscribed."""
         limits = self._connection.limits
         age_s = None if self._command_at is None else round(self._loop.time() - self._command_at)
         report = ProbeReport(test="not_needed", last_command_s=age_s, qos=limits.qos, retain=limits.retain)
         # Some brokers hang up on a forbidden message, so none is sent without need.
-        if age_s is not None and age_s < _RECENT_S:
+        if not may_send or (age_s is not None and age_s < _RECENT_S):
             return report
         report["test"] = "silent"
 

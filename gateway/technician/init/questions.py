@@ -175,6 +175,10 @@ class Questions:
             raise typer.Exit(1) from None
 
 
+def checked_link(text: str) -> str:
+    return _flag("--link", _link, text)
+
+
 def _flag(flag: str, parse: Callable[[str], T], text: str) -> T:
     try:
         return parse(text.strip())

@@ -21,11 +21,12 @@ from gateway.protocol.names import Action
 from gateway.technician.init.template import FIRST_READER, Table, config_text
 
 SIGNING_KEY, TRUSTED_KEYS, PASSWORD = "gateway.jwk", "cloud.jwks", "mqtt-password"
+BROKER_CA = "mqtt-ca.crt"
 _INSTALLED_STATE = "var/lib/door-gateway"
 _DRAFT = "draft.toml"
 # Copies, since the service cannot see home folders.
 _COPIES = {
-    ("mqtt", "ca_file"): "mqtt-ca.crt",
+    ("mqtt", "ca_file"): BROKER_CA,
     ("mqtt", "cert_file"): "mqtt.crt",
     ("mqtt", "key_file"): "mqtt.key",
     ("https", "cert_file"): "tls.crt",
@@ -52,8 +53,8 @@ class Answers:
 def set_up(answers: Answers, config: Path, state_dir: Path | None, handover: Path) -> list[Path]:
     """Write the gateway's files beside `config`, and the cloud's into `handover`. Returns the cloud's."""
     folder = config.absolute().parent
-    state_name = str(state_dir.absolute()) if state_dir else _default_state_dir(folder)
-    state, usual = folder / state_name, folder / _default_state_dir(folder)
+    state_name = str(state_dir.absolute()) if state_dir else default_state_dir(folder)
+    state, usual = folder / state_name, folder / default_state_dir(folder)
     if is_installed(folder) and usual.is_dir() and state != usual:
         raise UserError(f"--state-dir: the service can write only to {usual}; mount the disk there instead")
     if os.path.lexists(rotated := state / KEYS_FILE.name):
@@ -61,7 +62,7 @@ def set_up(answers: Answers, config: Path, state_dir: Path | None, handover: Pat
             f"{rotated}: an earlier gateway's keys, which would override the new; move it away first"
         )
 
-    signing_key = _new_key("gateway", (Action.OPEN, Action.STATUS))
+    signing_key = new_gateway_key()
     trusted, private_keys = _cloud_keys(answers)
     secrets = {SIGNING_KEY: json_text(signing_key.to_jwk())}
     public = {TRUSTED_KEYS: json_text({"keys": [key.to_jwk() for key in trusted]})}
@@ -73,21 +74,13 @@ def set_up(answers: Answers, config: Path, state_dir: Path | None, handover: Pat
         name = transports[transport][key] = _COPIES[transport, key]
         text = read_text(source)
         (secrets if "PRIVATE KEY" in text else public)[name] = text
-    if config.name in secrets | public:
-        raise UserError(f"{config}: that name is needed for another file; use gateway.toml")
     text = config_text(_tables(answers, state_name, transports))
-    checked = _check(answers, secrets | public | {_DRAFT: text})
+    checked = check(config, text, secrets | public, answers.tls_files)
     if private_keys and is_installed(folder) and not os.path.lexists(folder / HANDOVER_NOTE):
         public[HANDOVER_NOTE] = f"{handover.absolute()}\n"
     public[config.name] = text
 
-    record = Enrolment(
-        gateway=answers.gateway_id,
-        doors=tuple(checked.doors),
-        keys={signing_key.kid: signing_key.public()},
-        pass_doors=checked.pass_doors(),
-    )
-    service, installer = _service_owner(state), person()
+    record, installer = enrolment(checked, signing_key), person()
     for_cloud = [
         NewFile(handover / f"{answers.gateway_id}.json", json_text(record.to_dict()), 0o644, installer)
     ]
@@ -99,19 +92,53 @@ def set_up(answers: Answers, config: Path, state_dir: Path | None, handover: Pat
         [
             *([] if os.path.isdir(handover) else [NewFile(handover, None, 0o700, installer)]),  # noqa: PTH112
             *for_cloud,
-            *(NewFile(folder / name, text, 0o600, service) for name, text in secrets.items()),
             # The config comes last: the service starts only once it is there.
-            *(NewFile(folder / name, text, 0o640, Owner(gid=service.gid)) for name, text in public.items()),
+            *own_files(folder, state, secrets, public),
         ]
     )
     return [file.path for file in for_cloud]
 
 
-def _default_state_dir(folder: Path) -> str:
+def require_writable(config: Path) -> None:
+    if not os.access(next(each for each in config.absolute().parents if os.path.lexists(each)), os.W_OK):
+        raise UserError(f"{config}: cannot be written; use sudo, or name another place with --config")
+
+
+def own_files(
+    folder: Path, state: Path, secrets: Mapping[str, str], public: Mapping[str, str]
+) -> list[NewFile]:
+    service = service_owner(state)
+    return [
+        *(NewFile(folder / name, text, 0o600, service) for name, text in secrets.items()),
+        *(NewFile(folder / name, text, 0o640, Owner(gid=service.gid)) for name, text in public.items()),
+    ]
+
+
+def enrolment(config: Config, key: PrivateKey) -> Enrolment:
+    keys = {key.kid: key.public()}
+    return Enrolment(
+        gateway=config.gateway.id, doors=tuple(config.doors), keys=keys, pass_doors=config.pass_doors()
+    )
+
+
+def new_gateway_key() -> PrivateKey:
+    return _new_key("gateway", (Action.OPEN, Action.STATUS))
+
+
+def gateway_table(gateway_id: str, state_dir: str) -> dict[str, str]:
+    return {
+        "id": gateway_id,
+        "state_dir": state_dir,
+        "signing_key": SIGNING_KEY,
+        "trusted_keys": TRUSTED_KEYS,
+    }
+
+
+def default_state_dir(folder: Path) -> str:
     return str(folder.parents[1] / _INSTALLED_STATE) if is_installed(folder) else "state"
 
 
-def _service_owner(state_dir: Path) -> Owner:
+def service_owner(state_dir: Path) -> Owner:
     """Whoever owns the state folder runs the service. Only root can give files away."""
     if os.geteuid() != 0 or not state_dir.is_dir():
         return Owner()
@@ -158,12 +185,7 @@ def _tables(
     lockers = {"board": "main", "relays": answers.lockers, "id": "locker-{n}", "pulse_s": pulse_s}
     lockers["held_open_s"] = False  # An empty locker often stands open.
     return {
-        ("gateway",): {
-            "id": answers.gateway_id,
-            "state_dir": state_dir,
-            "signing_key": SIGNING_KEY,
-            "trusted_keys": TRUSTED_KEYS,
-        },
+        ("gateway",): gateway_table(answers.gateway_id, state_dir),
         **{(name,): keys for name, keys in transports.items()},
         ("boards", "main"): answers.board,
         **{
@@ -175,16 +197,20 @@ def _tables(
     }
 
 
-def _check(answers: Answers, texts: Mapping[str, str]) -> Config:
+def check(
+    path: Path, text: str, files: Mapping[str, str], sources: Mapping[tuple[str, str], Path] | None = None
+) -> Config:
     """Load a draft as the service would. Messages name the installer's own files."""
+    if path.name in files:
+        raise UserError(f"{path}: that name is needed for another file; use gateway.toml")
     with tempfile.TemporaryDirectory() as draft:
-        for name, text in texts.items():
-            Path(draft, name).write_text(text, encoding="utf-8")
+        for name, content in {**files, _DRAFT: text}.items():
+            Path(draft, name).write_text(content, encoding="utf-8")
         try:
             _check_transports(config := load_config(Path(draft, _DRAFT)))
         except (UserError, ValueError) as error:
             message = str(error).replace(f"{Path(draft, _DRAFT)}: ", "")
-            for place, source in answers.tls_files.items():
+            for place, source in (sources or {}).items():
                 message = message.replace(str(Path(draft, _COPIES[place])), str(source))
             raise UserError(f"{message}\nNothing was written.") from None
     return config

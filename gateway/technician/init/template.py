@@ -6,6 +6,7 @@ from typing import Any
 import tomlkit
 
 from gateway.errors import UserError
+from gateway.technician.config_file import as_toml
 
 Table = Mapping[str, str | int | float | list[str] | None]
 FIRST_READER = "entrance"
@@ -42,17 +43,24 @@ def table(path: tuple[str, ...], keys: Table, comments: Mapping[str, str] | None
     for key, value in keys.items():
         if value is not None:
             lines += [f"# {line}" for line in (comments or {}).get(key, "").splitlines()]
-            lines.append(f"{key} = {tomlkit.item(_checked(value)).as_string()}")
+            lines.append(as_toml(key, _checked(value)))
     return "\n".join(lines) + "\n"
 
 
 def config_text(tables: Mapping[tuple[str, ...], Table]) -> str:
-    # A locker has no pulse to time, and its latch is its sensor.
     parts = [
-        table(path, keys, _COMMENTS) + (_SENSORS if path[0] == "doors" and keys.get("pulse_s") else "")
-        for path, keys in tables.items()
+        table(path, keys, _COMMENTS) + _SENSORS * _lacks_sensors(path, keys) for path, keys in tables.items()
     ]
     return "\n".join([_HEAD, *parts, _TAIL])
+
+
+def _lacks_sensors(path: tuple[str, ...], keys: Table) -> bool:
+    # A locker has no pulse to time, and its latch is its sensor.
+    return (
+        path[0] == "doors"
+        and bool(keys.get("pulse_s"))
+        and not any(isinstance(each, dict) for each in keys.values())
+    )
 
 
 def _checked(value: Any) -> Any:

@@ -1,0 +1,1 @@
+"""`join`: from a code to a running store."""

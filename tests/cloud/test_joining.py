@@ -1,0 +1,321 @@
+"""`door-gateway join` against the service over TLS, with real mosquitto and simulated boards."""
+
+import asyncio
+import contextlib
+import json
+import time
+import tomllib
+from dataclasses import replace
+from types import SimpleNamespace
+from unittest import mock
+
+import pytest
+
+from gateway.cli.site import join as join_command
+from gateway.cloud.database.tables import joins
+from gateway.cloud.serving import WebServer, listen
+from gateway.cloud.stores import wirings
+from gateway.common.broker import Broker
+from gateway.common.join_code import JoinCode
+from gateway.common.mqtt import MqttConnection
+from gateway.common.settings import Address
+from gateway.edge.config.site import load_site
+from gateway.edge.doctor import board_reader
+from gateway.errors import UserError
+from gateway.protocol.keys import PrivateKey
+from gateway.technician.init import ports
+from gateway.technician.join import boot_file, server, steps
+from gateway.technician.join.stopped import Stopped
+from tests.cloud.real import RealStore
+from tests.cloud.rig import eventually
+from tests.support.certificates import Authority
+from tests.support.mosquitto import Mosquitto
+from tests.support.store import Store
+from tests.support.technician import run
+
+READER = '\n[readers.pad]\ndriver = "serial"\nlink = "/dev/unused"\ndoors = ["front"]\ndigits = "pin"\n'
+
+
+class Pi:
+    """An empty folder, and then a gateway in this process."""
+
+    run, halt, takes, _spent = RealStore.run, RealStore.halt, RealStore.takes, RealStore._spent
+
+    def __init__(self, folder):
+        self.config, self._life = folder / "gateway.toml", contextlib.AsyncExitStack()
+        folder.mkdir()
+
+    def write_config(self):
+        """`join` has."""
+
+    async def join(self, *words):
+        ended = await asyncio.to_thread(run, self, "join", *words)
+        return SimpleNamespace(code=ended.code, text=" ".join((ended.out + ended.err).split()))
+
+    @property
+    def files(self):
+        return sorted(each.name for each in self.config.parent.iterdir())
+
+    @property
+    def tables(self):
+        return tomllib.loads(self.config.read_text())
+
+
+@pytest.fixture
+async def cloud(unstarted, real_time, tmp_path, monkeypatch):
+    rig, authority = unstarted, Authority(tmp_path / "ca")
+    monkeypatch.setattr(ports, "DEVICES", tmp_path)
+    monkeypatch.setattr(board_reader, "signal", mock.Mock())  # `join` runs in a thread here.
+    async with contextlib.AsyncExitStack() as stack:
+        rig.broker = stack.enter_context(Mosquitto(tmp_path, admin=("fleet", "secret")))
+        (tmp_path / "password").write_text("secret\n")
+        recovery = PrivateKey.generate("recovery", actions=["set_keys"]).public()
+        (tmp_path / "recovery.jwks").write_text(json.dumps(recovery.to_jwk()))
+        rig.gateways |= {"url": rig.broker.url, "username": "fleet", "password_file": "password"}
+        rig.gateways |= {"logins": "mosquitto", "recovery_keys": "recovery.jwks"}
+        listener = listen(Address("127.0.0.1", 0))
+        url = f"https://127.0.0.1:{listener.getsockname()[1]}"
+        rig.settings |= {"public_url": url, "ca_file": str(authority.ca_file)}
+        await rig.start(connected=True)
+        web = WebServer(rig.app, 1)
+        web.config.ssl_certfile, web.config.ssl_keyfile = authority.server()
+        serving = asyncio.create_task(web.serve([listener]))
+        stack.push_async_callback(asyncio.wait, [serving])
+        stack.callback(setattr, web, "should_exit", True)
+
+        async def code(gateway="store-1", **body):
+            reply = await rig.post("/v1/joins", {"gateway": gateway, **body})
+            assert reply.status_code == 201, reply.text
+            return reply.json()["code"]
+
+        def pi(name):
+            stack.push_async_callback((made := Pi(tmp_path / name)).halt)
+            return made
+
+        rig.code, rig.pi, rig.authority = code, pi, authority
+        rig.board = lambda name, **options: stack.enter_context(Store(tmp_path / name, **options))
+        rig.serve = lambda pair: web.config.ssl.load_cert_chain(*pair)
+        yield rig
+
+
+async def attempt(broker, client_id, subscribe=None, publish=None):
+    """Whether the broker allows the login, and the subscription or the message."""
+    allowed = asyncio.Queue()
+
+    def answered(*details):
+        allowed.put_nowait(not details[-1].is_failure)
+
+    def up():
+        if publish:
+            connection.publish(publish, "", on_answer=answered)
+        elif not subscribe:
+            allowed.put_nowait(True)
+
+    connection = MqttConnection(
+        broker,
+        client_id=client_id,
+        keepalive_s=30,
+        max_packet_bytes=1 << 20,
+        on_message=lambda _: None,
+        on_up=up,
+        on_down=lambda _: allowed.put_nowait(False),
+        on_subscription=answered,
+    )
+    if subscribe:
+        connection.subscribe(subscribe)
+    connection.start()
+    try:
+        return await asyncio.wait_for(allowed.get(), 30)
+    finally:
+        await connection.close()
+
+
+async def test_a_store_joins_and_opens_and_its_next_pi_gets_its_wiring_and_pins(cloud, either_database):
+    board, first, second = cloud.board("board"), cloud.pi("first"), cloud.pi("second")
+    code = await cloud.code(name="人民路", time_zone="Asia/Shanghai")
+    joined = await first.join(code, "--link", board.link)
+    assert joined.code == 0, joined.text
+    assert first.files == ["cloud.jwks", "gateway.jwk", "gateway.toml", "mqtt-password"]
+    assert set(load_site(first.config).configured_keys.keys) == {"fleet-1", "recovery"}
+    assert "only the cloud may write there" in joined.text
+    assert board.board.pulse_count == 0
+
+    sensor = 'relay = 1\nlock_sensor = { input = 1, released_when = "on" }\n'
+    first.config.write_text(first.config.read_text().replace("relay = 1\n", sensor) + READER)
+    await first.run()
+    await cloud.shows("/v1/joins/store-1", step="online")
+    await cloud.shows("/v1/gateways/store-1", name="人民路", time_zone="Asia/Shanghai")
+    assert (await cloud.open()).json()["outcome"] == "confirmed"
+    assert board.board.pulse_count == 1
+
+    async def has_reader():
+        return "pad" in await cloud.fleet.database.read(lambda each: wirings.text_of(each, "store-1"))
+
+    await eventually(has_reader)
+    pin = {"gateway": "store-1", "kind": "pin", "door": "front", "code": "493817", "valid_until": time.time() + 3600}
+    reply = await cloud.post("/v1/grants", pin, "pin")
+    assert reply.is_success, reply.text
+    await eventually(lambda: first.takes("493817"))
+    await first.halt()
+
+    old = load_site(first.config)
+    assert "another Pi has used" in (await second.join(code, "--link", board.link)).text
+    assert (await second.join(await cloud.code())).code == 0
+    assert load_site(second.config).wiring == old.wiring
+    assert not await attempt(old.broker, "door-gateway-store-1")
+    assert old.key.kid not in cloud.fleet.stores.enrolments["store-1"].keys
+    await second.run()
+    await eventually(lambda: second.takes("493817"))
+    assert board.board.pulse_count == 1
+
+
+async def test_a_login_is_confined_comes_back_when_lost_and_ends_with_its_store(cloud):
+    one, other = cloud.pi("one"), cloud.pi("other")
+    await one.join(await cloud.code(), "--link", cloud.board("a").link)
+    copy = await cloud.code("store-2", like="store-1")
+    assert "is the other store's" in (await other.join(copy)).text
+    assert (await other.join(copy, "--link", (link := cloud.board("b").link))).code == 0
+    assert other.tables["doors"] == one.tables["doors"]
+    assert other.tables["boards"]["main"] == one.tables["boards"]["main"] | {"link": link}
+
+    login, own = load_site(one.config).broker, "door-gateway-store-1"
+    for store, leaf, reads, writes in (
+        ("store-1", "commands", True, False),
+        ("store-1", "events", False, True),
+        ("store-2", "commands", False, False),
+        ("store-2", "status", False, False),
+    ):
+        assert await attempt(login, own, subscribe=login.topic(store, leaf)) is reads
+        assert await attempt(login, own, publish=login.topic(store, leaf)) is writes
+    assert not await attempt(login, own, subscribe="#")
+    assert not await attempt(login, "door-gateway-store-2")
+    assert not await attempt(replace(login, password="wrong"), own)
+
+    cloud.broker.stop()
+    cloud.broker.forget_logins()
+    cloud.broker.start()
+    await eventually(lambda: attempt(login, own))
+    admin = Broker(cloud.broker.url, username="fleet", password="secret")
+    assert await attempt(admin, "test", publish=login.topic("store-1", "commands"))
+
+    async def gone():
+        return not await attempt(login, own)
+
+    await cloud.http.delete("/v1/gateways/store-1")
+    await eventually(gone)
+    assert await cloud.fleet.logins.check(mend=False) in ([], ["store-1"])
+
+
+async def test_each_refusal_names_its_cause_and_leaves_nothing(cloud, tmp_path):
+    pi, code = cloud.pi("pi"), await cloud.code()
+
+    async def refused(words, *arguments):
+        ended = await pi.join(*arguments)
+        assert (ended.code, pi.files) == (1, [])
+        assert words in ended.text
+
+    await refused("wrong or missing character", code[:-1])
+    await refused("not a whole join code", code[5:])
+    await refused("plain HTTP", JoinCode.new("http://doors.invalid", None))
+    await refused("not the pinned one", JoinCode.find(code)._replace(pin=bytes(15)))
+    cloud.serve(Authority(tmp_path / "other").server())
+    await refused("not the server that made this code", code)
+    cloud.serve(cloud.authority.server(not_yet_valid=True))
+    await refused("this machine's clock", code)
+    assert (await cloud.get("/v1/joins/store-1"))["step"] == "waiting"
+
+    cloud.serve(cloud.authority.server())
+    await refused("No board was found", code)
+    await cloud.shows("/v1/joins/store-1", step="board", problem="no_board")
+    crowded = cloud.board("two")
+    crowded.bus.add_board("second", "waveshare", unit=2)
+    await refused("Several boards answer", code, "--link", crowded.link)
+    await cloud.fleet.database.change(joins.update().values(expires_at=time.time()))
+    await refused("has expired", code)
+    assert await cloud.items("/v1/gateways") == []
+    assert [each["expired"] for each in await cloud.items("/v1/joins")] == [True]
+
+    await cloud.code()
+    for _ in range(5):
+        await refused("replaced by a newer one", code)
+    await refused("too many wrong codes", code)
+
+
+async def test_an_interrupted_join_is_finished_by_the_same_pi_and_no_other(cloud, monkeypatch):
+    pi, other, code, link = cloud.pi("pi"), cloud.pi("other"), await cloud.code(), cloud.board("a").link
+    create_all = steps.create_all
+
+    def cut_off(files):
+        create_all(files[:2])
+        if files[2:]:
+            raise UserError("the power failed")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(steps, "create_all", cut_off)
+        assert (await pi.join(code, "--link", link)).code == 1
+    assert "gateway.toml" not in pi.files
+    assert "another Pi has used" in (await other.join(code, "--link", link)).text
+    for _ in range(2):
+        assert (await pi.join(code, "--link", link)).code == 0
+    site = load_site(pi.config)
+    assert list(cloud.fleet.stores.enrolments["store-1"].keys) == [site.key.kid]
+    assert await attempt(site.broker, "door-gateway-store-1")
+    assert "is a gateway already" in (await pi.join(await cloud.code("store-2"))).text
+
+
+async def test_a_prepared_card_waits_for_its_board_on_any_socket(cloud, tmp_path, monkeypatch):
+    monkeypatch.setattr(join_command, "AGAIN_S", 0.05)
+    board, pi, boot = cloud.board("board", link="pty"), cloud.pi("pi"), tmp_path / "boot"
+    await cloud.pi("dead").join(await cloud.code(), "--link", board.link)
+    device = (socket := board.folder / "tty").readlink()
+    socket.unlink()
+    boot.mkdir()
+    (boot / "door-gateway-join.txt.txt").write_text(await cloud.code() + "\r\n", encoding="utf-16")
+    joining = asyncio.create_task(pi.join("--boot", boot))
+    try:
+        await cloud.shows("/v1/joins/store-1", problem="no_board")
+    finally:
+        (tmp_path / "ttyUSB3").symlink_to(device)
+    assert (await joining).code == 0
+    assert pi.tables["boards"]["main"]["link"] == str(tmp_path / "ttyUSB3")
+    assert {each.name: each.read_text() for each in boot.iterdir()} == {
+        boot_file.RESULT: "Joined as store-1.\n"
+    }
+
+
+async def test_only_the_real_server_moves_a_slow_clock_and_the_full_check_follows(
+    cloud, tmp_path, monkeypatch
+):
+    """This machine's clock stays, so the certificate and the server's Date lie ahead of it."""
+    then, times = round(time.time()) + 30 * 86400, []
+    monkeypatch.setattr(server, "parsedate_to_datetime", lambda _: SimpleNamespace(timestamp=lambda: then))
+    monkeypatch.setattr(server, "since_synchronised_s", lambda: None)
+    monkeypatch.setattr(time, "clock_settime", lambda _, now: times.append(now))
+    code = JoinCode.find(await cloud.code())
+
+    async def problem(authority, code):
+        cloud.serve(authority.server(not_yet_valid=True))
+        with pytest.raises(Stopped) as stop:
+            await asyncio.to_thread(server.Server(code, "proof", may_set_clock=True).call, "start")
+        return stop.value.problem
+
+    assert await problem(Authority(tmp_path / "other"), code) == "wrong_server"
+    assert await problem(cloud.authority, code._replace(made_after=then + 1)) == "clock"
+    assert times == []
+    assert await problem(cloud.authority, code) == "clock"
+    assert times == [then]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff{code}\r\ntcp://10.0.0.5:502",
+        "门店代码：“{code}”。\nlink = tcp://10.0.0.5:502\n",
+        "{{\\rtf1\\ansi\\cocoartf2761\n\\f0\\fs24 \\cf0 {code}\\\ntcp://10.0.0.5:502}}",
+    ],
+)
+def test_a_boot_file_is_read_as_editors_save_it(tmp_path, text):
+    code = JoinCode.new("https://doors.example.com/fleet", "a CA")
+    (tmp_path / "Door-Gateway-Join.TXT").write_text(text.format(code=code), encoding="utf-8")
+    (tmp_path / "._door-gateway-join.txt").write_bytes(b"\0\5")
+    assert boot_file.read(boot_file.boot_files([tmp_path])) == (code, "tcp://10.0.0.5:502")
