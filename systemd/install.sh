@@ -38,7 +38,7 @@ END
 }
 
 readonly NAME=door-gateway
-readonly UNITS=(door-gateway.service door-sim.service) RULE=70-door-gateway.rules
+readonly UNITS=(door-gateway.service door-sim.service) JOIN_UNIT=door-gateway-join.service RULE=70-door-gateway.rules
 readonly READER_EXTRAS=(keyboard osdp)
 
 action=install root='' wheels='' target='' purge='' arch='' python_version=''

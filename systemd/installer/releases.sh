@@ -7,6 +7,8 @@ activate() {
     sync --file-system "$opt"
     point current "$1"
     install -D -m 644 -t "$root/etc/systemd/system" "${UNITS[@]/#/$from/}"
+    # An earlier release has none, and this one does nothing without a code.
+    [[ ! -e $from/$JOIN_UNIT ]] || install -m 644 -t "$root/etc/systemd/system" "$from/$JOIN_UNIT"
     install -D -m 644 -t "$root/etc/udev/rules.d" "$from/$RULE"
     mkdir -p "$root/usr/local/bin"
     ln -sfn "$opt/current/bin/$NAME" "$root/usr/local/bin/$NAME"
@@ -56,9 +58,10 @@ do_install() {
     switch_to "releases/${unfinished##*/}"
     drop_old_releases
     if [[ $fresh ]]; then service enable --quiet $NAME; fi
+    [[ -e $config ]] || service enable --quiet $JOIN_UNIT
 
     if [[ ! -e $config ]]; then
-        say "" "Installed. Next:" "  sudo $NAME scan PORT" "  sudo $NAME init"
+        say "" "Installed. Next:" "  sudo $NAME join CODE" "Or, with no cloud:" "  sudo $NAME init"
     elif service_running; then
         say "" "Upgraded and restarted."
     else
@@ -82,7 +85,7 @@ do_uninstall() {
     local unit
     lock
     # Stopping runs `relock`, so it comes while the program is still there.
-    for unit in "${UNITS[@]}"; do
+    for unit in "${UNITS[@]}" $JOIN_UNIT; do
         [[ -e $root/etc/systemd/system/$unit ]] || continue
         service stop "$unit"
         service disable --quiet "$unit"

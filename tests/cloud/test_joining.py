@@ -24,8 +24,9 @@ from gateway.edge.doctor import board_reader
 from gateway.errors import UserError
 from gateway.protocol.keys import PrivateKey
 from gateway.technician.init import ports
-from gateway.technician.join import boot_file, server, steps
+from gateway.technician.join import boards, boot_file, server, steps
 from gateway.technician.join.stopped import Stopped
+from gateway.technician.scan import Sweep
 from tests.cloud.real import RealStore
 from tests.cloud.rig import eventually
 from tests.support.certificates import Authority
@@ -46,7 +47,10 @@ class Pi:
         folder.mkdir()
 
     def write_config(self):
-        """`join` has."""
+        """A PIN needs the time, and this machine may not be synchronised."""
+        self.config.write_text(
+            self.config.read_text().replace("[gateway]\n", '[gateway]\nclock = "trusted"\n')
+        )
 
     async def join(self, *words):
         ended = await asyncio.to_thread(run, self, "join", *words)
@@ -65,6 +69,7 @@ class Pi:
 async def cloud(unstarted, real_time, tmp_path, monkeypatch):
     rig, authority = unstarted, Authority(tmp_path / "ca")
     monkeypatch.setattr(ports, "DEVICES", tmp_path)
+    monkeypatch.setattr(boards, "sweeps", lambda *_: [Sweep("Modbus", 9600, [1, 2])])  # Silence is slow.
     monkeypatch.setattr(board_reader, "signal", mock.Mock())  # `join` runs in a thread here.
     async with contextlib.AsyncExitStack() as stack:
         rig.broker = stack.enter_context(Mosquitto(tmp_path, admin=("fleet", "secret")))
@@ -138,7 +143,7 @@ async def test_a_store_joins_and_opens_and_its_next_pi_gets_its_wiring_and_pins(
     assert first.files == ["cloud.jwks", "gateway.jwk", "gateway.toml", "mqtt-password"]
     assert set(load_site(first.config).configured_keys.keys) == {"fleet-1", "recovery"}
     assert "only the cloud may write there" in joined.text
-    assert board.board.pulse_count == 0
+    assert board.door.pulses == 0
 
     sensor = 'relay = 1\nlock_sensor = { input = 1, released_when = "on" }\n'
     first.config.write_text(first.config.read_text().replace("relay = 1\n", sensor) + READER)
@@ -146,13 +151,19 @@ async def test_a_store_joins_and_opens_and_its_next_pi_gets_its_wiring_and_pins(
     await cloud.shows("/v1/joins/store-1", step="online")
     await cloud.shows("/v1/gateways/store-1", name="人民路", time_zone="Asia/Shanghai")
     assert (await cloud.open()).json()["outcome"] == "confirmed"
-    assert board.board.pulse_count == 1
+    assert board.door.pulses == 1
 
     async def has_reader():
         return "pad" in await cloud.fleet.database.read(lambda each: wirings.text_of(each, "store-1"))
 
     await eventually(has_reader)
-    pin = {"gateway": "store-1", "kind": "pin", "door": "front", "code": "493817", "valid_until": time.time() + 3600}
+    pin = {
+        "gateway": "store-1",
+        "kind": "pin",
+        "door": "front",
+        "code": "493817",
+        "valid_until": time.time() + 3600,
+    }
     reply = await cloud.post("/v1/grants", pin, "pin")
     assert reply.is_success, reply.text
     await eventually(lambda: first.takes("493817"))
@@ -166,7 +177,7 @@ async def test_a_store_joins_and_opens_and_its_next_pi_gets_its_wiring_and_pins(
     assert old.key.kid not in cloud.fleet.stores.enrolments["store-1"].keys
     await second.run()
     await eventually(lambda: second.takes("493817"))
-    assert board.board.pulse_count == 1
+    assert board.door.pulses == 1
 
 
 async def test_a_login_is_confined_comes_back_when_lost_and_ends_with_its_store(cloud):
@@ -264,7 +275,8 @@ async def test_an_interrupted_join_is_finished_by_the_same_pi_and_no_other(cloud
 
 
 async def test_a_prepared_card_waits_for_its_board_on_any_socket(cloud, tmp_path, monkeypatch):
-    monkeypatch.setattr(join_command, "AGAIN_S", 0.05)
+    pauses = (time.sleep(0.05) for _ in range(200))  # They end, so that a failure does not hang.
+    monkeypatch.setattr(join_command, "time", SimpleNamespace(sleep=lambda _: next(pauses)))
     board, pi, boot = cloud.board("board", link="pty"), cloud.pi("pi"), tmp_path / "boot"
     await cloud.pi("dead").join(await cloud.code(), "--link", board.link)
     device = (socket := board.folder / "tty").readlink()

@@ -9,7 +9,7 @@ import pytest
 from firmware_sim import Simulator, Site
 from tests.support.programs import ROOT, need, running
 
-UNITS = ("door-gateway.service", "door-sim.service")
+UNITS = ("door-gateway.service", "door-sim.service", "door-gateway-join.service")
 
 
 def values(key):
