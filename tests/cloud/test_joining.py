@@ -275,7 +275,7 @@ async def test_an_interrupted_join_is_finished_by_the_same_pi_and_no_other(cloud
 
 
 async def test_a_prepared_card_waits_for_its_board_on_any_socket(cloud, tmp_path, monkeypatch):
-    pauses = (time.sleep(0.05) for _ in range(200))  # They end, so that a failure does not hang.
+    pauses = map(time.sleep, [0.05] * 200)  # They end, so that a failure does not hang.
     monkeypatch.setattr(join_command, "time", SimpleNamespace(sleep=lambda _: next(pauses)))
     board, pi, boot = cloud.board("board", link="pty"), cloud.pi("pi"), tmp_path / "boot"
     await cloud.pi("dead").join(await cloud.code(), "--link", board.link)
