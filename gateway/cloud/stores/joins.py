@@ -24,7 +24,7 @@ from gateway.cloud.problems import Problem, as_invalid_request, not_found
 from gateway.cloud.signing_key import SigningKey
 from gateway.cloud.stores import wirings
 from gateway.cloud.stores.logins import Logins, client_id
-from gateway.cloud.stores.records import Stores, door_names, lock_store, save
+from gateway.cloud.stores.records import Stores, door_ids, lock_store, save
 from gateway.common.files import read_json, read_text
 from gateway.common.join_code import JoinCode, is_loopback, is_protected
 from gateway.errors import UserError
@@ -87,7 +87,7 @@ class Joins:
             source = lock_store(connection, like) if like else store
             wiring = wirings.text_of(connection, source.id) if source else None
             # With several doors, a guess at their relays could open the wrong one.
-            if source and not wiring and (like or len(door_names(source)) > 1):
+            if source and not wiring and (like or len(door_ids(source)) > 1):
                 detail = f"{source.id} has not told its wiring; upgrade it, or else remove it and add it anew"
                 raise Problem(409, "wiring_unknown", detail)
             values = dict.fromkeys(joins.c.keys()) | described
@@ -137,7 +137,7 @@ class Joins:
                 "enrolled": bool(join.used_at),
                 "wiring": join.wiring or wirings.text_of(connection, join.gateway),
                 "copied": bool(join.wiring),
-                "door": next(iter(door_names(store)), None) if store else None,
+                "door": next(iter(door_ids(store)), None) if store else None,
                 **self._for_every_pi(_taken_key_set(connection)),
             }
 
