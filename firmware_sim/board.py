@@ -66,8 +66,8 @@ class Board:
         self._requests: deque[Request] = deque(maxlen=KEPT)
         self._powered = True
         self._power_timer: Timer | None = None
-        self._silent = False
-        self._silent_after_pulse = False
+        self.silent = False
+        self.silent_after_next_pulse = False
 
     # Looking
 
@@ -110,14 +110,6 @@ class Board:
     def powered(self) -> bool:
         with self._timeline:
             return self._powered
-
-    @property
-    def silent(self) -> bool:
-        return self._silent
-
-    @property
-    def silent_after_next_pulse(self) -> bool:
-        return self._silent_after_pulse
 
     # Acting from outside
 
@@ -176,13 +168,13 @@ class Board:
     def set_silent(self, silent: bool) -> None:
         """A silent board neither hears nor answers. Its timers run on."""
         with self._timeline:
-            self._silent = silent
-            self._silent_after_pulse = False
+            self.silent = silent
+            self.silent_after_next_pulse = False
 
     def go_silent_after_next_pulse(self) -> None:
         """Obey the next pulse or switch-on, and be silent from its reply onward."""
         with self._timeline:
-            self._silent_after_pulse = True
+            self.silent_after_next_pulse = True
 
     def set_power(self, on: bool) -> None:
         with self._timeline:
@@ -212,7 +204,7 @@ class Board:
         relay.load = load
 
     def listens(self, baud: int | None) -> bool:
-        return self._powered and not self._silent and baud in (None, self.baud)
+        return self._powered and not self.silent and baud in (None, self.baud)
 
     def split(self, data: bytes) -> tuple[list[bytes], bytes]:
         """The whole requests in `data`, and the start of the next. A board with no protocol hears none."""
@@ -251,8 +243,8 @@ class Board:
 
     def _write(self, number: int, kind: RequestKind, length_s: float | None = None) -> None:
         self._requests.append(Request(self._timeline.now, number, kind, length_s))
-        if self._silent_after_pulse and kind in ("on", "pulse"):
-            self._silent, self._silent_after_pulse = True, False
+        if self.silent_after_next_pulse and kind in ("on", "pulse"):
+            self.silent, self.silent_after_next_pulse = True, False
         if not self._obeys(number):
             return
         relay = self._relays[number]

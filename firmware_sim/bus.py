@@ -5,7 +5,6 @@ from typing import Any, Literal
 
 from firmware_sim.board import Board
 from firmware_sim.boards import KINDS
-from firmware_sim.boards.modbus import ModbusBoard
 from firmware_sim.checks import one_of, seconds, within
 from firmware_sim.framing import split_mbap, split_rtu, with_crc, with_mbap
 from firmware_sim.timeline import Timeline
@@ -35,7 +34,7 @@ class Bus:
         self.plug_watchers: list[Callable[[bool], None]] = []
         self._timeline = timeline
         self._site_boards = site_boards
-        self._modbus: list[ModbusBoard] = []
+        self._modbus = False
         self._unplugs = 0
         self._busy_until = -float("inf")
 
@@ -59,8 +58,7 @@ class Bus:
                 raise ValueError(
                     f"only Modbus boards can share a bus, or only locker boards; give board {name!r} its own"
                 )
-            if isinstance(board, ModbusBoard):
-                self._modbus.append(board)
+            self._modbus = board.protocol == "Modbus"
             self.boards.append(board)
             self._site_boards[name] = board
             return board

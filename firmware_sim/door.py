@@ -40,33 +40,25 @@ class Circuit:
         self.board.set_input(self.wire.input, not self.cut and active == (self.wire.active == "on"))
 
 
+@dataclass(eq=False, repr=False)
 class Door:
-    def __init__(
-        self,
-        timeline: Timeline,
-        name: str,
-        board: Board,
-        relay: int,
-        lock: LockKind,
-        travel_s: float,
-        circuits: dict[Sensor, Circuit],
-        exit_wired: bool,
-    ) -> None:
-        one_of("lock", lock, get_args(LockKind))
-        seconds("travel_s", travel_s)
-        self.name = name
-        self.board = board
-        self.relay = relay
-        self.lock = lock
-        self.travel_s = travel_s
-        self.circuits = circuits
+    _timeline: Timeline
+    name: str
+    board: Board
+    relay: int
+    lock: LockKind
+    travel_s: float
+    circuits: dict[Sensor, Circuit]
+    _exit_wired: bool
+
+    def __post_init__(self) -> None:
+        one_of("lock", self.lock, get_args(LockKind))
+        seconds("travel_s", self.travel_s)
         self.is_open = False
         self.exit_pressed = False
         self.override_active = False
         self.jammed: Jam | None = None
-        self._timeline = timeline
-        self._exit_wired = exit_wired
-        self._relay_on = board.relay(relay)
+        self._relay_on = self.board.relay(self.relay)
         self._fire = False
         self._released = False
         self._releases = 0
@@ -74,7 +66,7 @@ class Door:
         self._travel: Timer | None = None
         self._chatter: Timer | None = None
         self._bounced = False
-        board.attach(relay, self._relay_changed)
+        self.board.attach(self.relay, self._relay_changed)
 
     @property
     def released(self) -> bool:

@@ -8,6 +8,7 @@ import socket
 import termios
 import tty
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import cast
 
@@ -43,14 +44,14 @@ class LinkedPty:
             raise FileExistsError(errno.EEXIST, "it exists and is not a link to a pty", str(path))
         self._path = path
         # The slave end stays open here too, or reads would fail between masters.
-        self.descriptor, self._slave = os.openpty()
-        self._device = Path(os.ttyname(self._slave))
+        self.descriptor, self.slave = os.openpty()
+        self._device = Path(os.ttyname(self.slave))
         try:
-            tty.setraw(self._slave)
+            tty.setraw(self.slave)
             if baud:
-                settings = termios.tcgetattr(self._slave)
+                settings = termios.tcgetattr(self.slave)
                 settings[ISPEED] = settings[OSPEED] = SPEEDS[baud]
-                termios.tcsetattr(self._slave, termios.TCSANOW, settings)
+                termios.tcsetattr(self.slave, termios.TCSANOW, settings)
             os.set_blocking(self.descriptor, False)
             path.symlink_to(self._device)
         except BaseException:
@@ -61,60 +62,49 @@ class LinkedPty:
         if self._path.is_symlink() and self._path.readlink() == self._device:
             self._path.unlink()
         os.close(self.descriptor)
-        os.close(self._slave)
-
-
-class Pty(LinkedPty):
-    """One plugging-in of a serial adapter."""
-
-    def __init__(self, bus: Bus, path: Path) -> None:
-        self.connection = bus.connect()
-        self._checks_baud = bus.wire_time and bus.baud in SPEEDS
-        super().__init__(path, bus.baud if self._checks_baud else None)
-        self._open = True
-        asyncio.get_running_loop().add_reader(self.descriptor, self._read)
-
-    def close(self) -> None:
-        self._open = False
-        asyncio.get_running_loop().remove_reader(self.descriptor)
-        super().close()
-
-    def _read(self) -> None:
-        try:
-            data = os.read(self.descriptor, 4096)
-        except BlockingIOError:
-            return  # The master flushed what it had written.
-        if self._checks_baud:
-            self.connection.baud = BAUDS.get(termios.tcgetattr(self._slave)[OSPEED], 0)
-        _relay_bytes(self.connection, data, self.send)
-
-    def send(self, data: bytes) -> None:
-        if self._open and data:
-            with contextlib.suppress(BlockingIOError):  # Nobody is reading: a UART overruns.
-                os.write(self.descriptor, data)
+        os.close(self.slave)
 
 
 class PtyPort:
+    """A serial adapter. Each plugging-in makes a new pty and a new connection."""
+
     def __init__(self, bus: Bus, path: Path) -> None:
-        self._bus = bus
-        self._path = path
-        self._pty: Pty | None = None
+        self._bus, self._path = bus, path
+        self._checks_baud = bus.wire_time and bus.baud in SPEEDS
+        self._pty: LinkedPty | None = None
 
     async def follow_plug(self) -> None:
-        if self._pty and self._pty.connection.closed:
+        if self._pty and self._connection.closed:
             self.close()
         if self._bus.plugged and not self._pty:
             with contextlib.suppress(ConnectionRefusedError):  # Unplugged again already.
-                self._pty = Pty(self._bus, self._path)
+                self._connection: Connection = self._bus.connect()
+                pty = self._pty = LinkedPty(self._path, self._bus.baud if self._checks_baud else None)
+                asyncio.get_running_loop().add_reader(pty.descriptor, self._read, pty)
 
     def send_unasked(self) -> None:
         if self._pty:
-            self._pty.send(self._pty.connection.unasked())
+            self._send(self._pty, self._connection.unasked())
 
     def close(self) -> None:
         if self._pty:
+            asyncio.get_running_loop().remove_reader(self._pty.descriptor)
             self._pty.close()
             self._pty = None
+
+    def _read(self, pty: LinkedPty) -> None:
+        try:
+            data = os.read(pty.descriptor, 4096)
+        except BlockingIOError:
+            return  # The master flushed what it had written.
+        if self._checks_baud:
+            self._connection.baud = BAUDS.get(termios.tcgetattr(pty.slave)[OSPEED], 0)
+        _relay_bytes(self._connection, data, partial(self._send, pty))
+
+    def _send(self, pty: LinkedPty, data: bytes) -> None:
+        if pty is self._pty and data:
+            with contextlib.suppress(BlockingIOError):  # Nobody is reading: a UART overruns.
+                os.write(pty.descriptor, data)
 
 
 def bind(host: str, port: int) -> socket.socket:
