@@ -40,6 +40,7 @@ class Driver(ABC):
     latches: ClassVar[bool] = False
     generic: ClassVar[bool] = False  # whether `scan` names it only when no other driver knows the board
     timer: ClassVar[Timer | None] = None
+    reads_relays = True
     settings_model: ClassVar[type[BoardSettings]] = SerialSettings
     keys: ClassVar[frozenset[str]]  # every key of `settings_model`
 
@@ -56,6 +57,10 @@ class Driver(ABC):
         if isinstance(settings, SerialSettings):
             link.gap_s = max(link.gap_s, settings.gap_s)
             link.warm_up_s = max(link.warm_up_s, settings.warm_up_s)
+        self._set_up()
+
+    def _set_up(self) -> None:  # noqa: B027
+        """For what a family keeps between exchanges."""
 
     @classmethod
     def cut_wire_level(cls, settings: BoardSettings) -> bool | None:
@@ -82,10 +87,6 @@ class Driver(ABC):
         """A link that is not yet open."""
         assert isinstance(settings, SerialSettings)
         return Link(wire_to(settings))
-
-    @property
-    def reads_relays(self) -> bool:
-        return True
 
     @property
     def channels(self) -> list[Channel]:
@@ -115,9 +116,9 @@ class Driver(ABC):
     async def switch_off(self, relay: int) -> bool:
         """Returns whether the board acknowledged it."""
 
-    @abstractmethod
     async def read_relays(self) -> Sample | None:
         """None if the reply might be a late one to an earlier request: ask again."""
+        return None
 
     async def read_inputs(self) -> Sample | None:
         """Like `read_relays`. Called only where the family has `input_numbers`."""

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import errno
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -134,16 +134,14 @@ class Gpio(Driver):
     relay_numbers = range(28)
     input_numbers = range(28)
     shared_pins = True
+    reads_relays = False  # An output reads as it was driven, even with no relay attached.
     settings_model = GpioSettings
     settings: GpioSettings
 
-    def __init__(
-        self, settings: BoardSettings, link: Link, relays: Collection[int], inputs: Collection[int]
-    ) -> None:
-        super().__init__(settings, link, relays, inputs)
-        if not isinstance(link, GpioLink):
+    def _set_up(self) -> None:
+        if not isinstance(self.link, GpioLink):
             raise TypeError("a GPIO board needs the link that Gpio.new_link makes")
-        self._lines = link.lines
+        self._lines = self.link.lines
         self._lines.outputs, self._lines.inputs = self.relays, self.inputs
 
     @classmethod
@@ -161,11 +159,6 @@ class Gpio(Driver):
         assert isinstance(settings, GpioSettings)
         return GpioLink(settings)
 
-    @property
-    def reads_relays(self) -> bool:
-        # An output reads as it was driven, even with no relay attached.
-        return False
-
     async def switch_on(self, relay: int, seconds: float) -> bool:
         with self._closing_on_error():
             self._lines.drive(relay, True)
@@ -175,9 +168,6 @@ class Gpio(Driver):
         with self._closing_on_error():
             self._lines.drive(relay, False)
         return True
-
-    async def read_relays(self) -> Sample | None:
-        return None
 
     async def read_inputs(self) -> Sample | None:
         now = asyncio.get_running_loop().time

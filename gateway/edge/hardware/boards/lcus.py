@@ -3,19 +3,17 @@
 import asyncio
 import contextlib
 import re
-from collections.abc import Collection
 from functools import partial
 from typing import Literal
 
 from pydantic import Field
 
 from gateway.edge.core.samples import Sample
-from gateway.edge.hardware.board_settings import BoardSettings
+from gateway.edge.hardware.board_settings import SerialSettings
 from gateway.edge.hardware.boards.base import Recognised
-from gateway.edge.hardware.boards.usb_board import UsbBoard, UsbSettings
+from gateway.edge.hardware.boards.usb_board import UsbBoard
 from gateway.edge.hardware.errors import NoAnswer
 from gateway.edge.hardware.late_replies import LateReplies
-from gateway.edge.hardware.link import Link
 
 _OFF, _ON, _OFF_AND_REPORT, _ON_AND_REPORT, _REPORT = 0, 1, 2, 3, 5
 _REPORT_ALL = b"\xff"
@@ -46,7 +44,7 @@ def parse_bytes(heard: bytes) -> list[bool] | None:
     return [bool(byte) for byte in heard] if len(heard) in _SIZES and max(heard) <= 1 else None
 
 
-class LcusSettings(UsbSettings):
+class LcusSettings(SerialSettings):
     readback: Literal["none", "text", "binary", "feedback"] = Field(default="none", title="Readback")
 
 
@@ -55,17 +53,11 @@ class Lcus(UsbBoard):
     settings_model = LcusSettings
     settings: LcusSettings
 
-    def __init__(
-        self, settings: BoardSettings, link: Link, relays: Collection[int], inputs: Collection[int]
-    ) -> None:
-        super().__init__(settings, link, relays, inputs)
+    def _set_up(self) -> None:
         # One count for reads and writes, whose replies look the same.
-        self._late = LateReplies(settings.timeout_s)
+        self._late = LateReplies(self.settings.timeout_s)
         self._size: int | None = None
-
-    @property
-    def reads_relays(self) -> bool:
-        return self.settings.readback != "none"
+        self.reads_relays = self.settings.readback != "none"
 
     async def switch_on(self, relay: int, seconds: float) -> bool:
         return await self._switch(relay, _ON, _ON_AND_REPORT)

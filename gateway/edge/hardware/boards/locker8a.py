@@ -7,7 +7,6 @@ bytes: a header, the board, the lock, a state, and the XOR of those four.
 import asyncio
 import contextlib
 from collections import defaultdict
-from collections.abc import Collection
 from functools import partial
 from typing import Annotated, Literal
 
@@ -18,7 +17,6 @@ from gateway.edge.hardware.board_settings import BoardSettings, SerialSettings
 from gateway.edge.hardware.boards.base import Driver, Recognised
 from gateway.edge.hardware.errors import NoAnswer
 from gateway.edge.hardware.late_replies import LateReplies
-from gateway.edge.hardware.link import Link
 from gateway.edge.hardware.wires import endpoint
 
 _UNLOCK, _STATUS = 0x8A, 0x80
@@ -61,17 +59,17 @@ class Locker8a(Driver):
     units = _UNITS
     protocol = "8A"
     latches = True
+    reads_relays = False
     settings_model = LockerSettings
     settings: LockerSettings
 
-    def __init__(
-        self, settings: BoardSettings, link: Link, relays: Collection[int], inputs: Collection[int]
-    ) -> None:
-        super().__init__(settings, link, relays, inputs)
+    def _set_up(self) -> None:
         # A reply names its lock, so only a request to the same lock can take a late one.
-        self._reads: defaultdict[int, LateReplies] = defaultdict(partial(LateReplies, settings.timeout_s))
+        self._reads: defaultdict[int, LateReplies] = defaultdict(
+            partial(LateReplies, self.settings.timeout_s)
+        )
         self._unlocks: defaultdict[int, LateReplies] = defaultdict(
-            partial(LateReplies, settings.timeout_s + _UNLOCK_PULSE_S)
+            partial(LateReplies, self.settings.timeout_s + _UNLOCK_PULSE_S)
         )
         self._echo_known = False
 
@@ -88,10 +86,6 @@ class Locker8a(Driver):
                 'host:4196" for a serial server'
             )
 
-    @property
-    def reads_relays(self) -> bool:
-        return False
-
     async def switch_on(self, relay: int, seconds: float) -> bool:
         request, late = frame(_UNLOCK, self.settings.unit, relay, _DO_UNLOCK), self._unlocks[relay]
         doubtful = late.owed(asyncio.get_running_loop().time())
@@ -102,9 +96,6 @@ class Locker8a(Driver):
 
     async def switch_off(self, relay: int) -> bool:
         return True
-
-    async def read_relays(self) -> Sample | None:
-        return None
 
     async def read_latch(self, number: int) -> Sample | None:
         now = asyncio.get_running_loop().time

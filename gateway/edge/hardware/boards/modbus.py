@@ -24,7 +24,6 @@ from gateway.edge.hardware.boards.modbus_board import (
     request,
 )
 from gateway.edge.hardware.errors import NoAnswer, Rejected
-from gateway.edge.hardware.link import Link
 
 _COUNT_KEYS = {Channel.RELAYS: "coil_count", Channel.INPUTS: "input_count"}
 _BOARD_SIZES = (8, 16, 32, 4, 2)
@@ -68,10 +67,8 @@ class CoilBoard(ModbusBoard):
     relay_numbers = range(1, 257)
     input_numbers = range(1, 257)
 
-    def __init__(
-        self, settings: BoardSettings, link: Link, relays: Collection[int], inputs: Collection[int]
-    ) -> None:
-        super().__init__(settings, link, relays, inputs)
+    def _set_up(self) -> None:
+        super()._set_up()
         # By function: the blocks that were read before a doubtful reply interrupted the reading.
         self._unfinished: dict[int, dict[_Block, Sample]] = {}
         self._offset_reads: defaultdict[int, _OffsetReads] = defaultdict(_OffsetReads)

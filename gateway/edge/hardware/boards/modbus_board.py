@@ -8,17 +8,16 @@ import asyncio
 import contextlib
 import functools
 import struct
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from typing import ClassVar, NamedTuple
 
 from pydantic import Field
 
 from gateway.edge.core.samples import Sample
-from gateway.edge.hardware.board_settings import BoardSettings, SerialSettings
+from gateway.edge.hardware.board_settings import SerialSettings
 from gateway.edge.hardware.boards.base import Driver
 from gateway.edge.hardware.errors import NoAnswer, Rejected
 from gateway.edge.hardware.late_replies import LateReplies
-from gateway.edge.hardware.link import Link
 from gateway.edge.hardware.wires import endpoint
 
 READ_COILS, READ_INPUTS, READ_REGISTERS, WRITE_COIL, WRITE_REGISTER, WRITE_REGISTERS = 1, 2, 3, 5, 6, 16
@@ -66,12 +65,9 @@ class ModbusBoard(Driver):
     settings_model: ClassVar[type[ModbusSettings]] = ModbusSettings
     settings: ModbusSettings
 
-    def __init__(
-        self, settings: BoardSettings, link: Link, relays: Collection[int], inputs: Collection[int]
-    ) -> None:
-        super().__init__(settings, link, relays, inputs)
+    def _set_up(self) -> None:
         self._unit = self.settings.unit
-        self._numbered = link.numbered = endpoint(settings.link).kind == "tcp"
+        self._numbered = self.link.numbered = endpoint(self.settings.link).kind == "tcp"
         self._transaction = 0
         self._kinds: dict[bytes, LateReplies] = {}
 

@@ -4,7 +4,6 @@ import asyncio
 import re
 import string
 from collections import defaultdict
-from collections.abc import Collection
 from functools import partial
 
 from gateway.edge.core.samples import Sample
@@ -13,7 +12,6 @@ from gateway.edge.hardware.boards.base import Recognised
 from gateway.edge.hardware.boards.usb_board import UsbBoard
 from gateway.edge.hardware.errors import Rejected
 from gateway.edge.hardware.late_replies import LateReplies
-from gateway.edge.hardware.link import Link
 
 _DIGITS = string.digits + string.ascii_uppercase
 
@@ -28,11 +26,8 @@ class Numato(UsbBoard):
     relay_numbers = range(1, 33)
     input_numbers = range(1, 33)
 
-    def __init__(
-        self, settings: BoardSettings, link: Link, relays: Collection[int], inputs: Collection[int]
-    ) -> None:
-        super().__init__(settings, link, relays, inputs)
-        self._late: defaultdict[str, LateReplies] = defaultdict(lambda: LateReplies(settings.timeout_s))
+    def _set_up(self) -> None:
+        self._late: defaultdict[str, LateReplies] = defaultdict(partial(LateReplies, self.settings.timeout_s))
 
     @classmethod
     def cut_wire_level(cls, settings: BoardSettings) -> bool | None:
