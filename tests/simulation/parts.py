@@ -76,13 +76,14 @@ class Scanner:
 
     def __init__(self, time, settings):
         self.settings, self.ignored = settings, 0
+        self.online, self.problem = None, ""
         self.shown = []  # the outcomes that its light showed
         self.loop = None
         self._time, self._listener, self._plugged = time, None, True
 
     async def run(self, listener):
         self._listener = listener
-        listener.online(self._plugged, "unplugged")
+        self._report(listener, self._plugged)
         await asyncio.Future()
 
     def show(self, outcome):
@@ -100,7 +101,11 @@ class Scanner:
     def plug(self, plugged):
         self._plugged = plugged
         if self._listener:
-            self.loop.call_soon(self._listener.online, plugged, "unplugged")
+            self.loop.call_soon(self._report, self._listener, plugged)
+
+    def _report(self, listener, online):
+        self.online, self.problem = online, "" if online else "unplugged"
+        listener.online(online, self.problem)
 
 
 class Disk:

@@ -4,12 +4,11 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable, Iterable
 from functools import partial
-from types import SimpleNamespace
 
 from gateway.edge.config.model import Config
 from gateway.edge.doctor.service_socket import Unreachable, in_use
 from gateway.edge.hardware.readers import new_reader
-from gateway.edge.hardware.readers.base import Code, Reader
+from gateway.edge.hardware.readers.base import Code, Listener, Reader
 
 
 @contextlib.asynccontextmanager
@@ -18,7 +17,7 @@ async def running_readers(
 ) -> AsyncIterator[dict[str, Reader]]:
     readers = {name: new_reader(config.readers[name]) for name in names}
     tasks = [
-        asyncio.create_task(reader.run(SimpleNamespace(code=partial(take, name), online=lambda *_: None)))
+        asyncio.create_task(reader.run(Listener(partial(take, name), lambda *_: None)))
         for name, reader in readers.items()
     ]
     try:

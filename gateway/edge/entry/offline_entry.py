@@ -132,10 +132,10 @@ class OfflineEntry:
         active = self._recorder.alarms
         readers = {
             name: {
-                "online": bool(reader.online),
+                "online": bool(worker.reader.online),
                 "alarms": sorted(str(alarm) for alarm in READER_ALARMS if (alarm, name) in active),
             }
-            for name, reader in self.readers.items()
+            for name, worker in self.readers.items()
         }
         return {"readers": readers} if readers else {}
 

@@ -5,7 +5,6 @@ import hashlib
 from collections import deque
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 from gateway.edge.core.credentials import Credential
 from gateway.edge.core.presenting import Repeats
@@ -15,7 +14,7 @@ from gateway.edge.entry.guessing import Guessing
 from gateway.edge.entry.presentation import MAX_AGE_S, TOO_LATE, Presentation, presented_claims
 from gateway.edge.entry.refused_codes import RefusedCodes
 from gateway.edge.events.recorder import Recorder
-from gateway.edge.hardware.readers.base import Code, Reader
+from gateway.edge.hardware.readers.base import Code, Listener, Reader
 from gateway.edge.journal.journal import JournalError
 from gateway.edge.system.tasks import Tasks
 from gateway.protocol.names import Alarm, Outcome, Reason, Via
@@ -31,11 +30,6 @@ _FLOODED = Verdict.failed(Reason.BUSY, "the reader sends codes faster than they 
 _BACKED_UP = Verdict.failed(Reason.BUSY, "too many codes are waiting for the journal or for a board")
 
 
-class _Listener(NamedTuple):
-    code: Callable[[Code], None]
-    online: Callable[[bool, str], None]
-
-
 class ReaderWorker:
     def __init__(
         self,
@@ -47,16 +41,10 @@ class ReaderWorker:
         tasks: Tasks,
     ) -> None:
         self.name, self.reader = name, reader
-        self.online: bool | None = None  # None until it has been tried
         self.tried = asyncio.Event()
-        self.problem: str | None = None
         self.taps: list[Callable[[Code], None]] = []  # each gets every code before it is judged
-        self._credentials, self._guessing, self._recorder, self._tasks = (
-            credentials,
-            guessing,
-            recorder,
-            tasks,
-        )
+        self._credentials, self._guessing = credentials, guessing
+        self._recorder, self._tasks = recorder, tasks
         self._time = asyncio.get_running_loop().time
         self._repeats = Repeats()
         self._refused = RefusedCodes(recorder, tasks)
@@ -65,7 +53,7 @@ class ReaderWorker:
         self._offline_timer: asyncio.TimerHandle | None = None
 
     async def run(self) -> None:
-        await self.reader.run(_Listener(self._take, self._set_online))
+        await self.reader.run(Listener(self._take, self._set_online))
 
     def _take(self, code: Code) -> None:
         for tap in list(self.taps):
@@ -81,8 +69,7 @@ class ReaderWorker:
         if not self._judging:
             self._judge_next()
 
-    def _set_online(self, online: bool, detail: str) -> None:
-        self.online, self.problem = online, None if online else detail
+    def _set_online(self, online: bool, _detail: str) -> None:
         self.tried.set()
         self._recorder.changed()
         if online:
@@ -95,7 +82,8 @@ class ReaderWorker:
             self._offline_timer = self._tasks.call_at(at, self._report_offline)
 
     def _report_offline(self) -> None:
-        self._recorder.alarm(Alarm.READER_OFFLINE, not self.online, reader=self.name, detail=self.problem)
+        reader = self.reader
+        self._recorder.alarm(Alarm.READER_OFFLINE, not reader.online, reader=self.name, detail=reader.problem)
 
     def _judge_next(self) -> None:
         self._judging = bool(self._waiting)

@@ -148,6 +148,10 @@ def refuse_newer(state_dir: Path) -> None:
             if version <= VERSION and Path(f"{path}-wal").exists():
                 with contextlib.closing(connect_read_only(path)) as db:
                     (version,) = db.execute("PRAGMA user_version").fetchone()
+    check_version(path, version)
+
+
+def check_version(path: Path, version: int) -> None:
     if version > VERSION:
         raise JournalTooNew(
             f"{path}: written by a newer door-gateway (format {version}; this one reads up to {VERSION}). "

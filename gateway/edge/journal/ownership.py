@@ -9,10 +9,6 @@ from pathlib import Path
 from gateway.errors import UserError
 
 
-class StateInUse(UserError):
-    pass
-
-
 @contextlib.contextmanager
 def owning(state_dir: Path) -> Iterator[None]:
     """Locks the folder itself, which works on a read-only disk and ends with the process."""
@@ -28,7 +24,7 @@ def owning(state_dir: Path) -> Iterator[None]:
         try:
             fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise StateInUse(
+            raise UserError(
                 f"{state_dir}: another door-gateway is running on this state_dir; stop it first"
             ) from None
         yield

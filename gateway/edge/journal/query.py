@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gateway.edge.journal.database import JOURNAL_FILE, VERSION, JournalTooNew, is_damage
+from gateway.edge.journal.database import JOURNAL_FILE, check_version, is_damage
 from gateway.edge.journal.door_state import known_alarms
 from gateway.edge.journal.journal import ENTRY_COLUMNS, Entry
 from gateway.errors import UserError
@@ -138,12 +138,7 @@ class JournalReader:
     def rows(self, query: str, *values: object) -> list[Any]:
         try:
             with contextlib.closing(sqlite3.connect(self._address(), uri=True)) as db:
-                (version,) = db.execute("PRAGMA user_version").fetchone()
-                if version > VERSION:
-                    raise JournalTooNew(
-                        f"{self.path}: written by a newer door-gateway (format {version}; this one reads up "
-                        f"to {VERSION}); install the newer version again"
-                    )
+                check_version(self.path, *db.execute("PRAGMA user_version").fetchone())
                 db.create_function("claim", 2, _claim, deterministic=True)
                 return db.execute(query, values).fetchall()
         except (sqlite3.Error, OSError) as error:

@@ -2,7 +2,6 @@
 
 import asyncio
 import asyncio.sslproto
-import contextlib
 import socket
 import ssl
 from functools import partial
@@ -138,5 +137,4 @@ class _Client(H11Protocol):
 
     def _forget(self) -> None:
         self._timer.cancel()
-        with contextlib.suppress(KeyError):
-            del self._clients[self]
+        self._clients.pop(self, None)

@@ -23,7 +23,7 @@ from gateway.protocol.names import READER_ALARMS, Alarm, EventName, Refusal
 
 log = logging.getLogger(__name__)
 
-_PREFIX = "door_gateway_"
+_NAMESPACE = "door_gateway"
 _BUCKETS_S = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 _COUNT_AFTER_S = 0.05
 _DISK_TIMEOUT_S = 1.0
@@ -45,25 +45,17 @@ class MetricsTransport(StreamServer):
         self._state: list[Metric] = []
         self._depth: asyncio.Task[int | None] | None = None
         self._registry = registry = CollectorRegistry()
-        self._results = Counter(
-            _PREFIX + "results",
-            "Answers to commands.",
-            ("action", "door", "outcome", "cause"),
-            registry=registry,
-        )
-        self._events = Counter(
-            _PREFIX + "events", "Events, and alarms raised.", ("event",), registry=registry
-        )
-        self._presented = Counter(
-            _PREFIX + "presented",
-            "Codes shown to a reader.",
-            ("reader", "via", "outcome", "cause"),
-            registry=registry,
+        counter = partial(Counter, namespace=_NAMESPACE, registry=registry)
+        self._results = counter("results", "Answers to commands.", ("action", "door", "outcome", "cause"))
+        self._events = counter("events", "Events, and alarms raised.", ("event",))
+        self._presented = counter(
+            "presented", "Codes shown to a reader.", ("reader", "via", "outcome", "cause")
         )
         self._stages = Histogram(
-            _PREFIX + "stage_seconds",
+            "stage_seconds",
             "Time in each stage of a command that was written to a board.",
             ("stage",),
+            namespace=_NAMESPACE,
             buckets=_BUCKETS_S,
             registry=registry,
         )
@@ -141,7 +133,7 @@ class MetricsTransport(StreamServer):
         boards, refused = gateway.boards.items(), gateway.dispatcher.rejected.counts
         shared = [(alarm, "") for alarm in _SHARED_ALARMS] + [(Alarm.BOARD_OFFLINE, n) for n, _ in boards]
         shared.append((Alarm.SCHEDULE_IGNORED, ""))  # a door can have it too
-        readers = gateway.entry.readers.items()
+        readers = [(name, worker.reader) for name, worker in gateway.entry.readers.items()]
         shared += [(alarm, name) for name, _ in readers for alarm in sorted(READER_ALARMS)]
         alarms = {key: key in gateway.recorder.alarms for key in shared} | {
             (alarm, name): alarm in door.supervisor.alarms
@@ -158,7 +150,7 @@ class MetricsTransport(StreamServer):
         if readers:
             online = {(name,): bool(reader.online) for name, reader in readers}
             yield _family("reader_online", "1 while it is connected.", online, "reader")
-            noise = {(name,): reader.reader.ignored for name, reader in readers}
+            noise = {(name,): reader.ignored for name, reader in readers}
             yield _family("reader_ignored_total", "Input that was not a code.", noise, "reader")
         yield _family("bus_reads_total", "Reads of a board.", {(n,): b.exchanges for n, b in boards}, "board")
         yield _family("bus_errors_total", "Failed exchanges.", {(n,): b.errors for n, b in boards}, "board")
@@ -175,7 +167,7 @@ class MetricsTransport(StreamServer):
 
 def _family(name: str, meaning: str, values: Mapping[Any, float], *labels: str) -> Metric:
     kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
-    family = kind(_PREFIX + name, meaning, labels=labels)
+    family = kind(f"{_NAMESPACE}_{name}", meaning, labels=labels)
     for key, value in values.items():
         family.add_metric([str(part) for part in key], float(value))
     return family

@@ -25,8 +25,7 @@ class StreamServer(ABC):
     def __init__(self, open_socket: Callable[[], socket.socket], ending: bytes) -> None:
         self._ending = ending
         self._listener = Listener(open_socket, self._take, self._note_problem)
-        self._clients: set[asyncio.Task[None]] = set()
-        self._silent: dict[asyncio.Task[None], None] = {}  # those yet to finish a request, oldest first
+        self._clients: dict[asyncio.Task[None], bool] = {}  # oldest first: whether its request has come
 
     @property
     def problem(self) -> str | None:
@@ -49,23 +48,18 @@ class StreamServer(ABC):
     def _note_problem(self, problem: str | None) -> None: ...
 
     async def _take(self, connection: socket.socket) -> None:
-        if len(self._clients) >= MAX_CLIENTS and self._silent:
-            oldest = next(iter(self._silent))
+        if len(self._clients) >= MAX_CLIENTS and not all(self._clients.values()):
+            oldest = next(task for task, has_asked in self._clients.items() if not has_asked)
             oldest.cancel()
             await asyncio.wait([oldest])
         if len(self._clients) >= MAX_CLIENTS:
             connection.close()
         else:
             task = asyncio.create_task(self._serve(connection))
-            self._clients.add(task)
-            self._silent[task] = None
-            task.add_done_callback(self._forget)
+            self._clients[task] = False
+            task.add_done_callback(self._clients.pop)
         # Commands go first, however fast clients connect.
         await asyncio.sleep(0.002)
-
-    def _forget(self, task: asyncio.Task[None]) -> None:
-        self._clients.discard(task)
-        self._silent.pop(task, None)
 
     async def _serve(self, connection: socket.socket) -> None:
         loop = asyncio.get_running_loop()
@@ -85,7 +79,7 @@ class StreamServer(ABC):
                         if not more or len(request) > MAX_REQUEST_BYTES:
                             return
                 if task := asyncio.current_task():
-                    self._silent.pop(task, None)
+                    self._clients[task] = True
                 await self._answer(request.partition(self._ending)[0], send)
         except Exception:
             log.exception("a diagnostic request failed")

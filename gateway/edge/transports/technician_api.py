@@ -16,12 +16,11 @@ from gateway.common.files import read_text
 from gateway.edge.doors.board import Board
 from gateway.edge.doors.door import Door
 from gateway.edge.gateway import Gateway
-from gateway.edge.hardware.all_inputs import read_numbers
 from gateway.edge.hardware.boards.base import Channel, Driver
 from gateway.edge.hardware.errors import BoardError, Rejected
 from gateway.edge.hardware.turns import Priority
 from gateway.edge.journal.journal import Record
-from gateway.edge.transports.input_survey import survey_inputs
+from gateway.edge.transports.input_survey import follow_inputs, survey_inputs
 from gateway.errors import UserError
 from gateway.protocol.tokens import stored_claims
 
@@ -29,7 +28,6 @@ Message = dict[str, Any]
 FORMAT = 1
 MAX_NEWS = 256
 _WATCH_EVERY_S = 0.1
-_INPUTS_EVERY_S = 0.01
 _RELOCK_MARGIN_S = 0.5
 _PROBE_S = 0.15
 
@@ -101,7 +99,7 @@ class TechnicianApi:
             case {"ask": "inputs", "board": str(name), "numbers": [_, *_] as numbers} if self._can_read(
                 name, numbers
             ):
-                stream = self._inputs(name, sorted(set(numbers)))
+                stream = follow_inputs(gateway.config.wiring(), gateway.boards, name, sorted(set(numbers)))
             case _:
                 yield {"error": "the service does not know this request, door or board; restart it"}
         if stream:
@@ -188,35 +186,6 @@ class TechnicianApi:
         family = wiring.driver_class(name)
         outputs = wiring.relays_of(name) if family.shared_pins else set()
         return all(type(n) is int and n in family.input_numbers and n not in outputs for n in numbers)
-
-    async def _inputs(self, name: str, numbers: list[int]) -> AsyncGenerator[Message]:
-        """Inputs whether configured or not, as fast as the bus has time for."""
-        wiring, boards = self._gateway.config.wiring(), self._gateway.boards
-        family, settings = wiring.driver_class(name), wiring.boards[name]
-        with contextlib.ExitStack() as opened:
-            # The board's own driver reads where it can: only it knows which replies are late.
-            reads = [(boards[name].driver, numbers)] if name in boards else []
-            if family.shared_pins:
-                # Pins are granted when their link opens, so the spare ones need another.
-                reads = [(driver, driver.inputs) for driver, _ in reads if driver.inputs]
-                numbers = sorted(set(numbers) - wiring.inputs_of(name))
-            if numbers and (family.shared_pins or not reads):
-                shared = [b.driver.link for n, b in boards.items() if wiring.bus(n) == wiring.bus(name)]
-                if shared and not family.shared_pins:
-                    link = shared[0]
-                else:
-                    link = opened.enter_context(contextlib.closing(family.new_link(settings)))
-                reads.append((family(settings, link, [], numbers), numbers))
-            while True:
-                try:
-                    parts = [await read_numbers(*each) for each in reads]
-                except BoardError as error:
-                    yield {"unreadable": str(error)}
-                    await asyncio.sleep(_WATCH_EVERY_S)
-                else:
-                    levels = {str(n): on for part in parts for n, on in part.items()}
-                    yield {"levels": levels, "at": asyncio.get_running_loop().time()}
-                await asyncio.sleep(_INPUTS_EVERY_S)
 
 
 @contextlib.contextmanager

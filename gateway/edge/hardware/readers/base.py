@@ -3,8 +3,9 @@
 import asyncio
 import errno
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal, NoReturn, Protocol
+from typing import ClassVar, Literal, NamedTuple, NoReturn
 
 from gateway.edge.hardware.readers.settings import ReaderSettings
 
@@ -23,13 +24,11 @@ class Code:
     at: float  # the loop's time when its last byte came
 
 
-class Listener(Protocol):
+class Listener(NamedTuple):
     """Called from the task that runs the reader. An error here ends that task."""
 
-    def code(self, code: Code, /) -> None: ...
-
-    def online(self, online: bool, detail: str, /) -> None:
-        """Called once the state is known, and at each change. `detail` says why a reader is offline."""
+    code: Callable[[Code], None]
+    online: Callable[[bool, str], None]  # once the state is known and at each change, with why it is offline
 
 
 class FreezeCheck:
