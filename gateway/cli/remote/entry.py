@@ -269,13 +269,7 @@ def _read_code(kind: str, source: Path) -> str:
 
 
 def _describe_pass(issued: Pass, signer: PrivateKey, record: Enrolment) -> list[str]:
-    uses = (
-        "any number of times"
-        if issued.uses is None
-        else "once"
-        if issued.uses == 1
-        else f"{issued.uses} times"
-    )
+    uses = {None: "any number of times", 1: "once"}.get(issued.uses, f"{issued.uses} times")
     lines = [
         f"The pass {issued.credential} opens {issued.door} at {issued.gateway} {uses},",
         f"from {local_time(issued.valid_from)} until {local_time(issued.valid_until)}.",

@@ -5,7 +5,7 @@ import json
 import time
 import typing
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, NamedTuple, NoReturn, TypeVar
+from typing import Annotated, Any, NamedTuple, NoReturn
 
 import typer
 
@@ -16,7 +16,6 @@ from gateway.client import Client, Outcome, Result
 from gateway.common.text import printable, wrap
 from gateway.protocol.names import Report
 
-T = TypeVar("T")
 Page = Mapping[str, Any]
 Ask = Callable[[Report, Mapping[str, Any]], list[Page]]  # all pages of one store's report
 
@@ -27,10 +26,8 @@ REMOTELY = (
 _NEEDED = ("url", "key", "enrolment")
 
 
-class NoReport(Exception):
-    def __init__(self, why: str, exit_code: int) -> None:
-        super().__init__(why)
-        self.exit_code = exit_code
+class _NoReport(Exception):
+    """Carries the cause and the exit code."""
 
 
 class Shown(NamedTuple):
@@ -40,6 +37,7 @@ class Shown(NamedTuple):
     document: Any  # for --json
     summary: str  # for the table of many stores
     exit_code: int = 0
+    error: str | None = None  # why the store gave no report
 
 
 def on_site_or_remotely(command: Callable[..., None]) -> Callable[..., None]:
@@ -73,17 +71,17 @@ def _is_remote(context: typer.Context) -> bool:
     return True
 
 
-def ask_stores(remote: SigningConnection, work: Callable[[Ask, str], T]) -> dict[str, T | NoReport]:
+def ask_stores(remote: SigningConnection, work: Callable[[Ask, str], Shown]) -> dict[str, Shown]:
     """Calls `work(ask, gateway)` for each store, side by side."""
 
-    def attempt(client: Client, gateway: str) -> T | NoReport:
+    def attempt(client: Client, gateway: str) -> Shown:
         def ask(report: Report, query: Mapping[str, Any]) -> list[Page]:
             return [_page(result) for result in client.inspect_pages(gateway, report, query)]
 
         try:
             return work(ask, gateway)
-        except NoReport as error:
-            return error
+        except _NoReport as error:
+            return _missing(*error.args)
 
     return {
         gateway: _not_done(answer) if isinstance(answer, NotDone) else answer
@@ -91,15 +89,18 @@ def ask_stores(remote: SigningConnection, work: Callable[[Ask, str], T]) -> dict
     }
 
 
-def _not_done(answer: NotDone) -> NoReport:
-    return NoReport(answer.detail, 1 if answer.reason == NOT_SENT else EXIT_CODES[Outcome.UNKNOWN])
+def _not_done(answer: NotDone) -> Shown:
+    return _missing(answer.detail, 1 if answer.reason == NOT_SENT else EXIT_CODES[Outcome.UNKNOWN])
+
+
+def _missing(why: str, exit_code: int) -> Shown:
+    return Shown("", None, "NO REPORT", exit_code, why)
 
 
 def _page(result: Result) -> Page:
-    if result.report is not None:
-        return result.report
-    why = ": ".join(filter(None, [result.reason, result.detail]))
-    raise NoReport(why, EXIT_CODES[result.outcome])
+    if result.report is None:
+        raise _NoReport(": ".join(filter(None, [result.reason, result.detail])), EXIT_CODES[result.outcome])
+    return result.report
 
 
 def note_time_zone(gateway: str, page: Page, whose: str) -> None:
@@ -115,34 +116,30 @@ def show(shown: Shown, as_json: bool) -> NoReturn:
     raise typer.Exit(shown.exit_code)
 
 
-def show_stores(remote: SigningConnection, answers: Mapping[str, Shown | NoReport]) -> NoReturn:
+def show_stores(remote: SigningConnection, answers: Mapping[str, Shown]) -> NoReturn:
     """One store's output is the same as on site. Many get a heading each, and a table at the end."""
     if not remote.many:
         (answer,) = answers.values()
-        if isinstance(answer, Shown):
+        if answer.error is None:
             show(answer, remote.as_json)
     elif remote.as_json:
-        typer.echo(json.dumps([_document(gateway, each) for gateway, each in answers.items()]))
+        stores = [
+            {"gateway": name, "error": each.error, "report": each.document} for name, each in answers.items()
+        ]
+        typer.echo(json.dumps(stores))
     else:
         for gateway, each in answers.items():
-            if isinstance(each, Shown) and each.text:
+            if each.text:
                 typer.echo(f"== {gateway} ==\n{each.text}\n")
         width = max(map(len, answers))
         for gateway, each in sorted(answers.items(), key=lambda item: item[1].exit_code):
-            summary = each.summary if isinstance(each, Shown) else "NO REPORT"
-            typer.echo(printable(f"{gateway:{width}}  {summary}"))
+            typer.echo(printable(f"{gateway:{width}}  {each.summary}"))
     leave(answers)
 
 
-def leave(answers: Mapping[str, Any]) -> NoReturn:
+def leave(answers: Mapping[str, Shown]) -> NoReturn:
     """Names the stores that gave no report, and exits with the worst code."""
     for gateway, each in answers.items():
-        if isinstance(each, NoReport):
-            typer.echo(wrap(f"{gateway} gave no report: {each}"), err=True)
-    raise typer.Exit(max(getattr(each, "exit_code", 0) for each in answers.values()))
-
-
-def _document(gateway: str, answer: Shown | NoReport) -> dict[str, Any]:
-    if isinstance(answer, Shown):
-        return {"gateway": gateway, "error": None, "report": answer.document}
-    return {"gateway": gateway, "error": str(answer), "report": None}
+        if each.error is not None:
+            typer.echo(wrap(f"{gateway} gave no report: {each.error}"), err=True)
+    raise typer.Exit(max(each.exit_code for each in answers.values()))

@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -88,8 +88,8 @@ def deliver_keys(
     def deliver(client: Client, gateway: str) -> Result:
         if (kept := statuses.get(gateway)) and kept.online:
             # A store that is done may no longer trust the set's signer.
-            if _has(kept.claims, keys, version):
-                return _done(kept, version)
+            if done := _done(kept, keys, version):
+                return done
             features.require(Feature.KEY_SETS, gateway, kept.claims)
         return client.deliver_key_set(gateway, token)
 
@@ -104,26 +104,20 @@ def _present_keys(
 
     def ask(client: Client, gateway: str) -> Result:
         # A store that is done may no longer trust the key that asks. It has told the broker its keys, though.
-        if (
-            connection.many
-            and (kept := statuses.get(gateway))
-            and kept.online
-            and _has(kept.claims, keys, version)
-        ):
-            return _done(kept, version)
+        kept = statuses.get(gateway)
+        if connection.many and kept and kept.online and (done := _done(kept, keys, version)):
+            return done
         answer = client.status(gateway)
-        if connection.many and answer.status and _has(answer.status, keys, version):
-            return _done(answer, version)
-        return answer
+        return (connection.many and _done(answer, keys, version)) or answer
 
     return run_on_stores(connection, ask, statuses, abort=True)
 
 
-def _has(status: Mapping[str, Any], keys: Mapping[str, PublicKey], version: int) -> bool:
-    return status.get("keys_version") == version and status.get("keys_hash") == set_hash(keys)
-
-
-def _done(proof: Result | Status, version: int) -> Result:
+def _done(proof: Result | Status, keys: Mapping[str, PublicKey], version: int) -> Result | None:
+    """The result for a store whose status shows that it has these keys."""
+    status = proof.claims if isinstance(proof, Status) else proof.status or {}
+    if status.get("keys_version") != version or status.get("keys_hash") != set_hash(keys):
+        return None
     return Result(
         outcome=Outcome.CONFIRMED,
         evidence=Evidence.STATUS.value,

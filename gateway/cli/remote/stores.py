@@ -35,9 +35,6 @@ class NotDone:
     detail: str
     mistake: bool = False  # the user must change something; trying again does not help
 
-    def __str__(self) -> str:
-        return self.detail
-
 
 def run_on_stores(
     connection: SendingConnection,

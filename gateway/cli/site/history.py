@@ -2,9 +2,8 @@
 
 import io
 import sys
-import time
-from collections.abc import Collection, Iterable, Sequence
-from typing import Annotated, TextIO
+from collections.abc import Collection, Iterable
+from typing import Annotated, TextIO, TypeVar
 
 import typer
 
@@ -13,7 +12,6 @@ from gateway.cli.remote.connection import SigningConnection
 from gateway.cli.remote.reports import (
     REMOTELY,
     Ask,
-    NoReport,
     Shown,
     ask_stores,
     leave,
@@ -23,11 +21,11 @@ from gateway.cli.remote.reports import (
     show_stores,
 )
 from gateway.common.text import wrap
-from gateway.common.typed_times import parse_time
 from gateway.edge.config.model import load_config
 from gateway.edge.journal.query import JournalReader
-from gateway.edge.reports.history import OUTCOMES, entry, write_csv, write_json, write_table
-from gateway.edge.reports.queries import EVENTS, HistoryQuery
+from gateway.edge.reports.history import entry, write_csv, write_json, write_table
+from gateway.edge.reports.pages import BadQuery, Query
+from gateway.edge.reports.queries import HistoryQuery, TraceQuery
 from gateway.edge.reports.timeline import Timeline, timeline_of
 from gateway.edge.reports.trace import describe_timeline
 from gateway.errors import UserError
@@ -36,6 +34,7 @@ from gateway.protocol.tokens import Claims
 
 app = typer.Typer()
 
+Q = TypeVar("Q", bound=Query)
 TABLE_ROWS = 50
 _OWN_ZONE = "this computer's"
 _TIME = 'Such as 2026-03-01, "2026-03-01 22:15", 22:15, "yesterday 10pm" or 2h.'
@@ -66,20 +65,18 @@ def history(
         raise UserError("choose one of --json and --csv")
     if limit is None and since is None and not (as_json or as_csv):
         limit = TABLE_ROWS
-    first, last = _time("--since", since), _time("--until", until, end=True)
-    if first is not None and last is not None and first > last:
-        raise UserError("--since is later than --until; give each its date")
-    query = HistoryQuery.read(
-        {
-            "door": None if door is None else _name("--door", door),
-            "sub": None if sub is None else _name("--sub", sub),
-            "since": first,
-            "until": last,
-            "outcome": _among("--outcome", outcome, OUTCOMES),
-            "event": _among("--event", event, EVENTS),
-            "limit": limit and min(limit, 2**53),
-        }
+    query = _query(
+        HistoryQuery,
+        door=None if door is None else _name("--door", door),
+        sub=None if sub is None else _name("--sub", sub),
+        since=since,
+        until=until,
+        outcome=_names(outcome),
+        event=_names(event),
+        limit=limit and min(limit, 2**53),
     )
+    if query.since is not None and query.until is not None and query.since > query.until:
+        raise UserError("--since is later than --until; give each its date")
     if remote:
         _remote_history(remote, query, as_csv)
         return
@@ -110,7 +107,7 @@ def _remote_history(remote: SigningConnection, query: HistoryQuery, as_csv: bool
     _check_door(query.door, dict.fromkeys(door for each in remote.enrolments.values() for door in each.doors))
     answers = ask_stores(remote, fetch)
     if as_csv:
-        listed = [each.document for each in answers.values() if isinstance(each, Shown)]
+        listed = [each.document for each in answers.values() if each.error is None]
         if listed:
             write_csv((each for records in listed for each in records), sys.stdout, gateways=remote.many)
         leave(answers)
@@ -141,15 +138,13 @@ def trace(
     as_json: JsonOption = False,
 ) -> None:
     """Show one command's timeline, with its timings and what happened around it."""
-    name, at = _name("ID", name), _time("--around", around)
+    query = _query(TraceQuery, command_id=_name("ID", name), around=around)
     if remote is None:
-        show(
-            _traced(timeline_of(JournalReader(load_config(config).gateway.state_dir), name, at)),
-            as_json,
-        )
+        reader = JournalReader(load_config(config).gateway.state_dir)
+        show(_traced(timeline_of(reader, query.command_id, query.around)), as_json)
 
     def fetch(ask: Ask, gateway: str) -> Shown:
-        (page,) = ask(Report.TRACE, {"command_id": name, "around": at})
+        (page,) = ask(Report.TRACE, query.following())
         note_time_zone(gateway, page, _OWN_ZONE)
         return _traced({key: value for key, value in page.items() if key not in ("next", "utc_offset_s")})
 
@@ -157,7 +152,7 @@ def trace(
     if any(not each.exit_code for each in answers.values()):
         # It is no fault of the other stores that they do not have it.
         for gateway, each in answers.items():
-            if not isinstance(each, NoReport) and each.exit_code:
+            if each.error is None and each.exit_code:
                 answers[gateway] = each._replace(text="", exit_code=0)
     show_stores(remote, answers)
 
@@ -177,15 +172,12 @@ def _name(flag: str, text: str) -> str:
     return name.decode()
 
 
-def _time(flag: str, text: str | None, *, end: bool = False) -> float | None:
+def _names(given: list[str] | None) -> list[str]:
+    return [name.strip().lower() for each in given or () for name in each.split(",")]
+
+
+def _query(model: type[Q], **flags: object) -> Q:
     try:
-        return None if text is None else parse_time(text, time.time(), end=end)
-    except ValueError as error:
-        raise UserError(f"{flag}: {error}") from None
-
-
-def _among(flag: str, given: list[str] | None, known: Sequence[str]) -> list[str]:
-    names = [name.strip().lower() for each in given or () for name in each.split(",")]
-    if not set(names) <= set(known):
-        raise UserError(f"{flag}: use one of: {', '.join(known)}")
-    return names
+        return model.read(flags)
+    except BadQuery as error:
+        raise UserError(str(error).replace("query.", "--", 1)) from None
