@@ -4,7 +4,7 @@ import io
 import secrets
 import time
 from dataclasses import dataclass, field
-from typing import Literal, Required, TypedDict
+from typing import Any, Literal, Required, TypedDict
 
 from gateway.client.keys import Signer, sign
 from gateway.protocol.enrolment import Enrolment
@@ -56,33 +56,17 @@ def issue_pass(
     # No gateway sees a pass before the customer does, so this is the only check.
     if door not in enrolment.doors:
         raise ValueError(f"the enrolment record of {gateway} has no door {door!r}")
-    valid_from = now if valid_from is None else valid_from
-    credential = new_credential() if credential is None else credential
-    claims = pass_claims(
-        credential=credential,
-        gateway=gateway,
-        door=door,
-        issued_at=now,
-        valid_from=valid_from,
-        valid_until=valid_until,
-        sub=sub,
-        uses=uses,
-    )
-    return Pass(
-        credential=credential,
-        gateway=gateway,
-        door=door,
-        sub=sub,
-        valid_from=valid_from,
-        valid_until=valid_until,
-        uses=uses,
-        token=sign(signer, Kind.PASS, claims),
-    )
-
-
-def new_credential() -> str:
-    """Shorter than a UUID, because each character makes the QR code denser."""
-    return secrets.token_hex(10)
+    terms: dict[str, Any] = {
+        # A new id is shorter than a UUID, because each character makes the QR code denser.
+        "credential": secrets.token_hex(10) if credential is None else credential,
+        "gateway": gateway,
+        "door": door,
+        "valid_from": now if valid_from is None else valid_from,
+        "valid_until": valid_until,
+        "sub": sub,
+        "uses": uses,
+    }
+    return Pass(**terms, token=sign(signer, Kind.PASS, pass_claims(**terms, issued_at=now)))
 
 
 def render_qr(token: str, kind: Literal["png", "svg", "terminal"] = "png") -> bytes:

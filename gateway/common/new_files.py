@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from gateway.common.files import sync_folder
 from gateway.errors import UserError
 
 
@@ -78,6 +79,4 @@ def _create(file: NewFile, undo: contextlib.ExitStack) -> None:
         os.fchmod(descriptor, file.mode)
         # Installers pull the plug when they are done.
         os.fsync(descriptor)
-        folder = os.open(file.path.parent, os.O_RDONLY)
-        opened.callback(os.close, folder)
-        os.fsync(folder)
+        sync_folder(file.path.parent)

@@ -12,7 +12,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Table
 
-from gateway.common.files import read_text
+from gateway.common.files import read_text, sync_folder
 from gateway.common.new_files import NewFile, Owner, create_all
 from gateway.edge.config.site import load_site
 from gateway.errors import UserError
@@ -42,11 +42,7 @@ def save(path: Path, changes: Changes) -> Path:
     create_all([NewFile(draft, new, mode, owner), NewFile(backup, old, mode, owner)])
     try:
         draft.replace(target)
-        folder = os.open(target.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        sync_folder(target.parent)
     except OSError as error:
         draft.unlink(missing_ok=True)
         raise UserError(f"{path}: cannot be replaced ({error.strerror}); its old text is {backup}") from None

@@ -7,7 +7,7 @@ import secrets
 from collections.abc import AsyncGenerator, Iterator
 from pathlib import Path
 
-from gateway.common.files import write_durably
+from gateway.common.new_files import NewFile, Owner, create_all
 from gateway.edge.config.model import Config
 from gateway.edge.doctor.account import service_account
 from gateway.edge.doctor.direct_readers import running_readers
@@ -129,15 +129,9 @@ async def set_key(config: Config, name: str | None, old_key_file: Path | None) -
 
 
 def _make_key(config: Config, path: Path) -> None:
-    account, umask = service_account(config.gateway), os.umask(0o077)
-    try:
-        write_durably(path, secrets.token_hex(KEY_BYTES) + "\n")
-        if os.geteuid() == 0:
-            os.chown(path, account.uid, account.gid, follow_symlinks=False)
-    except OSError as error:
-        raise UserError(f"{path}: cannot be written ({error.strerror}); try with sudo") from None
-    finally:
-        os.umask(umask)
+    account = service_account(config.gateway)
+    owner = Owner(account.uid, account.gid) if os.geteuid() == 0 else Owner()
+    create_all([NewFile(path, secrets.token_hex(KEY_BYTES) + "\n", 0o600, owner)])
 
 
 async def _install(session: Session, key: bytes, old_key: bytes | None) -> None:
