@@ -66,7 +66,7 @@ def test_many_stores_are_asked_and_one_that_is_offline_is_named(office):
     found = office.run("trace", office.jammed["command_id"])
     assert (found.returncode, found.stdout.count("==")) == (0, 2)
     with office.offline("store-18"):
-        done = office.run("history", "--csv", "--outcome", "failed")
+        done = office.run("history", "--csv", "--outcome", "unknown")
     assert [row["gateway"] for row in csv.DictReader(io.StringIO(done.stdout))] == ["store-17"]
     assert done.returncode == 4
     assert "store-18 gave no report" in done.stderr
