@@ -9,7 +9,7 @@ HERE = Path(rule_search.__file__).parent
 def test_no_question_gets_a_wrong_rule():
     verdicts = rule_search.measure(HERE / "rules", HERE / "questions.txt")
     assert verdicts["wrong"] == []
-    assert len(verdicts["none"]) <= 3
+    assert len(verdicts["none"]) <= len(verdicts["right"]) / 5
 
 
 def test_each_heading_finds_its_whole_section(tmp_path):

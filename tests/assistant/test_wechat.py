@@ -26,10 +26,11 @@ from gateway.assistant.channels.wechat.words import say
 from gateway.assistant.config import WeChatSettings
 from gateway.assistant.replies import Replies
 from gateway.cli.cloud.assistant import app
-from gateway.cloud.access import CHAT
+from gateway.cloud.access import CHAT, Role
 from gateway.cloud.bookings.models import CustomerRequest
 from gateway.cloud.database.chat_tables import turns, wechat_notes
 from gateway.cloud.database.tables import conditions
+from gateway.cloud.web import create_app as operators_app
 from gateway.errors import UserError
 from tests.assistant import wechat_peer
 from tests.assistant.test_passes import presented
@@ -184,7 +185,7 @@ async def test_a_stranger_signs_in_and_is_forgotten_after_unfollowing(serve, wec
 
 async def test_a_customer_books_gets_in_extends_is_helped_at_a_jam_and_cancels(serve, shop, monkeypatch):
     monkeypatch.setattr("gateway.assistant.consent.decision.DOUBLE_TAP_S", 0)
-    phone = await serve()
+    phone = await serve(fleet={})
     customer = phone.customer
     await customer.rebook(None)
 
@@ -204,9 +205,18 @@ async def test_a_customer_books_gets_in_extends_is_helped_at_a_jam_and_cancels(s
     assert "开门失败" in (await phone.menu("open")).text
     assert SUPPORT in (await phone.tap("联系工作人员")).text
     assert len(await customer.cloud.database.select(conditions.select().filter_by(name="help"))) == 1
+    shop.door.clear()
+    shop.rest()
+    key = await customer.cloud.api_keys.add("test", "on-duty", Role.OPERATOR)
+    on_duty = {"Authorization": f"Bearer {key}", "Idempotency-Key": "let-the-wechat-customer-in"}
+    async with httpx2.AsyncClient(transport=httpx2.ASGITransport(operators_app(customer.cloud))) as api:
+        opened = await api.post(
+            "http://api/v1/gateways/demo-store/doors/front/open", json={}, headers=on_duty
+        )
+    assert opened.json()["outcome"] == "confirmed"
     assert len(await agree_to("订明天下午2点到5点")) == 2
     assert await agree_to("明天不来了，帮我取消") == [timedelta(hours=3)]
-    assert shop.pulses == 2
+    assert shop.pulses == 3
 
     assert "Wi-Fi" in (await phone.say("Is there parking?")).buttons
     assert "StudyRoom" in (await phone.tap("Wi-Fi")).text

@@ -8,13 +8,15 @@ import rjieba
 from gateway.assistant.text import HAN, fold
 
 _IGNORED = re.compile(
-    "a|an|the|is|are|am|was|were|be|been|being|do|does|did|can|could|may|might|will|would|should|must|i|me"
+    "three|four|five|six|eight|ten|half|minutes?|borrow|throw|wear|ask|see|look|try|wondering|question|actually"
+    "|有人|别人|一下子|扣钱|弄|需不需要|要不要|会不会|问问|想问|咨询|应该|怎样|行不行|好不好|自己"
+    "|a|an|the|is|are|am|was|were|be|been|being|do|does|did|can|could|may|might|will|would|should|must|i|me"
     "|my|we|us|our|you|your|it|its|s|t|m|d|ll|ve|re|he|she|they|them|his|her|their|to|of|in|on|at|for|and"
     "|or|but|not|no|there|here|this|that|these|those|what|whats|which|how|where|when|why|who|have|has|had"
     "|any|about|please|tell|with|if|get|got|so|from|by|allowed|allow|permitted|hi|hello|hey|thanks?|ok|okay"
     "|yes|good|fine|possible|don|doesn|isn|can't|some|someone|somewhere|something|anywhere|anything|just"
     "|also|too|very|really|still|up|out|into|inside|as|than|then|while|during|until|till|before|after|per"
-    "|one|own|go|going|come|coming|make|put|find|give|offer|provide|provided|accept|happens?|works?|guys"
+    "|one|two|own|go|going|come|coming|make|put|find|give|offer|provide|provided|accept|happens?|works?|guys"
     "|way|much|many|long|old|now|today|tonight|tomorrow|next|around|along|kind|sort|u|pls|only|other"
     "|another|all|each|let|keep|leave|stay|buy|order|请问|可不可以|可以?|不?能|能不能|能否|是否|没?有"
     "|有没有|是不是|什么|怎么[样办]?|如何|多[少久]|你们|我们|这[里儿边]|一下|[你您]好|谢谢|在?哪[里儿]?"

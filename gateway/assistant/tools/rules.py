@@ -23,7 +23,7 @@ MAX_QUESTION_CHARS = 300
 _TOPIC, _WORD, _ASPECT, _IN_HEADING = 2.0, 1.0, 0.5, 2.0
 # The best section must score this many times as much as the next.
 _LEAD = 1.2
-_ASKS_WHERE = re.compile(r"\bwhere\b|\bis there\b|\bdo you have\b|哪|有没有|^有")
+_ASKS_FOR_A_THING = re.compile(r"\bwhere\b|\bis there\b|\bdo you have\b|哪|有没有|^有")
 _FORBIDS = re.compile(r"\b(?:not?|never|forbidden|prohibited|banned)\b|n't|禁|勿|不[得要可能准]")
 # Front matter and comments, which the operator does not expect a customer to see.
 _NOT_SHOWN = re.compile(r"\A---\n\w[\w-]*:.*?\n---$|<!--.*?(?:-->|\Z)", re.DOTALL | re.MULTILINE)
@@ -89,16 +89,8 @@ class Rules:
         best, *others = sorted(scores, key=lambda row: -scores[row])
         if others and scores[best] < _LEAD * scores[others[0]]:
             return []
-        missing = [term for term in terms if best not in term.anywhere]
-        if sum(term.score(best) for term in subjects) <= sum(term.weight for term in missing):
-            return []
         passage = self._passages[best]
-        if not any(best in term.in_heading for term in subjects):
-            # A rule may name a thing in passing: "No smoking in the toilets" does not say where they are.
-            in_passing = _ASKS_WHERE.search(wanted) and _only_forbids(passage.text, topics(wanted)[0])
-            if in_passing or (missing and not any(t.weight == _TOPIC and t not in missing for t in terms)):
-                return []
-        return [passage]
+        return [passage] if _fits(best, subjects, wanted, passage.text) else []
 
     def headings(self, language: Language, question: str = "") -> list[str]:
         """Those in this language, if there are any. The likeliest come first."""
@@ -126,6 +118,20 @@ class Rules:
         return {
             row for (row,) in self._index.execute("SELECT rowid FROM rules WHERE rules MATCH ?", (query,))
         }
+
+
+def _fits(row: int, subjects: list[_Term], question: str, text: str) -> bool:
+    """Whether the passage is about what was asked, and does not only share a word with it."""
+    missing = sum(term.weight for term in subjects if row not in term.anywhere)
+    if any(row in term.in_heading for term in subjects):
+        topic_missing = any(term.weight == _TOPIC and row not in term.anywhere for term in subjects)
+        return not topic_missing and missing < sum(term.score(row) for term in subjects)
+    if missing:
+        return False
+    if _ASKS_FOR_A_THING.search(question):
+        # "No smoking in the toilets" does not say where they are.
+        return not _only_forbids(text, topics(question)[0])
+    return len(subjects) > 1 or subjects[0].weight != _WORD
 
 
 def _only_forbids(text: str, asked: set[str]) -> bool:
