@@ -58,7 +58,7 @@ class Doors:
             gateway
         ):
             unsent = {"id": f"{caller.command_id}:unsent", "customer": caller.customer, "booking": booking}
-            asked = new_command(gateway, "open", door, self._tokens.digest("sub", caller.customer)) | unsent
+            asked = new_command(gateway, "open", door, None) | unsent
             with logging_failures("noting an attempt"):  # The customer still gets a pass.
                 await self._commands.note_unsent(asked, "not_connected")
             return ToolResult(status="refused", reason="not_connected", message=say("not_connected"))
@@ -71,9 +71,9 @@ class Doors:
     async def _open(
         self, caller: Caller, gateway: str, door: str, request: str, booking: str, say: Replies
     ) -> ToolResult | None:
-        # The ending is new each time. Should a message id return after its record here is gone, the
-        # gateway then reports a conflict, instead of the old result as if it were today's.
-        sub = f"{self._tokens.digest('sub', caller.customer)}.{self._tokens.digest(repr(time.time()))[:8]}"
+        # A `sub` is new each time, so none leads back to a customer. And should a message id return after its
+        # record here is gone, the gateway reports a conflict, instead of the old result as today's.
+        sub = self._tokens.digest(caller.command_id, repr(time.time()))
         asked = new_command(gateway, "open", door, sub)
         # The request's key is unique, so one request causes one command.
         asked |= {

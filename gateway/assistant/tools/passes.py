@@ -76,7 +76,7 @@ class Passes:
             if trusted is not None and self._key.for_store(trusted).kid not in trusted:
                 log.warning("%s does not trust the signing_key, so it takes no command and no pass", gateway)
                 return None
-            sub = self._tokens.digest("sub", caller.customer)
+            sub = self._tokens.digest("sub", caller.command_id)
             until = datetime.fromtimestamp(valid_until, ZoneInfo(booking.store.time_zone))
             offer = say("pass", until=f"{until:%H:%M}", zone=f"UTC{until.isoformat()[-6:]}")
             request = PassRequest(gateway=gateway, door=door, sub=sub, valid_until=valid_until)
