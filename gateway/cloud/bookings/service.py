@@ -21,9 +21,9 @@ from gateway.cloud.problems import Problem, key_reused, not_found
 from gateway.cloud.signing_key import SigningKey
 
 _AT_ONCE = 200
-_CHANGED = sa.select(bookings.c.id).where(bookings.c.state.is_(None)).limit(_AT_ONCE)
-_MOVED = sa.select(*credentials.c["id", "booking", "state"]).where(UNANNOUNCED).limit(_AT_ONCE)
-_ANY_NEWS = sa.select(_CHANGED.exists() | _MOVED.exists())
+# The order makes PostgreSQL use the small index of each, where it would otherwise read the table.
+_CHANGED = sa.select(bookings.c.id).where(bookings.c.state.is_(None)).order_by("id").limit(_AT_ONCE)
+_MOVED = sa.select(*credentials.c["id", "booking", "state"]).where(UNANNOUNCED).order_by("id").limit(_AT_ONCE)
 
 
 def refusal(booking: Row, door: str, now: float) -> tuple[str, str] | None:
@@ -126,7 +126,7 @@ class Bookings:
 
     async def announce(self) -> None:
         """Adds a webhook for each booking that was changed, or whose credentials have changed its state."""
-        while (await self._database.select(_ANY_NEWS))[0][0]:
+        while await self._database.read(lambda each: each.scalar(_CHANGED) or each.scalar(_MOVED)):
             await self._database.run(self._announce)
 
     def _announce(self, connection: sa.Connection) -> None:
