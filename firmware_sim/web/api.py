@@ -178,9 +178,13 @@ def _site_routes(site: Site, outside: OutsideSwitches, state: Callable[[], State
 
 
 def _clear(site: Site, outside: OutsideSwitches) -> None:
-    """Also ends the two faults that the model takes for settings: relay modes, and relays left on."""
+    """Also ends what the model takes for settings: fire, held switches, relay modes and relays left on."""
     site.clear()
     with site.frozen():
+        site.set_fire(False)
+        for door in site.doors.values():
+            door.release_exit()
+            door.set_override(False)
         outside.switch_all_off()
         for board in site.boards.values():
             if isinstance(board, WaveshareBoard):

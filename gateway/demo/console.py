@@ -64,8 +64,8 @@ _OTHER_STORES = (
 
 
 @contextlib.asynccontextmanager
-async def running(demo: DemoStore, fleet: Service) -> AsyncIterator[str]:
-    """Gives the line that says how to sign in. It does not wait for the other stores to start."""
+async def running(demo: DemoStore, fleet: Service) -> AsyncIterator[dict[str, str]]:
+    """Gives its address, a name and a password. It does not wait for the other stores to start."""
     folder, broker = demo.folder / _FOLDER, f"mqtt://{HOST}:{demo.ports.broker}"
     async with contextlib.AsyncExitStack() as stack:
         await fleet.stores.add(_CALLER, read_json(demo.folder / "enrolment.json", dict), "Demo 自习室")
@@ -78,7 +78,7 @@ async def running(demo: DemoStore, fleet: Service) -> AsyncIterator[str]:
             await fleet.stores.add(_CALLER, record, store.name)
         listener = stack.enter_context(listen(PORT, or_any=True))
         url = await stack.enter_async_context(serving(create_app(fleet), listener))
-        yield f"See three stores in the console at {url}console/ (name: {USER}, password: {password})"
+        yield {"url": f"{url}console/", "name": USER, "password": password}
 
 
 @contextlib.asynccontextmanager

@@ -27,8 +27,8 @@ class BrokerChange(BaseModel):
     running: bool
 
 
-def create_app(assistant: Assistant, demo: DemoStore, pin: str | None) -> FastAPI:
-    """`pin` is a PIN that opens the door, if the gateway has stored one."""
+def create_app(assistant: Assistant, demo: DemoStore, pin: str | None, console: dict[str, str] | None) -> FastAPI:
+    """`pin` opens the door, if the gateway has stored it. `console` says how to sign in there."""
     app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)
     # It hands out a token, so a web site that points its own name at loopback must not reach it.
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=[HOST, "localhost"])
@@ -51,8 +51,9 @@ def create_app(assistant: Assistant, demo: DemoStore, pin: str | None) -> FastAP
 
     @app.get("/api/state")
     async def state() -> dict[str, Any]:
-        events = [event.claims for event in demo.reports.events]
-        return {"run": run, "broker": demo.broker.running, "pin": pin, "events": events}
+        # After an outage, alarms arrive ahead of the other events.
+        events = [event.claims for event in sorted(demo.reports.events, key=lambda each: each.seq or 0)]
+        return {"run": run, "broker": demo.broker.running, "pin": pin, "console": console, "events": events}
 
     # A PUT, because a foreign web page cannot send one without our consent.
     @app.put("/api/broker")

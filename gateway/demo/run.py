@@ -142,11 +142,13 @@ async def _stay(demo: DemoStore, cloud: "Service", assistant: "Assistant", optio
     port = demo.ports.page if options.directory else PAGE_PORT
     async with contextlib.AsyncExitStack() as stack:
         listener = stack.enter_context(listen(port, or_any=not options.directory))
-        app = create_app(assistant, demo, await demo.grant_pin())
+        login = await stack.enter_async_context(console.running(demo, cloud)) if options.console else None
+        app = create_app(assistant, demo, await demo.grant_pin(), login)
         addresses = store.addresses(demo, await stack.enter_async_context(serving(app, listener)))
         lines = [f"Chat with the door at {addresses['page_url']}"]
-        if options.console:
-            lines.append(await stack.enter_async_context(console.running(demo, cloud)))
+        if login:
+            shown = "See three stores in the console at {url} (name: {name}, password: {password})"
+            lines.append(shown.format_map(login))
 
         announcement = demo.folder / "demo.json"
         folder.write_json(announcement, addresses)

@@ -12,6 +12,7 @@ export const simulator = new Connection("api/state", { showRefusal: notice });
 
 export async function post(path, body) {
   simulator.show(await simulator.request(`api/${path}`, body));
+  return simulator.state;
 }
 
 export function element(tag, attributes, ...children) {

@@ -1,5 +1,6 @@
 // One door: its picture, its sensors, what people do to it, and its faults.
 import { button, byId, element, live, notice, post, route, row, simulator, toggle, updated } from "./controls.js";
+import { openingExpected } from "./people.js";
 
 const SENSORS = {
   lock_sensor: ["Lock sensor", "locked", "released"],
@@ -35,6 +36,11 @@ export function doorCard(name) {
     await set({ action: "push" });
     if (!door().open) notice(`${name} is locked, so it did not open.`);
   };
+  const force = () => {
+    if (door().open) notice(`${name} is open already.`);
+    else if (openingExpected(simulator.state, name)) notice("During a release or a fire, and just after, this is no alarm.");
+    return set({ action: "force" });
+  };
   const card = element("section", { class: "card", test: id },
     element("h2", {}, name, element("small", {}, `${door().lock} on relay ${door().relay} of ${door().board}`)),
     element("div", { class: "scene" },
@@ -49,7 +55,7 @@ export function doorCard(name) {
     row("People", "people",
       button(`${id}-push`, "Push", push),
       button(`${id}-close`, "Close", () => set({ action: "close" })),
-      button(`${id}-force`, "Force open", () => set({ action: "force" })),
+      button(`${id}-force`, "Force open", force),
       flag("exit", "Hold exit button"),
       flag("override", "Key switch")),
     row("Lock", "", ...Object.entries(JAMS).map(([jam, label]) =>
@@ -67,6 +73,14 @@ export function doorCard(name) {
           () => door().sensors[sensor].cut, (on) => set({ cut: { [sensor]: on } }))),
       door().sensors.door_contact && flag("chatter", "Chattering contact")));
   return updated(card, () => Object.assign(card.dataset, { released: door().released, open: door().open }));
+}
+
+export function doorTrouble(name) {
+  const door = simulator.state.doors[name];
+  const relay = simulator.state.boards[door.board].relays[door.relay];
+  const cut = Object.values(door.sensors).some((wire) => wire.cut);
+  return [door.jam && "jammed", relay.fault, relay.mode !== "normal" && relay.mode, cut && "cut wire", door.chatter && "chattering"]
+    .filter(Boolean).join(", ");
 }
 
 // The words on its tile in the overview.

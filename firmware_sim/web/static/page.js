@@ -1,13 +1,13 @@
 // Lays out the site, and lays it out again when its wiring has changed.
 import { boardCard, boardTrouble } from "./board.js";
 import { button, byId, element, live, notice, post, setText, simulator, toggle, updateAll, updated } from "./controls.js";
-import { doorCard, doorSummary } from "./door.js";
+import { doorCard, doorSummary, doorTrouble } from "./door.js";
 import { readerCard, readerTrouble } from "./reader.js";
 
 // With more of a kind than this, the page shows the card of one, and a tile for each.
 const MAX_CARDS = 2;
 const GROUPS = {
-  doors: { kind: "door", card: doorCard, summary: doorSummary },
+  doors: { kind: "door", card: doorCard, summary: doorSummary, trouble: doorTrouble },
   readers: { kind: "reader", card: readerCard, summary: (name) => readerTrouble(name) || "plugged in" },
   boards: { kind: "board", card: boardCard, summary: (name) => boardTrouble(name) || "answering" },
 };
@@ -17,29 +17,36 @@ const CHANGES = {
   fire: ["fire alarm off", "fire alarm on"],
 };
 
-const chosen = {};
+const chosen = JSON.parse(sessionStorage.getItem("chosen")) ?? {};
 let layout, shownChanges, lastChangeAt;
 
 function layOut(group) {
-  const { kind, card, summary } = GROUPS[group];
+  const { kind, card, summary, trouble = () => "" } = GROUPS[group];
   const names = Object.keys(simulator.state[group]);
   const many = names.length > MAX_CARDS;
   const cards = element("div", { class: "column" });
   const showCards = () => cards.replaceChildren(...(many ? [chosen[group]] : names).map(card));
+  const label = `Find ${group} by name or state`;
+  const search = element("input", { type: "search", test: `${group}-search`, placeholder: label, "aria-label": label });
+  search.addEventListener("input", updateAll);
   const tile = (name) => {
     const node = element("button", { class: "tile", type: "button", test: `${kind}-${name}-tile` },
-      element("span", {}, name), live("b", {}, () => summary(name)));
+      element("span", {}, name), live("b", {}, () => summary(name)), live("em", {}, () => trouble(name)));
     node.addEventListener("click", () => {
       chosen[group] = name;
+      sessionStorage.setItem("chosen", JSON.stringify(chosen));
       if (many) showCards();
       updateAll();
       cards.children[many ? 0 : names.indexOf(name)].scrollIntoView({ block: "nearest" });
     });
-    return updated(node, () => node.setAttribute("aria-current", many && chosen[group] === name));
+    return updated(node, () => {
+      node.setAttribute("aria-current", many && chosen[group] === name);
+      node.hidden = !`${name} ${summary(name)} ${trouble(name)}`.toLowerCase().includes(search.value.trim().toLowerCase());
+    });
   };
   if (!names.includes(chosen[group])) chosen[group] = names[0];
   showCards();
-  const overview = many ? [element("nav", { class: "overview", "aria-label": group }, ...names.map(tile))] : [];
+  const overview = many ? [search, element("nav", { class: "overview", "aria-label": group }, ...names.map(tile))] : [];
   byId(group).replaceChildren(...overview, ...(names.length ? [cards] : []));
   // These stay at the top, so that a release is seen from anywhere on the page.
   if (group === "doors") byId("few-doors").replaceChildren(...(many ? [] : names.map(tile)));

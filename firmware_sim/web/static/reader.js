@@ -1,5 +1,6 @@
 // One reader: a keypad, a card field, a scanner, and its faults.
 import { button, element, health, live, notice, post, route, row, simulator, toggle } from "./controls.js";
+import { present } from "./people.js";
 
 const KEYS = [..."123456789*0#"];
 const KEY_NAMES = { "*": "clear", "#": "enter" };
@@ -19,20 +20,16 @@ export function readerCard(name) {
   const id = `reader-${name}`;
   const reader = () => simulator.state.readers[name];
   const set = (body) => post(route("readers", name), body);
-  const use = async (body, done) => {
-    await set(body);
-    if (!reader().plugged) notice(`${name} is unplugged, so it sent nothing.`);
-    else if (done) notice(done);
-  };
+  const use = (body) => present(name, body, { send: set, state: () => simulator.state, notice });
   // A field and the button that presents what is in it. Enter does the same.
   const presenter = (field, label, action, attributes) => {
     const input = element("input", {
       test: `${id}-${field}-text`, "aria-label": label, placeholder: label, autocomplete: "off", ...attributes,
     });
-    const present = button(`${id}-${field}`, action, () =>
-      (input.value.trim() ? use({ [field]: input.value }, `Presented at ${name}.`) : notice(`Fill in “${label}” first.`)));
-    input.addEventListener("keydown", ({ key }) => key === "Enter" && present.click());
-    return [input, present];
+    const submit = button(`${id}-${field}`, action, () =>
+      (input.value.trim() ? use({ [field]: input.value }) : notice(`Fill in “${label}” first.`)));
+    input.addEventListener("keydown", ({ key }) => key === "Enter" && submit.click());
+    return [input, submit];
   };
   const signals = () => (reader().light === null ? "" : `light ${reader().light}, ${reader().beeps} beeps`);
   return element("section", { class: "card", test: id },

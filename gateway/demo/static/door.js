@@ -1,6 +1,8 @@
 // The door as it really is, and what a person can do to it.
+import { openingExpected, present } from "../sim/static/people.js";
+
 const NOTICE_MS = 4000;
-const EXIT_PRESS_MS = 600;
+const EXIT_PRESS_MS = 1200;
 const DOOR = "doors/front";
 const READER = "readers/entrance";
 
@@ -16,11 +18,10 @@ const FAULTS = {
   lose: ["boards/main", (on) => (on ? { silent_after_next_pulse: true } : { silent: false }),
     (site) => main(site).silent || main(site).silent_after_next_pulse],
   power: ["boards/main", (on) => ({ power: !on }), (site) => !main(site).power],
-  force: [DOOR, (on) => ({ action: on ? "force" : "close" }), forced],
   fire: ["site", (fire) => ({ fire }), (site) => site.fire],
   reader: [READER, (on) => ({ plugged: !on }), (site) => !site.readers.entrance.plugged],
 };
-let doorOpen, pin, noticeTimer;
+let latest, pin, wantsForce, noticeTimer;
 let unfinished = 0;
 
 function setText(id, text) {
@@ -36,7 +37,7 @@ export function notice(text) {
 export function drawDoor(site, demo) {
   const door = front(site);
   const alarms = demo.broker ? site.gateway.alarms : null;
-  doorOpen = door.open;
+  latest = site;
   pin = demo.pin;
   byId("lost").hidden = true;
   byId("controls").disabled = false;
@@ -50,9 +51,19 @@ export function drawDoor(site, demo) {
   setText("push", door.open ? "Close the door" : "Push the door");
   setText("pin", `Type the PIN ${pin}`);
   byId("pin").hidden = !pin;
+  setText("force-note", wantsForce ? "waits until no opening is expected" : "forced_open");
   if (unfinished) return; // A state that was read before a switch was set would flip the switch back.
   for (const [id, [, , isOn]] of Object.entries(FAULTS)) byId(id).checked = isOn(site);
   byId("broker").checked = !demo.broker;
+  byId("force").checked = wantsForce || forced(site);
+}
+
+// Forces the door only when the gateway can see that, and would not take it for a normal opening.
+export async function forceWhenDue(connection) {
+  const { open } = front(latest);
+  if (!wantsForce || main(latest).silent || !main(latest).power || (!open && openingExpected(latest, "front"))) return;
+  await connection.request(`sim/api/${DOOR}`, { action: open ? "close" : "force" });
+  wantsForce = open;
 }
 
 export function drawUnknown() {
@@ -73,21 +84,22 @@ export function connectControls(connection) {
   const push = async () => {
     if (!front(await post(DOOR, { action: "push" })).open) notice("The door is locked, so it did not open.");
   };
-  const present = async (body) => {
-    if (!(await post(READER, body)).readers.entrance.plugged) notice("The reader is unplugged, so it sent nothing.");
-  };
+  const use = (body) => present("entrance", body, { send: (code) => post(READER, code), state: () => latest, notice });
   for (const [id, [path, body]] of Object.entries(FAULTS)) on(id, (checked) => post(path, body(checked)));
   on("broker", (checked) => connection.request("api/broker", { running: !checked }, "PUT"));
-  on("push", () => (doorOpen ? post(DOOR, { action: "close" }) : push()));
-  on("pin", () => present({ pin }));
+  on("push", () => (front(latest).open ? post(DOOR, { action: "close" }) : push()));
+  on("pin", () => use({ pin }));
   on("leave", async () => {
     await post(DOOR, { exit: true });
-    await new Promise((resume) => setTimeout(resume, EXIT_PRESS_MS));
-    await push();
-    await post(DOOR, { exit: false });
+    // Not in this turn, so that the page shows the release meanwhile.
+    setTimeout(() => connection.inTurn(() => push().then(() => post(DOOR, { exit: false }))), EXIT_PRESS_MS);
+  });
+  on("force", (checked) => {
+    wantsForce = checked;
+    return checked || post(DOOR, { action: "close" });
   });
   on("scan", () => {
     const token = [...document.querySelectorAll("#log .pass")].at(-1)?.dataset.token;
-    return token ? present({ scan: token }) : notice("The chat shows no pass. Stop the broker, then ask to open the door.");
+    return token ? use({ scan: token }) : notice("The chat shows no pass. Stop the broker, then ask to open the door.");
   });
 }

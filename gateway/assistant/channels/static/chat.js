@@ -1,4 +1,5 @@
-import { deliver, request, serverNow } from "./delivery.js";
+import { deliver, followProgress, request, serverNow } from "./delivery.js";
+import { keep, recall } from "./storage.js";
 import { words } from "./words.js";
 
 // How long "the door is unlocked" is shown as news.
@@ -6,13 +7,32 @@ const UNLOCKED_FOR_MS = 5000;
 const WELCOME_RETRY_MS = 3000;
 const CHECK_PASSES_MS = 5000;
 const KEPT_MESSAGES = 50;
+const KEPT_FOR_MS = 12 * 3600_000;
+// New buttons take no tap for this long, since it was meant for the old ones.
+const NEW_BUTTONS_MS = 1000;
 
 export function element(tag, className, text = "") {
   return Object.assign(document.createElement(tag), { className, textContent: text });
 }
 
-function button(label, action, disabled = false) {
-  return Object.assign(element("button", "", label), { type: "button", onclick: action, disabled });
+// `value` tells apart buttons that have one label.
+function button(label, onclick, disabled, value) {
+  return Object.assign(element("button", "", label), { type: "button", onclick, disabled, value });
+}
+
+// Returns whether the row has other controls now. The same ones stay, or a finger on one would lose its tap.
+function fill(row, controls) {
+  const names = (nodes) => JSON.stringify([...nodes].map((each) => [each.textContent, each.value]));
+  const renewed = names(row.children) !== names(controls);
+  if (renewed) row.replaceChildren(...controls);
+  else controls.forEach(({ disabled }, index) => { row.children[index].disabled = disabled; });
+  return renewed;
+}
+
+// Makes `link` lead to the staff.
+function contactLink(link, { text, url }) {
+  link.textContent = `${url?.startsWith("tel:") ? words.call : words.staff} ${text}`;
+  return Object.assign(link, url && { href: url });
 }
 
 function customerOf(token) {
@@ -23,12 +43,13 @@ function customerOf(token) {
   }
 }
 
-// A reload keeps the conversation. A new link keeps only the same customer's messages that still lack a reply.
+// A reload keeps the conversation. A new link keeps only the same customer's passes and unanswered messages.
 function restore(token) {
-  const saved = JSON.parse(sessionStorage.getItem("conversation"));
+  const saved = recall("conversation");
   if (!saved || customerOf(saved.token) !== customerOf(token)) return [];
   const unanswered = ({ state }) => state === "waiting" || state === "lost";
-  return saved.messages.filter((each) => saved.token === token || unanswered(each));
+  const current = (each) => Date.now() - each.askedAt < KEPT_FOR_MS && (saved.token === token || unanswered(each));
+  return saved.messages.filter((each) => current(each) || hasValidPass(each));
 }
 
 function outcomeOf({ answer }) {
@@ -50,13 +71,15 @@ class Chat {
     this.pictures = new Map();
     this.shownAsNews = new Set();
     this.openButtons = [words.open];
+    this.menu = [];
     this.signedOut = null;
     this.queue = Promise.resolve();
     this.log = document.getElementById("log");
     this.greeting = element("p", "greeting");
     this.buttons = Object.assign(element("div", ""), { id: "buttons" });
+    this.menuRow = Object.assign(element("div", ""), { id: "menu" });
     this.log.append(this.greeting);
-    this.log.after(this.buttons);
+    this.log.after(this.buttons, this.menuRow);
     // A phone that slept has run no timers.
     document.addEventListener("visibilitychange", () => this.draw());
     for (const message of this.messages.filter(({ state }) => state === "waiting")) this.enqueue(message);
@@ -78,9 +101,10 @@ class Chat {
   async welcome() {
     try {
       const { status, answer } = await request(this.base, this.token, "welcome");
-      this.greeting.textContent = answer.greeting ?? answer.reply;
+      this.greeting.textContent = this.token ? answer.greeting ?? answer.reply : words.noLink;
       if (status === 401) this.signedOut = answer;
       this.openButtons = answer.buttons ?? this.openButtons;
+      this.menu = answer.menu ?? [];
       const heading = document.getElementById("store");
       if (heading && answer.store) document.title = heading.textContent = answer.store;
     } catch {
@@ -94,15 +118,18 @@ class Chat {
   send(text, label) {
     const id = crypto.getRandomValues(new Uint32Array(4)).join("-");
     const writtenDuring = this.messages.find(({ state }) => state === "waiting")?.id;
-    const message = { id, text, label, writtenDuring, askedAt: Date.now(), state: "waiting" };
+    const asksForPerson = text === this.menu.at(-1)?.text;
+    const message = { id, text, label, writtenDuring, asksForPerson, askedAt: Date.now(), state: "waiting" };
     this.messages.push(message);
+    this.inUse = true;
     this.draw();
     if (label) this.deliver(message);
     else this.enqueue(message);
   }
 
   retry(message) {
-    Object.assign(message, { askedAt: Date.now(), state: "waiting" });
+    this.inUse = true;
+    Object.assign(message, { askedAt: Date.now(), state: "waiting", waitingFor: null });
     this.draw();
     this.deliver(message);
   }
@@ -113,18 +140,24 @@ class Chat {
 
   async deliver(message) {
     this.onSend();
+    const stopFollowing = followProgress(this.base, this.token, message, (waitingFor) => {
+      message.waitingFor = waitingFor;
+      this.draw();
+    });
     Object.assign(message, await deliver(this.base, this.token, message));
+    stopFollowing();
     if (message.state === "signedOut") this.signedOut = message.answer;
     this.draw();
     this.onAnswer(message.answer);
   }
 
   draw() {
-    const saved = { token: this.token, messages: this.messages.slice(-KEPT_MESSAGES) };
-    sessionStorage.setItem("conversation", JSON.stringify(saved));
+    keep("conversation", { token: this.token, messages: this.messages.slice(-KEPT_MESSAGES) });
+    const [call, support] = [document.getElementById("call"), recall("support")];
+    call.hidden = !support;
+    if (support && !call.textContent.endsWith(support.text)) contactLink(call, support);
     const changed = this.messages.map((message) => this.drawMessage(message)).includes(true);
-    this.drawButtons();
-    if (changed) this.log.scrollTop = this.log.scrollHeight;
+    if (this.drawButtons() || changed) this.log.scrollTop = this.log.scrollHeight;
     clearTimeout(this.timer);
     if (this.messages.some(isNews) || this.pictures.size) this.timer = setTimeout(() => this.draw(), 250);
   }
@@ -135,7 +168,7 @@ class Chat {
       this.bubbles.set(message, element("p", ""));
       this.log.append(element("p", "bubble customer", message.label ?? message.text), this.bubbles.get(message));
     }
-    let text = "…";
+    let text = words.waiting[message.waitingFor] ?? "…";
     let look = "waiting";
     if (message.state !== "waiting") {
       text = message.answer.reply;
@@ -166,12 +199,15 @@ class Chat {
       picture.dataset.token = message.answer.pass.token;
       // On a small phone the code pushes the reply out of view, so it has words of its own.
       const figure = element("figure", "");
-      figure.append(picture, element("figcaption", "", words.holdPass));
+      const end = new Date(1000 * message.answer.pass.valid_until)
+        .toLocaleTimeString(navigator.language, { hour: "2-digit", minute: "2-digit", timeZoneName: "short" });
+      figure.append(picture, element("figcaption", "", words.holdPass(end)));
       this.pictures.set(message, figure);
       bubble.after(figure);
     }
   }
 
+  // Returns whether there are new ones.
   drawButtons() {
     const last = this.messages.at(-1);
     // A lost message from before the latest reply may have been taken back, so it is never sent again.
@@ -180,21 +216,28 @@ class Chat {
     const offered = last?.state === "answered" && last.answer.buttons?.length ? last.answer.buttons : this.openButtons;
     // A second tap must not release the lock again behind the customer.
     const busy = (text) => this.messages.some((each) => each.text === text && (each.state === "waiting" || isNews(each)));
-    let shown = offered.map(({ label, text }) => button(label, () => this.send(text, label), busy(text)));
-    if (lost && last.state === "lost") shown = [button(words.retry, () => this.retry(lost))];
+    const toButton = ({ label, text }) => button(label, () => this.send(text, label), busy(text), text);
+    let shown = offered.filter(({ text }) => !this.menu.some((each) => each.text === text)).map(toButton);
+    if (lost && last.state === "lost") shown = [button(words.retry, () => this.retry(lost), false, lost.id)];
+    const support = last?.state === "lost" ? last.asksForPerson && recall("support") : last?.answer?.support;
+    if (support?.url) shown.push(contactLink(element("a", ""), support));
     if (this.signedOut) {
       const href = this.signedOut.sign_in_url;
       shown = href ? [Object.assign(element("a", "", words.signIn), { href })] : [];
       for (const control of document.getElementById("composer").elements) control.disabled = true;
     }
-    // A button that is replaced under a finger loses the tap.
-    const key = JSON.stringify([shown.map((each) => each.outerHTML), offered, lost?.id]);
-    if (key !== this.buttonsKey) this.buttons.replaceChildren(...shown);
-    this.buttonsKey = key;
+    fill(this.menuRow, this.signedOut ? [] : this.menu.map(toButton));
+    const renewed = fill(this.buttons, shown);
+    if (renewed && this.inUse) {
+      this.buttons.inert = true;
+      clearTimeout(this.inertTimer);
+      this.inertTimer = setTimeout(() => { this.buttons.inert = false; }, NEW_BUTTONS_MS);
+    }
+    return renewed;
   }
 }
 
-// Needs the elements #log, #composer and #text. Fills #store and #model if the page has them.
+// Needs the elements #call, #log, #composer and #text. Fills #store and #model if the page has them.
 // `onAnswer` gets each answer. One that never came from the server has no `door`.
 export function startChat(base, token, onAnswer = () => {}, onSend = () => {}) {
   const chat = new Chat(base, token, onAnswer, onSend);
