@@ -6,6 +6,7 @@ import re
 import signal
 from types import SimpleNamespace
 
+import paho.mqtt.client as mqtt
 import psutil
 import pytest
 
@@ -14,6 +15,7 @@ from gateway.demo.serving import listen
 from gateway.demo.showcase import describe, describe_outage
 from tests.assistant.scripted import ScriptedModel, calls, says
 from tests.demo.processes import demo, kept
+from tests.support.mosquitto import Listener
 from tests.support.programs import DOOR_GATEWAY, free_port, running
 from tests.support.waiting import wait_for
 
@@ -124,3 +126,21 @@ def test_a_kept_folder_serves_a_backend_across_restarts(restarted):
         with Client(url, signer=signer, gateways=gateways, mqtt_version="3.1.1") as client:
             assert client.open(first["gateway"], first["door"]).outcome == "confirmed"
             assert client.revoke(first["gateway"], credential="old").outcome == "confirmed"
+
+
+def test_the_broker_keeps_messages_for_a_client_that_is_away(restarted):
+    """Or events would come only when their loss is noticed, many seconds later."""
+    port, got = int(restarted.first["mqtt_url"].rpartition(":")[2]), []
+    away = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, "away", clean_session=False)
+    away.on_connect = lambda *_: got or away.subscribe("news", qos=1)
+    away.on_subscribe = lambda *_: got.append("subscribed") or away.disconnect()
+    away.on_message = lambda _, __, message: got.append((message.payload, message.retain))
+    away.connect("127.0.0.1", port)
+    away.loop_forever()
+    with Listener(SimpleNamespace(port=port, version="3.1.1", websockets=False, tls=False), "news") as other:
+        other.publish("news", "meanwhile")
+        other.wait("news")
+    away.reconnect()
+    wait_for(lambda: away.loop(0.05) == 0 and len(got) > 1)
+    away.disconnect()
+    assert got == ["subscribed", (b"meanwhile", False)]

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from firmware_sim import Simulator, Site, Wire
 from firmware_sim.web import create_app
-from tests.firmware_sim.page_checks import smallest_control
+from tests.firmware_sim.page_checks import broken_words, smallest_control
 from tests.support.browser import browser_page
 from tests.support.programs import free_port
 from tests.support.waiting import wait_for
@@ -162,13 +162,16 @@ def test_the_page_follows_the_door_inside_another_app(site, host_app, page):
     shows("connection", "offline")
 
 
-def test_clearing_all_faults_ends_linkage_mode_and_outside_switching(site, api):
+def test_clearing_all_faults_ends_fire_held_switches_linkage_mode_and_outside_switching(site, api):
     board = site.boards["main"]
     api.post("/api/boards/main/relays/2", json={"mode": "linkage"})  # its input, the shut door, is on
     api.post("/api/boards/main/relays/5", json={"on": True})
     board.set_relay(1, True)  # as by the gateway
     assert [board.relay(number) for number in (1, 2, 5)] == [True, True, True]
-    api.post("/api/site", json={"clear": True})
+    api.post("/api/doors/front", json={"exit": True, "override": True})
+    api.post("/api/site", json={"fire": True})
+    state = api.post("/api/site", json={"clear": True}).json()
+    assert not any((state["fire"], state["doors"]["front"]["exit"], state["doors"]["front"]["override"]))
     assert (board.mode(2), [board.relay(number) for number in (1, 2, 5)]) == ("normal", [True, False, False])
 
 
@@ -205,11 +208,14 @@ def test_the_keypad_the_card_and_the_scanner_send_their_bytes(site, simulator, p
         find(f"{field}-text").fill(text)
         find(f"{field}-text").press("Enter")
     wait_for(lambda: sent == b"9*40\r0000000042\ra.b.c\r123456\r")
+    expect(page.get_by_test_id("notice")).to_contain_text("No lock has released")
     for choice in ("hex", "reverse"):
         find(choice).click()
     wait_for(lambda: (reader.card_format, reader.reverse_bytes) == ("hex", True))
-    find("card").click()
-    wait_for(lambda: sent.endswith(b"\r2A000000\r"))
+    find("card-text").fill("43")
+    find("card").evaluate("(button) => [button.click(), button.click()]")
+    expect(page.get_by_test_id("notice")).to_contain_text("Not sent: within 3 s")
+    wait_for(lambda: sent.endswith(b"123456\r2B000000\r"))  # once: a repeat would start the 3 s again
     find("card-text").fill("4x")
     find("card").click()
     expect(page.get_by_test_id("notice")).to_contain_text("digits 0 to 9")
@@ -218,6 +224,7 @@ def test_the_keypad_the_card_and_the_scanner_send_their_bytes(site, simulator, p
     wait_for(lambda: set(reader.faults) == set(reader.fault_kinds))
     expect(find("health")).to_have_text("spoiling codes")
     find("unplug").click()
+    find("scan-text").fill("d.e.f")
     find("scan").click()
     expect(page.get_by_test_id("notice")).to_contain_text("unplugged, so it sent nothing")
 
@@ -234,7 +241,10 @@ def test_on_a_phone_a_release_is_on_screen_and_buttons_fit_a_finger(site, simula
     phone.get_by_test_id("board-main-relay-1").click()
     expect(phone.get_by_test_id("door-front-tile")).to_contain_text("released")
     expect(phone.get_by_test_id("door-front-tile")).to_be_in_viewport(ratio=1)
-    assert smallest_control(phone) >= 44
+    assert (smallest_control(phone) >= 44, broken_words(phone)) == (True, [])
+    phone.get_by_test_id("door-front-force").click()
+    expect(phone.get_by_test_id("notice")).to_contain_text("this is no alarm")
+    expect(phone.locator("#no-gateway code")).to_have_text("door-gateway watch -c gateway.toml")
 
 
 def test_many_doors_get_an_overview_on_a_short_page(site, simulator, phone):
@@ -252,6 +262,13 @@ def test_many_doors_get_an_overview_on_a_short_page(site, simulator, phone):
     expect(find("door-locker-2-7-tile")).to_contain_text("open")
     find("door-locker-2-7-tile").click()
     expect(find("door-locker-2-7-contact")).to_have_text("open")
+    site.doors["locker-3-20"].jam()
+    phone.reload()
+    expect(find("door-locker-2-7-contact")).to_be_visible()
+    assert broken_words(phone) == []
+    for words, found in (("JAM", "locker-3-20lockedjammed"), (" 1-17", "locker-1-17locked")):
+        find("doors-search").fill(words)
+        expect(phone.locator("#doors .tile:visible")).to_have_text([found])
     assert phone.evaluate("document.documentElement.scrollHeight") < 3000
     assert phone.evaluate("document.documentElement.scrollWidth <= innerWidth")
 

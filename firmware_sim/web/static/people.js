@@ -2,9 +2,12 @@
 const REPEAT_MS = 3200;
 const RELEASE_WITHIN_MS = 2000;
 // For so many seconds after each kind of change, a gateway with default settings expects the door to open.
-const EXPECTED_S = { exit: 6, override: 6, relay: 3, lock: 3, door: 3, fire: 3 };
+const EXPECTED_S = { exit: 5, override: 5, fire: 2.5, relay: 2, lock: 2, door: 1.5 };
 const presentedAt = new Map();
 let watching;
+
+// For a page that has learnt the outcome itself.
+export const stopWatching = () => clearTimeout(watching);
 
 // Whether a gateway would take an opening now for a normal one.
 export function openingExpected({ doors, fire, changes, time }, name) {
@@ -18,6 +21,7 @@ export function openingExpected({ doors, fire, changes, time }, name) {
 export async function present(name, body, { send, state, notice }) {
   const code = JSON.stringify([name, body]);
   if (!body.keys && Date.now() - presentedAt.get(code) < REPEAT_MS) {
+    stopWatching();
     return notice("Not sent: within 3 s, a gateway takes the same code for one that is still held there. Tap again in a moment.");
   }
   const releases = () => Object.values(state().doors).reduce((sum, door) => sum + door.releases, 0);
@@ -25,7 +29,7 @@ export async function present(name, body, { send, state, notice }) {
   if (!(await send(body)).readers[name].plugged) return notice(`${name} is unplugged, so it sent nothing.`);
   if (body.keys && body.keys !== "#") return undefined;
   presentedAt.set(code, Date.now());
-  clearTimeout(watching);
+  stopWatching();
   watching = setTimeout(() => {
     if (releases() === before) notice(`No lock has released for the code at ${name}. The gateway's events say why.`);
   }, RELEASE_WITHIN_MS);

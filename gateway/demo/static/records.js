@@ -1,5 +1,6 @@
 // The steps of the last turn, and the gateway's events.
 import { element } from "../chat/static/chat.js";
+import { stopWatching } from "../sim/static/people.js";
 import { byId, notice } from "./door.js";
 
 const NOT_KNOWN = "No answer came, so it is not known whether a command was sent.";
@@ -39,7 +40,10 @@ export function drawEvents(events) {
   const key = JSON.stringify(events);
   if (key === shownEvents) return;
   const refused = events.findLast((each) => each.event === "presented" && each.reason && !shownEvents?.includes(JSON.stringify(each)));
-  if (refused && shownEvents) notice(`The ${refused.via} did not open the door: ${refused.reason}.`);
+  if (refused && shownEvents) {
+    stopWatching();
+    notice(`At the reader, the ${refused.via} got “${refused.outcome}”: ${refused.reason}.`);
+  }
   shownEvents = key;
   byId("events").replaceChildren(...events.toReversed().map((event) => {
     const alarm = { true: "raised", false: "cleared" }[event.active];
