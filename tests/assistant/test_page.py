@@ -29,6 +29,11 @@ from tests.support.waiting import wait_for
 
 SIGN_IN = "https://login.example.com/"
 CHAT = "**/v1/chat"
+CALL = "tel:4001234567"
+
+
+def token_of(page):
+    return json.loads(page.evaluate("sessionStorage['chat.token']"))
 
 
 @contextlib.asynccontextmanager
@@ -38,7 +43,7 @@ async def serving(folder, database):
         "database": f"sqlite:///{database}",
         "ask_phone": False,
         "sign_in_url": SIGN_IN,
-        "support": "400-1",
+        "support": "400-123-4567",
     }
     stopped_model = ModelSettings(api="openai", name="secret-model", url=f"http://127.0.0.1:{free_port()}/v1")
     config = config.model_copy(
@@ -86,12 +91,12 @@ def site(_shop, tmp_path_factory):
 
         def commands(page):
             """How many commands were sent for the customer who is signed in."""
-            identity = assistant.tokens.identify(page.evaluate("sessionStorage.token"))
+            identity = assistant.tokens.identify(token_of(page))
             trail = portal.call(lambda: assistant.audit.read(customer=identity.customer))
             return sum(each["step"] == "command" for each in trail)
 
         def cancel(page):
-            identity = assistant.tokens.identify(page.evaluate("sessionStorage.token"))
+            identity = assistant.tokens.identify(token_of(page))
             portal.call(assistant.bookings.cancel, identity.customer)  # the booking's id too
 
         yield SimpleNamespace(cancel=cancel, link=link, commands=commands, tokens=assistant.tokens)
@@ -107,9 +112,8 @@ def browser(site):
 @pytest.fixture
 def page(browser, site, shop):
     errors = []
-    with contextlib.closing(
-        browser.new_context(viewport={"width": 320, "height": 568}, locale="en-GB")
-    ) as phone:
+    settings = {"viewport": {"width": 320, "height": 568}, "locale": "en-GB", "timezone_id": "Asia/Shanghai"}
+    with contextlib.closing(browser.new_context(**settings)) as phone:
         page = phone.new_page()
         page.on("pageerror", lambda error: errors.append(error))
         page.clock.install()
@@ -182,7 +186,7 @@ def test_leaving_before_the_reply_keeps_the_conversation_and_that_result(page, s
     write(page, "open the door")
     arrived(page, held)
     if how == "fresh link":
-        page.goto(site.link(site.tokens.identify(page.evaluate("sessionStorage.token")).customer, 900))
+        page.goto(site.link(site.tokens.identify(token_of(page)).customer, 900))
     else:
         page.clock.set_system_time(utc_now().timestamp() + (600 if "later" in how else 0))
         page.reload()
@@ -210,7 +214,7 @@ def test_when_every_reply_is_lost_it_says_to_try_the_door_and_retries_with_the_s
 
     page.route(CHAT, lose_reply)
     write(page, "open the door")
-    expect(reply(page)).to_contain_text("Try the door")
+    expect(reply(page)).to_contain_text("open the door, try it")
     page.unroute(CHAT)
     with page.expect_request(CHAT) as retry:
         tap(page, "Try again")
@@ -287,6 +291,40 @@ def test_an_expired_link_says_so_at_once_and_where_to_sign_in(page, site):
     expect(page.locator(".greeting")).to_contain_text(re.compile("expired.*400-1"))
     expect(page.get_by_role("link", name="Sign in")).to_have_attribute("href", SIGN_IN)
     expect(page.locator("#text")).to_be_disabled()
+    expect(page.locator("#call")).to_have_attribute("href", CALL)
+    page.evaluate("sessionStorage.clear(), localStorage.clear()")
+    page.reload()
+    expect(page.locator(".greeting")).to_contain_text("open the link")
+    expect(page.locator("#call")).to_be_in_viewport(ratio=1)
+
+
+def test_a_new_tab_goes_on_with_the_link_and_each_tab_keeps_its_customer(page, site):
+    second = page.context.new_page()
+    second.goto(page.url)
+    expect(second.locator(".greeting")).to_contain_text("Hello")
+    first_token = token_of(page)
+    page.goto(site.link())
+    expect(page.locator(".greeting")).to_contain_text("Hello")
+    second.reload()
+    assert token_of(second) == first_token != token_of(page)
+
+
+def test_a_person_is_one_tap_away_also_when_no_reply_comes(page):
+    tap(page, "Call a person")
+    expect(page.locator("#buttons a")).to_have_attribute("href", CALL)
+    page.route("**/v1/**", lambda route: route.abort())
+    tap(page, "Call a person")
+    expect(reply(page)).to_contain_text("may not know that you need help")
+    expect(page.locator("#buttons a")).to_have_attribute("href", CALL)
+
+
+def test_buttons_alone_extend_and_cancel_and_a_double_tap_lands_on_no_new_one(page, site):
+    page.clock.pause_at(utc_now().timestamp() + 60)
+    tap(page, "My bookings")
+    expect(reply(page)).to_contain_text("seat")
+    page.locator("#buttons button").last.click(force=True)
+    expect(page.locator(".customer")).to_have_count(1)
+    page.clock.resume()
 
 
 def test_each_door_of_a_booking_has_its_button(page, site, shop):
@@ -317,11 +355,17 @@ def test_a_booked_customer_gets_in_with_the_broker_stopped_until_the_booking_is_
     expect(reply(page)).not_to_contain_text("scanner")
 
 
-def test_a_pass_ends_by_the_servers_clock_also_on_a_phone_that_is_offline(page, shop):
+def test_a_pass_outlives_a_reload_with_no_network_and_ends_by_the_servers_clock(page, shop):
     page.clock.set_system_time(utc_now().timestamp() + 86400)
     ask_for_a_pass(page, shop)
-    page.route("**/v1/**", lambda route: route.abort())
+    page.evaluate("navigator.serviceWorker.ready")
+    page.context.route("**", lambda route: route.abort())
+    page.context.set_offline(True)
+    page.reload()
+    expect(page.locator(".greeting")).to_contain_text("cannot be reached")
     page.clock.fast_forward("05:00")
-    expect(page.locator(".pass")).to_be_visible()
+    expect(page.locator(".pass")).to_be_in_viewport(ratio=0.99)
+    expect(page.locator("figcaption")).to_contain_text(re.compile(r"\d:\d\d GMT\+8"))
+    expect(page.locator("#call")).to_have_attribute("href", CALL)
     page.clock.fast_forward("05:10")
     expect(page.locator(".pass")).to_have_count(0)

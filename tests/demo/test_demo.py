@@ -134,7 +134,7 @@ def test_the_broker_keeps_messages_for_a_client_that_is_away(restarted):
     away = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, "away", clean_session=False)
     away.on_connect = lambda *_: got or away.subscribe("news", qos=1)
     away.on_subscribe = lambda *_: got.append("subscribed") or away.disconnect()
-    away.on_message = lambda _, __, message: got.append((message.payload, message.retain))
+    away.message_callback_add("news", lambda _, __, message: got.append((message.payload, message.retain)))
     away.connect("127.0.0.1", port)
     away.loop_forever()
     with Listener(SimpleNamespace(port=port, version="3.1.1", websockets=False, tls=False), "news") as other:
