@@ -52,16 +52,9 @@ class RealStore(Store):
     async def halt(self):
         await self._life.aclose()
 
-    async def take_image(self):
-        await self.halt()
-        shutil.copytree(self.state_dir, self.folder / "image")
-        await self.run()
-
-    async def wipe(self, *, to_image=False):
+    async def wipe(self):
         await self.halt()
         shutil.rmtree(self.state_dir)
-        if to_image:
-            shutil.copytree(self.folder / "image", self.state_dir)
         await self.run()
 
     @property

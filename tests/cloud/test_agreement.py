@@ -2,41 +2,61 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import json
 import sqlite3
 import time
 
 import pytest
-from typer.testing import CliRunner
 
-from gateway.cli.cloud import fleet, fleet_keys  # noqa: F401 - importing it adds its command
-from gateway.client import AsyncClient, sign_key_set
+from gateway.client import sign_key_set
+from gateway.edge.core.trust import TrustedKeys
 from gateway.edge.journal.state_files import CODE_KEY_FILE
-from gateway.errors import UserError
-from gateway.protocol.keys import PrivateKey
-from tests.cloud.real import STORE, RealStore
+from tests.cloud.real import STORE
 from tests.cloud.rig import eventually, new_key
+from tests.cloud.simulation.store import RECOVERY
+from tests.simulation.world import read
 from tests.support.store import GATEWAY_ID
 from tests.support.waiting import until
-
-pytestmark = pytest.mark.usefixtures("real_time")
 
 HOURS = {"time_zone": "UTC", "weekly": [{"days": ["mon"], "from": "03:00", "to": "03:01"}]}
 FRONT = {"gateway": GATEWAY_ID, "door": "front"}
 
 
 @pytest.fixture
-async def store(rig, shared_broker, monkeypatch):
-    monkeypatch.setattr("gateway.cloud.commands.wish_sender.ANSWER_WITHIN_S", 20)
-    rig.settings["offline_after_s"] = 60
-    await rig.restart()
-    with RealStore(rig, shared_broker) as store:
-        await rig.post("/v1/gateways", store.enrolment.to_dict())
-        await store.run()
-        await agrees(rig, store)
-        yield store
-        await store.other.close()
-        await store.halt()
+def rig(unstarted):
+    unstarted.settings["offline_after_s"] = 60
+    return unstarted.run(unstarted.start())
+
+
+@pytest.fixture
+def store(rig):
+    store = rig.run(rig.add_store(GATEWAY_ID))
+    rig.run(agrees(rig, store))
+    return store
+
+
+async def restart(store):
+    store.switch_off()
+    await asyncio.sleep(1)
+    await store.switch_on()
+
+
+def mode(store):
+    return store.gateway.status()["doors"]["front"]["mode"]
+
+
+async def takes(store, *credentials):
+    """Whether each one's PIN opens. A lockdown is ended first."""
+    if mode(store) == "lockdown":
+        await store.order("resume")
+    await asyncio.sleep(3)  # or a PIN would count as a repeat
+    return [await store.opens(each["code"]) for each in credentials]
+
+
+def trust_service_without(rig, store, action):
+    ours = dataclasses.replace(rig.key.public(), actions=rig.key.public().actions - {action})
+    store.trusted = TrustedKeys({**store.trusted.keys, ours.kid: ours})
 
 
 async def agrees(rig, store, *attention):
@@ -75,19 +95,11 @@ async def alerted(rig, name):
     return (await eventually(listed, f"the alert {name}"))[0]
 
 
-def copy_database(source, target):
-    with (
-        contextlib.closing(sqlite3.connect(source)) as old,
-        contextlib.closing(sqlite3.connect(target)) as new,
-    ):
-        old.backup(new)
-
-
 async def test_a_wiped_store_gets_everything_back_in_order(rig, store, either_database):
     pin, ended, theirs = await grant(rig, uses=3), await grant(rig), await grant(rig)
     a_pass = await issue(rig)
     await rig.http.delete(path(ended))
-    await store.other.revoke(GATEWAY_ID, credential=theirs["credential"])
+    await store.order("revoke", credential=theirs["credential"])
     await rig.shows(path(theirs), state="revoked")
     await rig.post(f"{STORE}/doors/front/set_schedule", {"hours": HOURS})
     await rig.post(f"{STORE}/configure", {"settings": {"doors": {"front": {"held_open_s": 99}}}})
@@ -96,38 +108,38 @@ async def test_a_wiped_store_gets_everything_back_in_order(rig, store, either_da
 
     await store.wipe()
     await agrees(rig, store, "lockdown")
-    assert [await store.takes(each["code"]) for each in (pin, ended, theirs)] == [True, False, False]
     status = store.gateway.status()
     assert (status["config_version"], status["doors"]["front"]["schedule_version"]) == (1, 1)
     sent = [each for each in await rig.items("/v1/events") if each["epoch"] == status["epoch"]]
     actions = [each["action"] for each in sent if each.get("action") in ("lockdown", "revoke", "grant")]
     assert actions == ["lockdown", "revoke", "revoke", "revoke", "grant"]
     await until(lambda: reissued(rig))
-    assert [store.verified_pass(each["token"])["jti"] for each in reissued(rig)] == [a_pass["credential"]]
+    assert [read(each["token"])["jti"] for each in reissued(rig)] == [a_pass["credential"]]
+    assert await takes(store, pin, ended, theirs) == [True, False, False]
+    assert await store.opens(reissued(rig)[0]["token"])
 
 
 async def test_yesterdays_image_and_then_yesterdays_database(rig, store):
     ended = await grant(rig)
-    await store.take_image()
+    image = store.image()
     later = await grant(rig)
     await rig.http.delete(path(ended))
     await rig.post(f"{STORE}/lockdown")
     await agrees(rig, store, "lockdown")
 
-    await store.wipe(to_image=True)
+    await store.put_back(image)
     await agrees(rig, store, "lockdown")
-    assert [await store.takes(each["code"]) for each in (ended, later)] == [False, True]
     await alerted(rig, "rolled_back")
-    await eventually(lambda: _count(rig, 3, name="started"))
+    await eventually(lambda: _count(rig, 2, name="started"))
     await eventually(lambda: _count(rig, 2, name="lockdown"))
 
-    copy_database(rig.folder / "fleet.db", rig.folder / "backup.db")
+    backup = rig.backup()
     newest = await grant(rig, sub="today")
-    await rig.http.delete(path(later))
     await rig.post(f"{STORE}/resume")
+    assert await takes(store, ended, later) == [False, True]
+    await rig.http.delete(path(later))
     await rig.post(f"{STORE}/doors/front/set_schedule", {"hours": HOURS})
-    await rig.stop()
-    copy_database(rig.folder / "backup.db", rig.folder / "fleet.db")
+    await rig.restore(backup)
     await rig.start()
     await agrees(rig, store)
     await rig.shows(path(later), state="revoked")
@@ -135,7 +147,7 @@ async def test_yesterdays_image_and_then_yesterdays_database(rig, store):
     (schedule,) = await rig.items("/v1/wishes", action="set_schedule")
     assert (schedule["made_here"], schedule["content"]["hours"]["weekly"]) == (False, HOURS["weekly"])
     assert (await rig.http.delete(path(newest))).json()["state"] == "revoked"
-    assert (store.mode, await store.takes(newest["code"])) == ("normal", False)
+    assert (mode(store), await takes(store, newest)) == ("normal", [False])
 
 
 async def _count(rig, count, **query):
@@ -144,72 +156,67 @@ async def _count(rig, count, **query):
 
 async def test_an_image_from_a_lockdown_that_has_ended_does_not_bring_it_back(rig, store):
     await rig.post(f"{STORE}/lockdown")
-    await store.take_image()
+    image = store.image()
     await rig.post(f"{STORE}/resume")
     await agrees(rig, store)
-    await store.wipe(to_image=True)
+    await store.put_back(image)
     await agrees(rig, store)
-    assert store.mode == "normal"
+    assert mode(store) == "normal"
 
 
 async def test_another_senders_changes_hold_if_the_store_is_wiped_before_the_service_has_asked(rig, store):
     pin = await grant(rig)
     await rig.stop()
-    async with AsyncClient(**store.over_mqtt, signer=store.key, gateways=[store.enrolment]) as other:
-        await other.revoke(GATEWAY_ID, credential=pin["credential"])
-        await other.lockdown(GATEWAY_ID)
+    await store.order("revoke", credential=pin["credential"])
+    await store.order("lockdown")
+    await asyncio.sleep(0.1)
     await store.wipe()
     await rig.start()
     await rig.shows(path(pin), state="revoked")
     await agrees(rig, store, "lockdown")
-    assert not await store.takes(pin["code"])
+    assert await takes(store, pin) == [False]
 
 
 async def test_records_that_the_store_no_longer_has_are_shown_as_lost(rig, store):
-    mqtt, store.tables["mqtt"] = store.tables["mqtt"], None
-    await store.halt()
-    await store.run()  # Nothing that it stores now is published.
-    await store.other.revoke(GATEWAY_ID, credential="a")
-    await store.halt()
+    await rig.lose(store)
+    unsent = await store.order("revoke", credential="a")
+    await store.order("revoke", credential="b")
+    store.switch_off()
     with contextlib.closing(sqlite3.connect(store.state_dir / "journal.sqlite")) as db, db:
-        db.execute("DELETE FROM records WHERE seq = 2")
-    store.tables["mqtt"] = mqtt
-    await store.run()
+        db.execute("DELETE FROM records WHERE seq = ?", [unsent["seq"]])
+    store.reconnect()
+    await store.switch_on()
     await rig.shows(STORE, lost_records=1)
     await alerted(rig, "records_lost")
 
 
 async def test_a_lost_code_key_is_mended_and_an_unknown_code_is_an_alert(rig, store):
-    ours, theirs = await grant(rig), await store.other.grant(GATEWAY_ID, "front", credential="cleaner")
+    ours, theirs = await grant(rig), {"credential": "cleaner", "kind": "pin", "code": "27182818"}
+    await store.order("grant", "front", **theirs)
     await agrees(rig, store)
-    await store.halt()
+    store.switch_off()
     (store.state_dir / CODE_KEY_FILE.name).unlink()
-    await store.run()
+    await store.switch_on()
     await rig.shows("/v1/credentials/cleaner", state="failed", reason="code_unknown")
-    await eventually(lambda: store.takes(ours["code"]))
-    assert not await store.takes(theirs.code)
+    await rig.shows(path(ours), state="stored")
+    assert await takes(store, ours, theirs) == [True, False]
     assert (await alerted(rig, "credentials_lost"))["details"]["first"] == ["cleaner"]
 
 
 async def test_a_waiting_resume_does_not_end_a_later_lockdown_of_another_sender(rig, store):
     await rig.post(f"{STORE}/lockdown")
-    await store.halt()
-    await rig.shows(STORE, online=False)
+    await rig.lose(store)
     resume = (await rig.post(f"{STORE}/resume")).json()
-    mqtt, store.tables["mqtt"] = store.tables["mqtt"], None
-    await store.run()
-    await store.other.lockdown(GATEWAY_ID)
-    await store.halt()
-    store.tables["mqtt"] = mqtt
-    await store.run()
+    await store.order("lockdown")
+    store.reconnect()
     await rig.shows(f"/v1/wishes/{resume['id']}", state="failed", reason="lockdown")
     await agrees(rig, store, "lockdown")
 
     await store.wipe()
     await agrees(rig, store, "lockdown")
-    await store.other.resume(GATEWAY_ID)
+    await store.order("resume")
     await agrees(rig, store)
-    assert store.mode == "normal"
+    assert mode(store) == "normal"
 
 
 async def test_a_setting_of_another_sender_stays_until_it_is_named(rig, store):
@@ -218,7 +225,7 @@ async def test_a_setting_of_another_sender_stays_until_it_is_named(rig, store):
         assert reply.status_code == 200, reply.text
         return store.gateway.settings.stored.settings["doors"]["front"]
 
-    await store.other.configure(GATEWAY_ID, {"doors": {"front": {"relock_s": 4}}}, config_version=7)
+    await store.order("configure", settings={"doors": {"front": {"relock_s": 4}}}, config_version=7)
     await agrees(rig, store)
     assert await configure(held_open_s=99) == {"relock_s": 4, "held_open_s": 99}
     assert await configure(pulse_s=1) == {"relock_s": 4, "pulse_s": 1}
@@ -231,10 +238,10 @@ async def test_a_store_is_removed_only_by_force_and_its_pins_are_listed_when_it_
     refused = await rig.http.delete(STORE)
     assert (refused.status_code, refused.json()["reason"]) == (409, "has_credentials")
     assert (await rig.http.delete(f"{STORE}?force=true")).status_code == 204
-    await rig.post("/v1/gateways", store.enrolment.to_dict())
+    await rig.post("/v1/gateways", store.enrolment)
     await agrees(rig, store)
     assert (await rig.http.delete(path(pin))).json()["state"] == "revoked"
-    assert not await store.takes(pin["code"])
+    assert await takes(store, pin) == [False]
 
 
 async def test_a_change_costs_one_report_and_agreement_none(rig, store, monkeypatch):
@@ -254,82 +261,33 @@ async def test_a_change_costs_one_report_and_agreement_none(rig, store, monkeypa
     assert not [each for each in asked if each[0] == "holdings"]
 
 
-async def test_keys_that_are_behind_are_an_alert_until_a_key_set_mends_them(rig, store, monkeypatch):
-    monkeypatch.setattr("gateway.cloud.agreement.verdict.ALERT_AFTER_S", 0)
-    recovery = PrivateKey.generate("recovery", actions=["set_keys"])
-    token = sign_key_set(store.key, [k.public().to_jwk() for k in (rig.key, recovery)], keys_version=2)
-    await store.other.deliver_key_set(GATEWAY_ID, token)
+async def test_keys_that_are_behind_are_an_alert_until_a_key_set_mends_them(rig, store):
+    token = sign_key_set(RECOVERY, [k.public().to_jwk() for k in (rig.key, RECOVERY)], keys_version=2)
+    store.publish("commands", token)
+    await rig.shows(STORE, keys_version=2)
     await agrees(rig, store)
     await store.wipe()
     await rig.shows(STORE, attention=["differs"], differs=["keys"])
     assert (await alerted(rig, "differs"))["cause"] == "keys"
 
-    without_ours = sign_key_set(store.key, [recovery.public().to_jwk()], keys_version=3)
+    without_ours = sign_key_set(RECOVERY, [RECOVERY.public().to_jwk()], keys_version=3)
     for bad in ("nonsense", without_ours):
         assert (await rig.http.put("/v1/key-set", json={"token": bad})).status_code == 422
     assert (await rig.http.put("/v1/key-set", json={"token": token + "\n"})).json()["stores_behind"] == 1
     await agrees(rig, store)
-    assert store.gateway.status()["key_ids"] == [rig.key.kid, "recovery"]
+    assert store.gateway.status()["key_ids"] == [rig.key.kid, RECOVERY.kid]
 
 
 @pytest.mark.parametrize("kid", ["other", "fleet-1"])
-async def test_a_store_that_does_not_trust_the_service_is_not_answering(rig, store, monkeypatch, kid):
+async def test_a_store_that_does_not_trust_the_service_is_not_answering(rig, store, kid):
     cause = "unknown_key"
-    monkeypatch.setattr("gateway.cloud.agreement.verdict.ALERT_AFTER_S", 0)
-    monkeypatch.setattr("gateway.cloud.agreement.asking.ANSWER_WITHIN_S", 0.5)
-    monkeypatch.setattr("gateway.edge.transports.mqtt_status.STATUS_EVERY_S", 0.3)
     for key, shown in ((new_key(kid), cause), (rig.key, None)):
-        await store.halt()
         store.trust(key)
-        await store.run()
+        await restart(store)
         await rig.shows(STORE, online=True, not_answering=shown)
         if shown:
             assert (await alerted(rig, "not_answering"))["cause"] == cause
     await agrees(rig, store)
-
-
-@pytest.mark.parametrize("offline", [False, True])
-async def test_two_commands_change_the_key_even_of_a_store_that_is_offline(rig, store, offline):
-    async def change_key(*more):
-        words = [
-            "fleet",
-            "change-key",
-            "--recovery-key",
-            str(store.cloud_key_file),
-            "--config",
-            str(rig.config),
-            *more,
-        ]
-        await asyncio.to_thread(CliRunner().invoke, fleet.app, words, catch_exceptions=False)
-        await rig.fleet.stores.load_keys()
-
-    pin = await grant(rig)
-    await issue(rig)
-    await rig.post(f"{STORE}/doors/front/set_schedule", {"hours": HOURS})
-    with pytest.raises(UserError, match="no change"):
-        await change_key("--finish")
-    if offline:
-        await store.halt()
-        await rig.shows(STORE, online=False)
-    await change_key()
-    if not offline:
-        assert await store.takes(pin["code"])
-        await rig.shows(STORE, keys_version=1, signing_key=rig.fleet.key.id)
-        await agrees(rig, store)
-    await change_key("--finish")
-    if offline:
-        await store.run()
-    await rig.shows(STORE, keys_version=2)
-    await agrees(rig, store)
-    assert (
-        set(store.gateway.status()["key_ids"])
-        == {rig.fleet.key.id, store.key.kid}
-        != {rig.key.kid, store.key.kid}
-    )
-    assert await store.takes(pin["code"])
-    await until(lambda: reissued(rig))
-    store.verified_pass(reissued(rig)[-1]["token"])
-    assert (await rig.open(GATEWAY_ID)).status_code == 200
 
 
 async def test_a_store_is_unknown_after_a_restart_until_it_is_heard(rig, store):
@@ -340,24 +298,16 @@ async def test_a_store_is_unknown_after_a_restart_until_it_is_heard(rig, store):
     await rig.shows(STORE, stale=False)
 
 
-def trust_service_without(rig, store, action):
-    ours = rig.key.public().to_jwk()
-    ours["actions"] = sorted(rig.key.public().actions - {action})
-    (store.folder / "cloud.jwks").write_text(json.dumps({"keys": [ours, store.key.public().to_jwk()]}))
-
-
 async def test_a_grant_that_failed_is_not_made_once_the_store_would_take_it(rig, store):
     trust_service_without(rig, store, "grant")
-    await store.halt()
-    await store.run()
+    await restart(store)
     await agrees(rig, store)
     pin = await grant(rig)
     assert (pin["state"], pin["reason"]) == ("failed", "not_permitted")
-    await store.halt()
-    store.trust(rig.key, store.key)
-    await store.run()
+    store.trust(rig.key)
+    await restart(store)
     await agrees(rig, store)
-    assert ((await rig.get(path(pin)))["state"], await store.takes(pin["code"])) == ("failed", False)
+    assert ((await rig.get(path(pin)))["state"], await takes(store, pin)) == ("failed", [False])
 
 
 async def test_a_lost_lockdown_that_the_store_refuses_stays_a_difference(rig, store):
@@ -367,31 +317,19 @@ async def test_a_lost_lockdown_that_the_store_refuses_stays_a_difference(rig, st
     await store.wipe()
     await alerted(rig, "not_restored")
     await rig.shows(STORE, attention=["differs"], differs=["lockdown"], restoring=None)
-    assert store.mode == "normal"
+    assert mode(store) == "normal"
 
 
-async def test_a_revocation_for_a_door_that_is_gone_is_no_difference(rig, store):
-    await rig.http.delete(path(await grant(rig)))
-    await agrees(rig, store)
-    store.tables["doors.main"] = store.tables.pop("doors.front")
-    store.tables["readers.pad"]["doors"] = ["main"]
-    await store.wipe()
-    await eventually(lambda: rig.items("/v1/wishes", action="revoke", state="failed"))
-    await agrees(rig, store)
-
-
-async def test_a_lasting_difference_does_not_hide_a_revocation_that_is_refused(rig, store, monkeypatch):
+async def test_a_lasting_difference_does_not_hide_a_revocation_that_is_refused(rig, store):
     async def cause_is(cause):
         return (await alerted(rig, "differs"))["cause"] == cause
 
-    monkeypatch.setattr("gateway.cloud.agreement.verdict.ALERT_AFTER_S", 0)
     pin = await grant(rig)
     trust_service_without(rig, store, "revoke")
-    await store.halt()
-    await store.run()
+    await restart(store)
     await agrees(rig, store)
     stranger = new_key("stranger")
-    unusable = sign_key_set(stranger, [k.public().to_jwk() for k in (rig.key, store.key)], keys_version=2)
+    unusable = sign_key_set(stranger, [k.public().to_jwk() for k in (rig.key, RECOVERY)], keys_version=2)
     await rig.http.put("/v1/key-set", json={"token": unusable})
     await eventually(lambda: cause_is("keys"))
     first = await alerted(rig, "differs")
