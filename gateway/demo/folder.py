@@ -33,35 +33,26 @@ _OURS = (
     "state",
 )
 
-_GATEWAY_TOML = """\
+GATEWAY_TOML = """\
 # Written by `door-gateway demo` at each start.
 [gateway]
 id = "{gateway}"
 state_dir = "state"
 signing_key = "gateway.jwk"
-trusted_keys = "cloud.jwks"
+trusted_keys = "{trusted_keys}"
 clock = "trusted"
 fire_input = {{ board = "main", input = 8, active_when = "off" }}
 
 [mqtt]
-url = "mqtt://{host}:{ports.broker}"
+url = "mqtt://127.0.0.1:{ports.broker}"
 version = "3.1.1"
-
-[https]
-listen = "{host}:{ports.gateway}"
 
 [boards.main]
 driver = "waveshare"
-link = "tcp://{host}:{ports.board}"
+link = "{link}"
 unit = 1
-
-[readers.{reader}]
-driver = "serial"
-link = {reader_link}
-doors = ["{door}"]
-digits = "pin"
-
-[doors.{door}]
+{more}
+[doors.front]
 board = "main"
 relay = 1
 pulse_s = {pulse_s}
@@ -71,14 +62,25 @@ exit_button = {{ input = 3, pressed_when = "on" }}
 override = {{ input = 4, active_when = "on" }}
 held_open_s = 10
 """
+_ENTRANCE_TOML = """
+[https]
+listen = "127.0.0.1:{ports.gateway}"
+
+[readers.entrance]
+driver = "serial"
+link = {link}
+doors = ["front"]
+digits = "pin"
+"""
 _ASSISTANT_TOML = """\
 # Written by `door-gateway demo` at each start.
 [assistant]
 token_secret_file = "token.secret"
 max_messages_per_minute = 6000
+support = "+1 202 555 0100"  # a number that is kept for fiction
 
 [gateways]
-url = "mqtt://{host}:{ports.broker}"
+url = "mqtt://127.0.0.1:{ports.broker}"
 version = "3.1.1"
 signing_key = "service.jwk"
 enrolments = ["enrolment.json"]
@@ -104,10 +106,17 @@ def prepare(folder: Path, pulse_s: float) -> Ports:
         write_json(folder / "enrolment.json", enrolment.to_dict())
         if not (folder / "token.secret").exists():
             _write(folder / "token.secret", secrets.token_hex(32))
-        names = {"gateway": GATEWAY, "door": DOOR, "reader": READER, "host": HOST}
-        link = json.dumps(str(folder.absolute() / READER_LINK), ensure_ascii=False)
-        for name, text in (("gateway.toml", _GATEWAY_TOML), ("assistant.toml", _ASSISTANT_TOML)):
-            _write(folder / name, text.format(**names, ports=ports, pulse_s=pulse_s, reader_link=link))
+        reader = json.dumps(str(folder.absolute() / READER_LINK), ensure_ascii=False)
+        text = GATEWAY_TOML.format(
+            gateway=GATEWAY,
+            trusted_keys="cloud.jwks",
+            ports=ports,
+            link=f"tcp://{HOST}:{ports.board}",
+            pulse_s=pulse_s,
+            more=_ENTRANCE_TOML.format(ports=ports, link=reader),
+        )
+        _write(folder / "gateway.toml", text)
+        _write(folder / "assistant.toml", _ASSISTANT_TOML.format(ports=ports))
         (folder / "demo.json").unlink(missing_ok=True)
     except OSError as error:
         raise UserError(f"{folder}: cannot hold the demo's files ({error.strerror})") from None

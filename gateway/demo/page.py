@@ -27,7 +27,9 @@ class BrokerChange(BaseModel):
     running: bool
 
 
-def create_app(assistant: Assistant, demo: DemoStore, pin: str | None, console: dict[str, str] | None) -> FastAPI:
+def create_app(
+    assistant: Assistant, demo: DemoStore, pin: str | None, console: dict[str, str] | None
+) -> FastAPI:
     """`pin` opens the door, if the gateway has stored it. `console` says how to sign in there."""
     app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)
     # It hands out a token, so a web site that points its own name at loopback must not reach it.

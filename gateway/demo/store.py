@@ -77,7 +77,7 @@ class DemoStore:
 
 @contextlib.asynccontextmanager
 async def running(folder: Path, ports: Ports) -> AsyncIterator[DemoStore]:
-    site = _site()
+    site = wired_site()
     async with contextlib.AsyncExitStack() as stack:
         simulator = stack.enter_context(Simulator(site))
         try:
@@ -105,7 +105,7 @@ async def running(folder: Path, ports: Ports) -> AsyncIterator[DemoStore]:
         )
 
 
-def _site() -> Site:
+def wired_site() -> Site:
     """Wired as `folder` describes it to the gateway."""
     site = Site()
     board = site.add_bus("store").add_board("main", "waveshare")

@@ -97,7 +97,7 @@ def site(_shop, tmp_path_factory):
 
         def cancel(page):
             identity = assistant.tokens.identify(token_of(page))
-            portal.call(assistant.bookings.cancel, identity.customer)  # the booking's id too
+            portal.call(assistant.bookings.remove, identity.customer)  # the booking's id too
 
         yield SimpleNamespace(cancel=cancel, link=link, commands=commands, tokens=assistant.tokens)
 
@@ -277,6 +277,14 @@ def test_a_retry_that_gets_an_old_result_offers_the_button(page, shop, monkeypat
     assert shop.pulses == 1
 
 
+def test_a_long_wait_says_what_it_is_for(page):
+    page.route(CHAT, lambda route: route.fetch())  # it arrives, and its reply is held up
+    tap(page, "Open the door")
+    expect(reply(page)).to_contain_text("Waiting for the store")
+    page.route("**/progress", lambda route: route.abort())
+    expect(reply(page)).to_contain_text("Trying again")
+
+
 def test_an_old_success_is_not_shown_as_news_after_a_reload(page):
     tap(page, "Open the door")
     expect(page.locator(".confirmed")).to_have_count(1)
@@ -325,6 +333,13 @@ def test_buttons_alone_extend_and_cancel_and_a_double_tap_lands_on_no_new_one(pa
     page.locator("#buttons button").last.click(force=True)
     expect(page.locator(".customer")).to_have_count(1)
     page.clock.resume()
+    tap(page, "Extend by 1 hour")
+    tap(page, "Yes, extend it")
+    expect(reply(page)).to_contain_text("Extended")
+    tap(page, "My bookings")
+    tap(page, "Cancel booking")
+    tap(page, "Yes, cancel it")
+    expect(reply(page)).to_contain_text("Cancelled")
 
 
 def test_each_door_of_a_booking_has_its_button(page, site, shop):

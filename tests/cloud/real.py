@@ -28,7 +28,6 @@ class RealStore(Store):
             "mqtt": {"url": broker.url, "prefix": rig.gateways["prefix"]},
             "readers.pad": {"driver": "serial", "link": "/dev/unused", "doors": ["front"], "digits": "pin"},
         }
-        self.over_mqtt = dict(self.tables["mqtt"])
         self.other = AsyncClient(self.url, signer=self.key, gateways=[self.enrolment])
         self.gateway, self._life = None, contextlib.AsyncExitStack()
 

@@ -4,7 +4,17 @@ import contextlib
 import json
 import subprocess
 
+import psutil
+
 from tests.support.programs import DOOR_GATEWAY, running
+
+
+def gone(processes):
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if process.status() != psutil.STATUS_ZOMBIE:
+                return False
+    return True
 
 
 def demo(*arguments):

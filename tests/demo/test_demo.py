@@ -1,9 +1,5 @@
-import contextlib
 import json
-import os
-import pty
 import re
-import signal
 from types import SimpleNamespace
 
 import paho.mqtt.client as mqtt
@@ -14,18 +10,10 @@ from gateway.client import Client, load_enrolment, load_signer
 from gateway.demo.serving import listen
 from gateway.demo.showcase import describe, describe_outage
 from tests.assistant.scripted import ScriptedModel, calls, says
-from tests.demo.processes import demo, kept
+from tests.demo.processes import demo, gone, kept
 from tests.support.mosquitto import Listener
-from tests.support.programs import DOOR_GATEWAY, free_port, running
+from tests.support.programs import free_port
 from tests.support.waiting import wait_for
-
-
-def gone(processes):
-    for process in processes:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            if process.status() != psutil.STATUS_ZOMBIE:
-                return False
-    return True
 
 
 def test_the_showcase_gives_each_outcome_and_exits():
@@ -67,24 +55,6 @@ def test_a_script_gets_one_json_line_for_each_turn():
     assert [line["pulses"] for line in lines] == [0, 1, 1, 1, 2]
     outcomes = [line["door"] and line["door"]["outcome"] for line in lines]
     assert outcomes == [None, "confirmed", None, None, "confirmed"]
-
-
-def test_on_a_terminal_it_stays_up_until_ctrl_c():
-    ours, theirs = pty.openpty()
-    with (
-        running(DOOR_GATEWAY, "demo", "--no-showcase", stdout=theirs) as process,
-        os.fdopen(ours) as terminal,
-    ):
-        os.close(theirs)
-        shown = ""
-        while "Ctrl-C" not in shown:
-            shown += terminal.readline()
-        assert "http://127.0.0.1:" in shown
-        children = psutil.Process(process.pid).children(recursive=True)
-        process.send_signal(signal.SIGINT)
-        assert process.wait(30) == 0
-    assert children
-    assert gone(children)
 
 
 @pytest.fixture(scope="module")

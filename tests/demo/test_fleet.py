@@ -1,28 +1,48 @@
+import os
+import pty
 import re
-import subprocess
+import signal
 
 import httpx2
+import psutil
 
+from tests.demo.processes import gone
 from tests.support.programs import DOOR_GATEWAY, running
 from tests.support.waiting import wait_for
 
 
-def test_the_console_has_three_stores_and_the_faulty_one_comes_first(tmp_path):
-    command = [DOOR_GATEWAY, "demo", "--dir", tmp_path, "--no-showcase"]
-    with running(*command, stdout=subprocess.PIPE, text=True) as process:
-        line = next(line for line in process.stdout if "in the console" in line)
-        url, name, password = re.search(r"at (\S+)console/ \(name: (\S+), password: (\S+)\)", line).groups()
-        with httpx2.Client(base_url=url, timeout=30) as browser:
-            session = browser.post("console/api/session", json={"name": name, "password": password})
-            browser.headers["X-CSRF-Token"] = session.json()["csrf_token"]
+def test_on_a_terminal_it_serves_the_chat_and_the_console_until_ctrl_c():
+    ours, theirs = pty.openpty()
+    with (
+        running(DOOR_GATEWAY, "demo", "--no-showcase", stdout=theirs) as process,
+        os.fdopen(ours) as terminal,
+        httpx2.Client(timeout=30) as browser,
+    ):
+        os.close(theirs)
+        shown = ""
+        while "Ctrl-C" not in shown:
+            shown += terminal.readline()
+        page = re.search(r"the door at (\S+)", shown)[1]
+        login = browser.get(f"{page}api/state").json()["console"]
+        assert "{url} (name: {name}, password: {password})".format_map(login) in shown
+        browser.base_url = login.pop("url").removesuffix("console/")
+        browser.headers["X-CSRF-Token"] = browser.post("console/api/session", json=login).json()["csrf_token"]
 
-            def attention():
-                stores = browser.get("v1/gateways?order=attention").json()["items"]
-                return [(store["gateway"], store["attention"]) for store in stores]
+        def attention():
+            stores = browser.get("v1/gateways?order=attention").json()["items"]
+            return [(store["gateway"], store["attention"]) for store in stores]
 
-            wanted = [("demo-laundry", ["alarm"]), ("demo-gym", []), ("demo-store", [])]
-            wait_for(lambda: attention() == wanted, timeout=60)
-            reply = browser.post("v1/gateways/demo-store/doors/front/open", headers={"Idempotency-Key": "1"})
-            assert reply.json()["outcome"] == "confirmed"
-        process.terminate()
+        wanted = [("demo-laundry", ["alarm"]), ("demo-gym", []), ("demo-store", [])]
+        wait_for(lambda: attention() == wanted, timeout=60)
+
+        customer = {"Authorization": f"Bearer {browser.get(f'{page}api/token').json()['token']}"}
+        assert browser.post(f"{page}chat/v1/help", json={"id": "1"}, headers=customer).json()["support"]
+        (call,) = [each for each in browser.get("v1/alerts").json()["items"] if each["name"] == "help"]
+        door = f"v1/gateways/{call['gateway']}/doors/{call['details']['door']}"
+        assert browser.post(f"{door}/open", headers={"Idempotency-Key": "1"}).json()["outcome"] == "confirmed"
+
+        children = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(signal.SIGINT)
         assert process.wait(30) == 0
+    assert children
+    assert gone(children)

@@ -2,7 +2,7 @@
 import { startChat } from "../chat/static/chat.js";
 import { keep } from "../chat/static/storage.js";
 import { Connection } from "../sim/static/connection.js";
-import { byId, connectControls, drawDoor, drawUnknown, forceWhenDue, notice } from "./door.js";
+import { actWhenDue, byId, connectControls, drawDoor, drawUnknown, notice } from "./door.js";
 import { drawEvents, showTurn, showWaiting } from "./records.js";
 
 let run;
@@ -30,7 +30,7 @@ const connection = new Connection("api/state", {
     if (!signedIn) await signIn(demo.console);
     signedIn = true;
     drawDoor(await connection.request("sim/api/state"), demo);
-    await forceWhenDue(connection);
+    await actWhenDue(connection);
     return drawEvents(demo.events);
   },
   showLost: drawUnknown,

@@ -2,7 +2,7 @@
 import { openingExpected, present } from "../sim/static/people.js";
 
 const NOTICE_MS = 4000;
-const EXIT_PRESS_MS = 1200;
+const EXIT_PRESS_MS = 800;
 const DOOR = "doors/front";
 const READER = "readers/entrance";
 
@@ -21,7 +21,7 @@ const FAULTS = {
   fire: ["site", (fire) => ({ fire }), (site) => site.fire],
   reader: [READER, (on) => ({ plugged: !on }), (site) => !site.readers.entrance.plugged],
 };
-let latest, pin, wantsForce, noticeTimer;
+let latest, pin, wantsForce, leavingSince, noticeTimer;
 let unfinished = 0;
 
 function setText(id, text) {
@@ -58,9 +58,15 @@ export function drawDoor(site, demo) {
   byId("force").checked = wantsForce || forced(site);
 }
 
-// Forces the door only when the gateway can see that, and would not take it for a normal opening.
-export async function forceWhenDue(connection) {
-  const { open } = front(latest);
+// The steps that wait for the door. Call it after drawing, so that the page has shown what they waited for.
+export async function actWhenDue(connection) {
+  const { open, released, jam, exit } = front(latest);
+  if (Date.now() - leavingSince > EXIT_PRESS_MS && (released || jam || !exit)) {
+    leavingSince = undefined;
+    for (const body of [{ action: "push" }, { exit: false }]) await connection.request(`sim/api/${DOOR}`, body);
+    if (!released) notice("The lock did not release, so the door did not open.");
+  }
+  // The gateway must be able to see a forced door, and must not take it for a normal opening.
   if (!wantsForce || main(latest).silent || !main(latest).power || (!open && openingExpected(latest, "front"))) return;
   await connection.request(`sim/api/${DOOR}`, { action: open ? "close" : "force" });
   wantsForce = open;
@@ -91,8 +97,7 @@ export function connectControls(connection) {
   on("pin", () => use({ pin }));
   on("leave", async () => {
     await post(DOOR, { exit: true });
-    // Not in this turn, so that the page shows the release meanwhile.
-    setTimeout(() => connection.inTurn(() => push().then(() => post(DOOR, { exit: false }))), EXIT_PRESS_MS);
+    leavingSince = Date.now();
   });
   on("force", (checked) => {
     wantsForce = checked;
