@@ -13,6 +13,7 @@ class FleetProcess:
         port = free_port()
         self.url, self.log_file, self.process = f"http://127.0.0.1:{port}", folder / f"fleet-{port}.log", None
         fleet = {**fleet, "listen": f"127.0.0.1:{port}"}
+        fleet.setdefault("public_url", self.url)
         self.config = write_config(folder, key, fleet, gateways, webhooks, alerts, f"fleet-{port}.toml")
 
     def start(self):

@@ -167,6 +167,7 @@ async def test_a_store_joins_and_opens_and_its_next_pi_gets_its_wiring_and_pins(
     reply = await cloud.post("/v1/grants", pin, "pin")
     assert reply.is_success, reply.text
     await eventually(lambda: first.takes("493817"))
+    assert cloud.fleet.stores.enrolments["store-1"].pass_doors == ("front",)
     await first.halt()
 
     old = load_site(first.config)

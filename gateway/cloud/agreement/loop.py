@@ -34,7 +34,7 @@ from gateway.cloud.database.tables import holdings as holdings_table
 from gateway.cloud.signing_key import SigningKey
 from gateway.cloud.stores import holdings, wirings
 from gateway.cloud.stores.presence import Presence
-from gateway.cloud.stores.records import Stores, lock_store, note_key_ids
+from gateway.cloud.stores.records import Stores, lock_store, note_doors, note_key_ids
 
 log = logging.getLogger(__name__)
 
@@ -179,7 +179,7 @@ class Agreement:
                 lambda each: controls.mend_versioned(each, lock_store(each, gateway), at, hours)
             )
 
-        await self._learn_wiring(gateway, held.wiring, asker)
+        await self._learn_wiring(gateway, held, asker)
 
         outcome.note_keys(held, before.get("best_keys"), key_set and key_set[1])
         outcome.note_grants(grants)
@@ -195,11 +195,15 @@ class Agreement:
         }
         return outcome
 
-    async def _learn_wiring(self, gateway: str, theirs: str | None, asker: Asker) -> None:
-        if not theirs or theirs == await self._database.read(partial(wirings.hash_of, gateway=gateway)):
+    async def _learn_wiring(self, gateway: str, held: Held, asker: Asker) -> None:
+        ours = await self._database.read(partial(wirings.hash_of, gateway=gateway))
+        if held.wiring in (None, ours):
             return
         # Otherwise the store was restarted between two pages, and is checked again.
-        if content_hash(text := await asker.wiring()) == theirs:
+        if content_hash(text := await asker.wiring()) == held.wiring:
+            if ours:
+                doors = {"doors": held.doors, "pass_doors": (held.reads or {}).get("pass", [])}
+                await self._database.run(partial(note_doors, gateway=gateway, doors=doors))
             await self._database.run(partial(wirings.keep, gateway=gateway, text=text))
 
     async def _deliver(self, store: Row, token: str, key_set: KeySet) -> Row:

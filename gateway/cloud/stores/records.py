@@ -158,6 +158,13 @@ def note_key_ids(connection: sa.Connection, gateway: str, key_ids: list[str]) ->
     connection.execute(gateways.update().filter_by(id=gateway).values(changes))
 
 
+def note_doors(connection: sa.Connection, gateway: str, doors: dict[str, Any]) -> None:
+    """Brings the enrolment record up to date, after a door or a reader was added on site."""
+    revision = _next_revision(connection)
+    changes = {"enrolment": lock_store(connection, gateway).enrolment | doors, "revision": revision}
+    connection.execute(gateways.update().filter_by(id=gateway).values(changes))
+
+
 class Stores:
     def __init__(
         self, database: Database, client: AsyncClient, key: SigningKey, url: str | None = None

@@ -3,6 +3,7 @@
 import json
 import re
 import signal
+import subprocess
 import time
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -14,6 +15,7 @@ from playwright.sync_api import expect
 from gateway.protocol.keys import PrivateKey
 from gateway.protocol.tokens import Kind, parse
 from tests.cloud.console.conftest import STORE, STORE_NAME
+from tests.support.programs import DOOR_GATEWAY
 from tests.support.store import GATEWAY_ID
 from tests.support.waiting import wait_for
 
@@ -275,9 +277,37 @@ def test_a_setting_that_the_file_no_longer_allows_does_not_block_an_edit(deploym
     assert report["remote_settings"] == {}
 
 
+def test_a_code_is_made_and_followed_and_a_door_is_tested(deployment, visit):
+    page, store = visit("admin", "add"), deployment.store
+    page.get_by_label("Store id").fill(" store-5 ")
+    fits_a_phone(page)
+    press(page, "Get the code")
+    with page.expect_download() as download:
+        press(page, "Download the file")
+    assert download.value.suggested_filename == "door-gateway-join.txt"
+    expect(page.locator(".secret")).to_have_text(code := download.value.path().read_text())
+    command = [DOOR_GATEWAY, "join", code, "-c", store.folder / "new/gateway.toml"]
+    subprocess.run([*command, "--link", store.folder / "unplugged"], capture_output=True, timeout=90)
+    shows(page, "warn", "No board answers")
+    fits_a_phone(page)
+    agree(page, "Withdraw the code")
+    page.wait_for_url("**/#at=stores")
+
+    page.goto(page.url.replace("at=stores", f"at=store/{GATEWAY_ID}/test"))
+    expect(page.get_by_text("Not yet")).to_have_count(5)
+    agree(page, "Open")
+    wait_for(lambda: store.door.released)
+    store.door.push()
+    expect(page.locator(".record .sign.good").nth(1)).to_be_visible()
+    store.door.close()
+    expect(page.locator(".record .sign.good")).to_have_count(4)
+    fits_a_phone(page)
+
+
 def test_a_store_is_added_and_listed_first_and_a_change_to_it_waits(deployment, visit, tmp_path):
     page, key = visit("admin", "add"), PrivateKey.generate("new")
     record = {"gateway": "store-99", "doors": [f"locker-{n}" for n in range(500)], "keys": [key.to_jwk()]}
+    page.get_by_text("set up with init").click()
     for text, complaint in (("store-99", "not an enrolment record"), (json.dumps(record), "private key")):
         page.get_by_label("Enrolment record").fill(text)
         press(page, "Add a store")
@@ -332,7 +362,7 @@ def test_a_viewer_exports_but_has_no_buttons_and_a_change_of_access_holds_at_onc
     shows(page, "warn", "Your role may not do this")
     deployment.api.post(f"/console/api/users/{name}/role", json={"role": "admin"})
     page.clock.run_for(4000)
-    expect(page.get_by_label("Enrolment record")).to_be_visible()
+    expect(page.get_by_label("Store id")).to_be_visible()
     page.go_back()
 
     admin = visit("admin", "access")

@@ -1,80 +1,147 @@
-// Adding a store from its enrolment record.
+// Adding a store, or replacing its Pi: making a join code, and watching the Pi use it.
 
-import { Refused, get, path, post } from "./api.js";
+import { exists, recordForm } from "./add-record.js";
+import { get, list, path, post, remove } from "./api.js";
 import { ask } from "./dialog.js";
-import { card, field, fill, form, h } from "./dom.js";
-import { keep } from "./kept.js";
-import { t } from "./language.js";
-import { attempt, notice, noticeArea } from "./notices.js";
-import { storeLink } from "./store/links.js";
+import { button, card, download, exactInput, field, fill, form, h, select } from "./dom.js";
+import { keep, place } from "./kept.js";
+import { dateTime, has, joined, moment, t, timeZone } from "./language.js";
+import { Feed } from "./live.js";
+import { attempt, notice, noticeArea, sign } from "./notices.js";
+import { joinLink, storeLink } from "./store/links.js";
 
-const MAX_RECORD_BYTES = 1 << 20;
+const STEPS = ["waiting", "board", "enrolled", "online"];
+const MOST_STORES = 1000;
 
-function parse(text) {
-  try {
-    const record = JSON.parse(text.trim());
-    return typeof record?.gateway === "string" && record.gateway ? record : null;
-  } catch {
-    return null;
+async function makeCode(body) {
+  const { code } = await post("/v1/joins", body);
+  location.hash = joinLink(body.gateway);
+  // The service does not tell it again.
+  place().set("code", code);
+}
+
+/** `more` may have `like` and a login. */
+export async function replacePi(gateway, more) {
+  if (await ask(t("ask.replacePi", gateway), t("getCode"), h("p", t("hint.replacePi")), "danger")) {
+    await makeCode({ gateway, ...more });
   }
 }
 
-async function exists(gateway) {
-  try {
-    return Boolean(await get(path`/v1/gateways/${gateway}`));
-  } catch (error) {
-    if (error instanceof Refused) return false;
-    throw error;
-  }
-}
-
-export function addStoreView() {
+function newStoreForm() {
+  const id = exactInput({ required: true, maxLength: 64, placeholder: "store-17" });
   const name = h("input", { maxLength: 256 });
-  const text = h("textarea", { required: true, rows: 8, spellcheck: false, autocapitalize: "none" });
-  const file = h("input", { type: "file" });
-  const area = noticeArea();
-  const refuse = (words) => fill(area, notice("bad", t("notDone"), t(words)));
-
-  file.onchange = () => {
-    const [chosen] = file.files;
-    if (!chosen) return;
-    if (chosen.size > MAX_RECORD_BYTES) return refuse("notARecord");
-    // Unlike `chosen.text()`, this also reads the UTF-16 that PowerShell writes.
-    const reader = new FileReader();
-    reader.onload = () => (text.value = reader.result);
-    reader.readAsText(chosen);
-  };
+  const zones = new Set([timeZone, ...Intl.supportedValuesOf("timeZone")]);
+  const zone = select([...zones].map((each) => [each, each]));
+  const like = select([["", t("likeNone")]]);
+  const [username, password] = [exactInput(), exactInput({ type: "password", autocomplete: "new-password" })];
+  const [area, likeField] = [noticeArea(), field(t("like"), like, t("likeHint"))];
+  list("/v1/gateways", {}, MOST_STORES).then(
+    ({ items }) => {
+      like.append(...items.map((each) => h("option", { value: each.gateway }, joined(each.name, each.gateway))));
+      keep("like", like);
+    },
+    () => likeField.append(notice("warn", t("noService"))),
+  );
 
   async function add() {
-    const record = parse(text.value);
-    if (!record) return refuse("notARecord");
-    // The service checks a record. This only keeps a private key from leaving the browser.
-    if (Array.isArray(record.keys) && record.keys.some((key) => key?.d)) return refuse("privateKey");
-    if (await exists(record.gateway)) {
-      const warning = h("p", t("replaceStoreHint"));
-      if (!(await ask(t("replaceStore", record.gateway), t("replace"), warning, "danger"))) return;
-    }
-    const store = await post("/v1/gateways", {
-      ...record,
-      ...(name.value.trim() && { name: name.value.trim() }),
-    });
-    location.hash = storeLink(store.gateway);
+    const gateway = id.value.normalize("NFKC").trim();
+    const given = { name: name.value.trim(), like: like.value, username: username.value, password: password.value };
+    const more = Object.fromEntries(Object.entries(given).filter(([, value]) => value));
+    if (await exists(gateway)) await replacePi(gateway, more);
+    else await makeCode({ gateway, time_zone: zone.value, ...more });
   }
-
-  return h(
-    "div.narrow",
-    card(
-      null,
-      h("h1", t("addStore")),
-      h("p", t("addStoreHint"), " ", h("code", "door-gateway keys enrolment")),
-      form(
-        t("addStore"),
-        () => attempt(area, add),
-        field(t("storeName"), keep("name", name)),
-        field(t("record"), keep("record", text)),
-        field(t("recordFile"), file),
+  return [
+    form(
+      t("getCode"),
+      () => attempt(area, add),
+      field(t("field.gateway"), keep("id", id), t("storeIdHint")),
+      field(t("storeName"), keep("name", name)),
+      field(t("field.time_zone"), keep("zone", zone)),
+      likeField,
+      h(
+        "details",
+        h("summary", t("ownLogin")),
+        h("div.stack", field(t("brokerUser"), username), field(t("brokerPassword"), password)),
       ),
-      area,
     ),
+    area,
+  ];
+}
+
+function codeCard(code) {
+  const area = noticeArea();
+  const copy = async () => {
+    try {
+      await navigator.clipboard.writeText(code);
+      fill(area, notice("plain", t("copied")));
+    } catch {
+      fill(area, notice("warn", t("copyByHand")));
+    }
+  };
+  const save = () => download(new Blob([`${code}\n`], { type: "text/plain" }), "door-gateway-join.txt");
+  return card(
+    t("joinCode"),
+    h("p.secret", code),
+    h("div.buttons", button(t("copyCode"), copy), button(t("downloadCode"), save)),
+    area,
+    h("p", t("useCodeOnCard")),
+    h("p", t("useCodeInShell"), h("code", "sudo door-gateway join CODE")),
+  );
+}
+
+function progress(join) {
+  const reached = STEPS.indexOf(join.step);
+  const stopped = join.expired || (join.problem && join.step !== "online");
+  const tone = (index) => (index < reached || join.step === "online" ? "good" : stopped ? "warn" : "busy");
+  const step = (name, index) =>
+    h(
+      "li.record",
+      sign(index <= reached ? tone(index) : "plain"),
+      h(index === reached ? "strong" : "div", t(`join.${name}`)),
+    );
+  const cause = has(`joinProblem.${join.problem}`) ? join.problem : "other";
+  return [
+    h("ul.rows", STEPS.map(step)),
+    join.expired && notice("warn", t("joinExpired"), t("joinExpiredHint")),
+    join.problem &&
+      !join.expired &&
+      notice("warn", t(`joinProblem.${cause}`), join.detail, h("small", moment(join.heard_at))),
+    !stopped && has(`joinHint.${join.step}`) && h("p", t(`joinHint.${join.step}`)),
+    !join.expired && reached < 2 && h("small", t("codeWorksUntil", dateTime(join.expires_at))),
+  ];
+}
+
+function joinView(signal, gateway) {
+  const [route, code] = [path`/v1/joins/${gateway}`, place().get("code")];
+  const [title, state, area] = [h("h1", gateway), h("div.stack.fades", t("loading")), noticeArea()];
+  const secret = code ? codeCard(code) : card(null, h("p", t("codeShownOnce")));
+  const test = h("a.button.primary", { href: storeLink(gateway, "test"), hidden: true }, t("testDoors"));
+  const withdraw = button(t("withdrawCode"), async () => {
+    if (!(await ask(t("ask.withdrawCode", gateway), t("withdrawCode"), null, "danger"))) return;
+    await attempt(area, async () => {
+      await remove(route);
+      location.hash = "at=stores";
+    });
+  });
+  new Feed(
+    signal,
+    () => get(route),
+    (join) => {
+      fill(title, joined(join.name, gateway));
+      fill(state, progress(join));
+      secret.hidden = STEPS.indexOf(join.step) >= 2 || join.expired;
+      test.hidden = join.step !== "online";
+      withdraw.hidden = STEPS.indexOf(join.step) >= 2;
+    },
+  );
+  return h("div.narrow.stack", title, secret, card(t("joinProgress"), state, test), withdraw, area);
+}
+
+export function addStoreView({ signal, parts: [gateway] }) {
+  if (gateway) return joinView(signal, gateway);
+  return h(
+    "div.narrow.stack",
+    card(null, h("h1", t("addStore")), newStoreForm()),
+    card(null, h("details", h("summary", t("addByRecord")), recordForm())),
   );
 }

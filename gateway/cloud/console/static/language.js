@@ -2,11 +2,12 @@
 
 import * as alerts from "./words/alerts.js";
 import * as doors from "./words/doors.js";
+import * as joins from "./words/joins.js";
 import * as pages from "./words/pages.js";
 import * as people from "./words/people.js";
 import * as protocol from "./words/protocol.js";
 
-const WORDS = { ...alerts.WORDS, ...doors.WORDS, ...pages.WORDS, ...people.WORDS, ...protocol.WORDS };
+const WORDS = { ...alerts.WORDS, ...doors.WORDS, ...joins.WORDS, ...pages.WORDS, ...people.WORDS, ...protocol.WORDS };
 // A wrong clock in a store can report any time.
 const LATEST_S = 1e11;
 

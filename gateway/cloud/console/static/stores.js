@@ -1,12 +1,12 @@
 // The list of stores, with those that need attention first.
 
-import { may, now } from "./api.js";
-import { badge, card, h } from "./dom.js";
+import { list, may, now } from "./api.js";
+import { badge, card, fill, h } from "./dom.js";
 import { searchBox } from "./filters.js";
 import { duration, joined, named, t } from "./language.js";
-import { liveList } from "./live.js";
+import { Feed, liveList } from "./live.js";
 import { notice } from "./notices.js";
-import { storeLink } from "./store/links.js";
+import { joinLink, storeLink } from "./store/links.js";
 
 const MOST_ALARMS = 3;
 // The kinds of `attention` that neither an alarm nor the store's presence shows.
@@ -68,6 +68,24 @@ function rows(stores, fresh) {
   ];
 }
 
+function joinRow(join) {
+  const state = join.expired ? "joinExpired" : join.problem ? "joinStopped" : `join.${join.step}`;
+  const name = h("div", h("strong", join.name ?? join.gateway), h("small", t("joining")));
+  return h("li", h("a.store", { href: joinLink(join.gateway) }, name, badge("warn", t(state))));
+}
+
+/** The stores that wait for their Pi. */
+function joinsCard(signal) {
+  const rows = h("ul.rows.fades");
+  const element = Object.assign(card(null, rows), { hidden: true });
+  const draw = ({ items }) => {
+    fill(rows, items.map(joinRow));
+    element.hidden = !items.length;
+  };
+  new Feed(signal, () => list("/v1/joins"), draw);
+  return element;
+}
+
 export function storesView({ signal }) {
   const input = searchBox("searchStores");
   const query = () => ({ order: "attention", q: input.value.normalize("NFKC").trim() });
@@ -78,5 +96,6 @@ export function storesView({ signal }) {
     h("div.toolbar", input, may("admin") && h("a.button", { href: "#at=add" }, t("addStore"))),
     h("a.button", { href: "#at=timeline" }, t("findCustomer")),
     card(null, stores.element),
+    may("admin") && joinsCard(signal),
   );
 }

@@ -71,7 +71,7 @@ const canResume = (page, modes) =>
   !page.known || modes.some((mode) => ["lockdown", "hold_open"].includes(mode));
 const canLockDown = (page, modes) => !page.known || modes.some((mode) => mode !== "lockdown");
 
-function doorCard(page, door) {
+function doorCard(page, door, more) {
   // The outcome of one action takes the place of the last one's.
   const [state, flags, area] = [h("div.stack"), h("div.badges.fades"), noticeArea()];
   const route = page.route + path`/doors/${door}`;
@@ -144,11 +144,13 @@ function doorCard(page, door) {
     state,
     buttons,
     h("div.stack.fades", area),
+    more,
   );
   return { element, update };
 }
 
-export function doorsPanel(page) {
+/** `more(door)` may give something else to show on a door's card. */
+export function doorsPanel(page, more) {
   const [cards, order, rest] = [new Map(), new Set(), h("small")];
   const [doors, area] = [h("div.stack"), noticeArea()];
   const search = searchBox("searchDoors");
@@ -166,7 +168,7 @@ export function doorsPanel(page) {
     const matches = (name) => `${name} ${doorName(page.store, name)}`.toLowerCase().includes(words);
     const found = [...order].filter((name) => Object.hasOwn(states, name) && matches(name));
     const shown = found.slice(0, MOST_SHOWN).map((name) => {
-      if (!cards.has(name)) cards.set(name, doorCard(page, name));
+      if (!cards.has(name)) cards.set(name, doorCard(page, name, more?.(name)));
       cards.get(name).update();
       return cards.get(name).element;
     });

@@ -3,3 +3,5 @@ export const storeLink = (...parts) => `#at=store/${parts.map(encodeURIComponent
 
 /** The address of a person's page, or of another `view` of them. */
 export const personLink = (customer, view = "person") => `#at=${view}/${encodeURIComponent(customer)}`;
+
+export const joinLink = (gateway) => `#at=add/${encodeURIComponent(gateway)}`;

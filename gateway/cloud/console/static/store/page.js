@@ -9,6 +9,7 @@ import { alarmsOf, presence } from "../stores.js";
 import { timeline } from "../timeline.js";
 import { credentialsTab } from "./credentials.js";
 import { diagnoseTab } from "./diagnose.js";
+import { testTab } from "./door-test.js";
 import { doorsPanel } from "./doors.js";
 import { holdEnds } from "./holds.js";
 import { storeLink } from "./links.js";
@@ -22,6 +23,7 @@ const TABS = [
   { name: "credentials", role: "viewer", make: credentialsTab },
   { name: "diagnose", role: "operator", make: diagnoseTab },
   { name: "settings", role: "admin", make: settingsTab },
+  { name: "test", role: "operator", make: testTab, unlisted: true },
 ];
 
 function doorsTab(page) {
@@ -126,5 +128,5 @@ export function storeView({ signal, parts: [gateway = "", tabName, commandId] })
       { href: storeLink(gateway, name), ariaCurrent: name === tab.name ? "page" : null },
       t(`tab.${name}`),
     );
-  return h("div.stack", heading, notices, h("nav.tabs", tabs.map(link)), body);
+  return h("div.stack", heading, notices, h("nav.tabs", tabs.filter((each) => !each.unlisted).map(link)), body);
 }

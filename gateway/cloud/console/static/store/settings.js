@@ -1,5 +1,6 @@
-// The tab for a door's hours and timings, and for removing the store.
+// The tab for a door's hours and timings, and for replacing the Pi or removing the store.
 
+import { replacePi } from "../add-store.js";
 import { remove } from "../api.js";
 import { ask } from "../dialog.js";
 import { button, field, h, select } from "../dom.js";
@@ -7,6 +8,7 @@ import { keep } from "../kept.js";
 import { doorName, t } from "../language.js";
 import { attempt, noticeArea } from "../notices.js";
 import { hoursCard } from "./hours.js";
+import { storeLink } from "./links.js";
 import { timingsCard } from "./timings.js";
 
 async function removeStore(page, area) {
@@ -31,5 +33,8 @@ export function settingsTab(page) {
   door.onchange = () => cards.replaceChildren(hoursCard(page, door.value), timingsCard(page, door.value));
   if (names.length) door.onchange();
   const removal = button(t("removeStore"), () => removeStore(page, area), "risky");
-  return h("div.stack", names.length > 1 && field(t("door"), door), cards, removal, area);
+  const test = h("a.button", { href: storeLink(page.gateway, "test") }, t("testDoors"));
+  const replace = button(t("replacePi"), () => attempt(area, () => replacePi(page.gateway)));
+  const buttons = h("div.buttons", test, replace, removal);
+  return h("div.stack", names.length > 1 && field(t("door"), door), cards, buttons, area);
 }
