@@ -9,13 +9,15 @@ from dataclasses import replace
 from types import SimpleNamespace
 from unittest import mock
 
+import httpx2
 import pytest
 
 from gateway.cli.site import join as join_command
-from gateway.cloud.database.tables import joins
+from gateway.client import sign_key_set
+from gateway.cloud.database.tables import gateways, joins
 from gateway.cloud.serving import WebServer, listen
 from gateway.cloud.stores import wirings
-from gateway.common.broker import Broker
+from gateway.common.broker import Broker, client_tls_context
 from gateway.common.join_code import JoinCode
 from gateway.common.mqtt import MqttConnection
 from gateway.common.settings import Address
@@ -251,6 +253,12 @@ async def test_each_refusal_names_its_cause_and_leaves_nothing(cloud, tmp_path):
     for _ in range(5):
         await refused("replaced by a newer one", code)
     await refused("too many wrong codes", code)
+    trust = client_tls_context(cloud.authority.ca_file, None, None)
+    async with httpx2.AsyncClient(verify=trust, headers={"X-Forwarded-For": "192.0.2.7"}) as proxy:
+        reply = await proxy.post(
+            f"{cloud.settings['public_url']}/join/start", json={"secret": "a", "proof": "b"}
+        )
+    assert reply.status_code == 404
 
 
 async def test_an_interrupted_join_is_finished_by_the_same_pi_and_no_other(cloud, monkeypatch):
@@ -282,6 +290,11 @@ async def test_a_prepared_card_waits_for_its_board_on_any_socket(cloud, tmp_path
     await cloud.pi("dead").join(await cloud.code(), "--link", board.link)
     device = (socket := board.folder / "tty").readlink()
     socket.unlink()
+    keys = [cloud.key.public(), (recovery := PrivateKey.generate("next", actions=["set_keys"])).public()]
+    assert (
+        await cloud.http.put("/v1/key-set", json={"token": sign_key_set(recovery, keys, keys_version=3)})
+    ).is_success
+    await cloud.fleet.database.change(gateways.update().values(status={"keys_version": 3}))
     boot.mkdir()
     (boot / "door-gateway-join.txt.txt").write_text(await cloud.code() + "\r\n", encoding="utf-16")
     joining = asyncio.create_task(pi.join("--boot", boot))
@@ -290,6 +303,8 @@ async def test_a_prepared_card_waits_for_its_board_on_any_socket(cloud, tmp_path
     finally:
         (tmp_path / "ttyUSB3").symlink_to(device)
     assert (await joining).code == 0
+    trusted, _ = load_site(pi.config).stored_controls()
+    assert (trusted.version, set(trusted.keys)) == (3, {"fleet-1", "next"})
     assert pi.tables["boards"]["main"]["link"] == str(tmp_path / "ttyUSB3")
     assert {each.name: each.read_text() for each in boot.iterdir()} == {
         boot_file.RESULT: "Joined as store-1.\n"
@@ -317,6 +332,18 @@ async def test_only_the_real_server_moves_a_slow_clock_and_the_full_check_follow
     assert times == []
     assert await problem(cloud.authority, code) == "clock"
     assert times == [then]
+
+
+async def test_another_brokers_login_is_passed_on_and_plain_http_is_refused(unstarted):
+    unstarted.settings["public_url"] = "http://doors.example.com"
+    rig, body = await unstarted.start(), {"gateway": "new", "username": "shop", "password": "p w"}
+    assert (await rig.post("/v1/joins", body)).json()["reason"] == "joins_not_set_up"
+    rig.settings["public_url"] = "http://127.0.0.1"
+    await rig.restart()
+    call = {"secret": JoinCode.find((await rig.post("/v1/joins", body)).json()["code"]).secret, "proof": "pi"}
+    record = {"gateway": "new", "doors": ["front"], "keys": [PrivateKey.generate("k").public().to_jwk()]}
+    reply = await rig.client_for(None).post("/join/enrol", json=call | {"enrolment": record, "wiring": "{}"})
+    assert reply.json() == {"username": "shop", "password": "p w"}
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ def relink(wiring: Table, link: str | None, folder: Path, *, copied: bool) -> No
             new = _only_link([link], boards)
         elif is_serial:
             # Another model of Pi has other names for its sockets.
-            same = _answers(str(folder / old), boards, []) and (folder / old).exists()
+            same = _answers(str(folder / old), boards, [])
             new = old if same else _only_link(_ports([*taken, *buses]), boards)
         elif copied:
             message = f"The board at {old} is the other store's. Give this store's with --link."
@@ -78,7 +78,9 @@ def _answers(link: str, boards: dict[str, Table], troubles: list[str]) -> bool:
     for board in boards.values():
         family = driver_class(board["driver"])
         if not family.protocol:
-            continue  # Many USB relays never answer.
+            # Many USB relays never answer, so it is enough that the port is there, and not built in.
+            path = Path(link)
+            return "://" in link or (path.exists() and not path.name.startswith(("serial", "ttySC")))
         settings: Any = family.settings_model.model_validate(board)
         quirks = (False, True) if board.keys() & {"gap_s", "warm_up_s", "coil_count"} else (False,)
         plans = ([Sweep(family.protocol, settings.baud, [settings.unit], each)] for each in quirks)

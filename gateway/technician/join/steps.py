@@ -75,10 +75,7 @@ class Join:
         ours.append(state / KEYS_FILE.name)
         if not self._unfinished.exists():
             refuse_existing(ours)
-        if offer["wiring"]:
-            relink(wiring := json.loads(offer["wiring"]), link, self._folder, copied=offer["copied"])
-        else:
-            wiring = new_wiring(link, offer["door"] or "front")
+        wiring = json.loads(offer["wiring"] or "{}") or new_wiring(link, offer["door"] or "front")
 
         secrets = {site.SIGNING_KEY: json_text(self._key.to_jwk())}
         public = {site.TRUSTED_KEYS: json_text({"keys": offer["keys"]})}
@@ -94,6 +91,9 @@ class Join:
         tables |= {
             (kind, name): keys for kind in WIRING_TABLES for name, keys in wiring.get(kind, {}).items()
         }
+        if offer["wiring"]:
+            site.check(self._config, config_text(tables), secrets | public)  # It may be a later release's.
+            relink(wiring, link, self._folder, copied=offer["copied"])
         checked = site.check(self._config, text := config_text(tables), secrets | public)
 
         login = self._enrol(site.enrolment(checked, self._key).to_dict(), wiring_text(text))

@@ -19,9 +19,14 @@ const CHECKS = {
 const MOST_RECORDS = 1000;
 
 function checklist(page, door, records) {
-  const unread = (sensor) => sensor && page.known && page.store.doors[door][sensor] === "unknown";
+  const own = records.filter((record) => record.door === door);
+  const evidence = own.filter((record) => record.outcome === "confirmed").map((record) => record.evidence);
+  // Without a sensor, the lock's reading is only the relay's.
+  const noLockSensor = !evidence.includes("lock") && evidence.some((each) => ["relay", "contact"].includes(each));
+  const unread = (sensor) =>
+    (sensor === "lock" && noLockSensor) || (page.known && page.store.doors[door][sensor] === "unknown");
   const row = ([name, [sensor, passes]]) => {
-    const seen = !unread(sensor) && records.find((record) => record.door === door && passes(record));
+    const seen = !unread(sensor) && own.find(passes);
     const detail = seen ? clock(seen.at) : t(unread(sensor) ? "test.noSensor" : "test.notYet");
     return h("li.record", sign(seen ? "good" : "plain"), h("div", t(`test.${name}`)), h("small", detail));
   };
