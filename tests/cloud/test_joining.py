@@ -137,6 +137,7 @@ async def attempt(broker, client_id, subscribe=None, publish=None):
         await connection.close()
 
 
+@pytest.mark.parametrize("either_database", ["postgresql"], indirect=True)  # The others use SQLite.
 async def test_a_store_joins_and_opens_and_its_next_pi_gets_its_wiring_and_pins(cloud, either_database):
     board, first, second = cloud.board("board"), cloud.pi("first"), cloud.pi("second")
     code = await cloud.code(name="人民路", time_zone="Asia/Shanghai")
@@ -292,7 +293,10 @@ async def test_a_prepared_card_waits_for_its_board_on_any_socket(cloud, tmp_path
     socket.unlink()
     keys = [cloud.key.public(), (recovery := PrivateKey.generate("next", actions=["set_keys"])).public()]
     assert (
-        await cloud.http.put("/v1/key-set", json={"token": sign_key_set(recovery, keys, keys_version=3)})
+        await cloud.http.put(
+            "/v1/key-set",
+            json={"token": sign_key_set(recovery, [each.to_jwk() for each in keys], keys_version=3)},
+        )
     ).is_success
     await cloud.fleet.database.change(gateways.update().values(status={"keys_version": 3}))
     boot.mkdir()

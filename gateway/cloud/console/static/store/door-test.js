@@ -22,7 +22,7 @@ function checklist(page, door, records) {
   const own = records.filter((record) => record.door === door);
   const evidence = own.filter((record) => record.outcome === "confirmed").map((record) => record.evidence);
   // Without a sensor, the lock's reading is only the relay's.
-  const noLockSensor = !evidence.includes("lock") && evidence.some((each) => ["relay", "contact"].includes(each));
+  const noLockSensor = !evidence.includes("lock") && evidence.some((each) => ["relay", "door"].includes(each));
   const unread = (sensor) =>
     (sensor === "lock" && noLockSensor) || (page.known && page.store.doors[door][sensor] === "unknown");
   const row = ([name, [sensor, passes]]) => {
