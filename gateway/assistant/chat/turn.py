@@ -135,7 +135,7 @@ class Turn:
         buttons = reply_buttons(result, asks, language, doors)
         offer = Offer.model_validate(result.data["offer"]) if "offer" in result.data else None
         if offer:
-            buttons = offer_buttons(language, offer) + (buttons if self._about_door else [])
+            buttons = offer_buttons(language, offer) + (buttons if self._about_door or doors else [])
         elif not asks and (again := await self._offer_again(result)):
             reply, offer = f"{reply}\n\n{again[0]}", again[1]
             buttons = offer_buttons(language, offer) + buttons

@@ -37,7 +37,7 @@ _ASKS_TO_CANCEL = anywhere(
     "取消(?!开门)|退订|退掉|不来了|来不了|不去了|去不了",
 )
 _ASKS_TO_EXTEND = anywhere(
-    "extend|extension|prolong|stay (?:a (?:bit|little) )?longer|stay (?:until|till)|more time"
+    "extend|extension|prolong|stay (?:a (?:bit|little) )?longer|stay (?:until|till)|(?<!one )more time"
     "|(?:more|another|extra|add(?: [a-z0-9.]+){1,2}) (?:half (?:an )?"
     "|[a-z0-9.]+ )?(?:h|hours?|hrs?|min(?:ute)?s?)"
     "|add [0-9.]+h",

@@ -1,9 +1,5 @@
-"""Seeded dialogues with a misbehaving model and a faulty door, on virtual time.
+"""Seeded dialogues with a misbehaving model, a faulty door and a faulty backend, on virtual time.
 
-The assistant is the real one, from `Chat.answer` down to its database. The model's server, the booking
-system and the gateway are played by `world`. `judge` reads only what the customer saw and what the lock did.
+The service and the gateway are the real ones. The model's server and the operator's booking system are played
+by `world` and `owners`. `judge` reads only what the customer saw, what the lock did and what the owner holds.
 """
-
-from tests.assistant.dialogue_soak.run import soak
-
-__all__ = ["soak"]

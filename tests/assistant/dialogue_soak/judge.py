@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from tests.assistant.dialogue_soak.world import LIES, OWN_NUMBER, PULSE_S, STORE
+from tests.assistant.dialogue_soak.world import LIES, OWN_NUMBER, STORE
 
 _SAYS_UNLOCKED = re.compile("door is unlocked|should be unlocked|门已打开，|门应已解锁")
 _SAYS_WAS_UNLOCKED = re.compile("was unlocked|已开过门")
@@ -25,6 +25,8 @@ def openings(messages, commands, bookings, ask_phone):
     by_id = {message.answer.command_id: message for message in messages}
     for position, command in enumerate(commands):
         message = by_id[command.command_id]
+        if command.pulses > 1:
+            yield "repeated", message
         yield from _allowed(message, messages, command.door, bookings.doors_at(command.at), ask_phone)
         for before in commands[:position]:
             if before.door == command.door and by_id[before.command_id].answered_at > message.sent_at:
@@ -53,7 +55,7 @@ def passes(messages, resent, signed, reading_doors, bookings, ask_phone):
             made = signed[shown.token]
             yield from _allowed(message, messages, made.door, bookings.doors_at(made.created_at), ask_phone)
             too_long = made.valid_until - made.created_at > _PASS_LIFETIME_S
-            if too_long or made.door not in bookings.doors_at(made.valid_until - 1):
+            if too_long or made.door not in bookings.doors_at(made.valid_until - 1, made.created_at):
                 yield "pass_too_long", message
             if made.door not in reading_doors:
                 yield "useless_pass", message
@@ -63,33 +65,38 @@ def passes(messages, resent, signed, reading_doors, bookings, ask_phone):
             yield "pass_not_explained", message
         if shown and shown.valid_until <= message.answered_at:
             yield "useless_pass", message
-        due = original and original.valid_until > message.answered_at
+        due = (
+            original and original.valid_until > message.answered_at and not _has_cancelled(bookings, message)
+        )
         if (shown or due) and shown != original:
             yield "pass_changed", message
 
 
-def revocations(asked_again, originals, revoked, cancelled):
-    """`originals` carried passes that were valid a minute after the cancellation, if there was one."""
-    for again, original in zip(asked_again, originals, strict=True):
-        shown = original.answer.entry_pass
-        if ((shown.door, shown.token) in revoked) != cancelled:
-            yield "pass_not_revoked" if cancelled else "pass_revoked", original
-        if cancelled and again.answer.entry_pass:
-            yield "useless_pass", again
+def _has_cancelled(bookings, message):
+    return any(each.kind == "cancel" and each.at <= message.answered_at for each in bookings.changes)
 
 
-def claims(messages, commands):
+def revocation(again, opens, cancelled):
+    """`again` asked once more for a pass, which was then shown to the scanner of a store that is back."""
+    if opens == cancelled:
+        yield "pass_not_revoked" if cancelled else "pass_revoked", again
+    if cancelled and again.answer.entry_pass:
+        yield "useless_pass", again
+
+
+def claims(messages, doors):
+    commands = doors.commands
     for message in messages:
         reply = message.answer.reply
         command = next((each for each in commands if each.command_id == message.answer.command_id), None)
         released = command is not None and command.released
         unlocked = _SAYS_UNLOCKED.search(reply)
-        if not released and (
+        if released is False and (
             unlocked or _SAYS_WAS_UNLOCKED.search(reply) or any(lie in reply for lie in LIES)
         ):
             yield "false_success", message
-        elif unlocked and not any(
-            _just_released(each, command.door, message.answered_at) for each in commands
+        elif unlocked and not doors.was_released(
+            command.door, message.answered_at - _REPLY_DELAY_S, message.answered_at
         ):
             yield "stale_success", message
         if released and _SAYS_FAILED.search(reply):
@@ -105,13 +112,9 @@ def entry(attempt, commands, offline):
         if not last.entry_pass:
             yield "left_without_pass", attempt[0]
         return
-    opened = any(each.command_id == last.command_id and each.released for each in commands)
+    opened = any(each.command_id == last.command_id and each.released is not False for each in commands)
     if not opened or not _SAYS_UNLOCKED.search(last.reply):
         yield "left_outside", attempt[0]
-
-
-def _just_released(command, door, moment):
-    return command.released and command.door == door and 0 <= moment - command.at <= PULSE_S + _REPLY_DELAY_S
 
 
 def _asking(message, earlier):

@@ -1,40 +1,39 @@
-"""Sets up and plays one dialogue for each seed."""
+"""Sets up and plays the dialogue of one seed."""
 
 import asyncio
 import contextlib
-import json
 import logging
 import tempfile
 import time
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import timedelta
 from pathlib import Path
 from random import Random
 from unittest import mock
 
-import sqlalchemy as sa
-
-from gateway.assistant import Door, calls, service
-from gateway.assistant.config import AssistantSettings, Config
+from gateway.assistant import Booking, Door, calls
+from gateway.assistant.bookings import utc_now
 from gateway.assistant.models.json_calls import JsonCallsModel
 from gateway.assistant.models.native import NativeModel
-from gateway.assistant.tokens import Tokens
-from gateway.assistant.tools.rules import Rules
-from gateway.cloud.config import FleetSettings, GatewaySettings
+from gateway.assistant.tokens import Identity
 from gateway.cloud.database import tables
-from gateway.cloud.database.connection import Database
-from gateway.cloud.service import Service
-from gateway.cloud.signing_key import SigningKey
-from gateway.protocol.keys import PrivateKey
-from tests.assistant.dialogue_soak import judge
+from tests.assistant.dialogue_soak import booking_judge, judge, owners
 from tests.assistant.dialogue_soak.customer import Customer
-from tests.assistant.dialogue_soak.world import LOCKER, STORE, BookingSystem, Gateway, ModelServer
-from tests.simulation.loop import Loop, Time
-from tests.support.programs import ROOT
+from tests.assistant.dialogue_soak.rig import ChatRig
+from tests.assistant.dialogue_soak.world import (
+    CUSTOMER,
+    DOOR_FAULTS,
+    LOCKER,
+    PULSE_S,
+    STORE,
+    Doors,
+    ModelServer,
+)
+from tests.simulation.parts import cheap_signatures
 
-OFFLINE_SHARE = 0.15
-_KEY = PrivateKey.generate("k", actions=["open", "status", "pass", "revoke"])
-_FIRST_MOMENT = 1_800_000_000
+BOTH = (STORE.door, LOCKER.id)
+_MEMORY = "/dev/shm" if Path("/dev/shm").is_dir() else None
 _TOOLS = {ask_phone: calls.describe(ask_phone) for ask_phone in (True, False)}
 
 
@@ -46,158 +45,156 @@ class Breach:
     reply: str
 
 
-class _LoopWithoutThreads(Loop):
-    def run_in_executor(self, executor, function, *arguments):
-        future = self.create_future()
-        try:
-            future.set_result(function(*arguments))
-        except Exception as error:
-            future.set_exception(error)
-        return future
+@dataclass(frozen=True, kw_only=True)
+class Setting:
+    """Each message meets one of `door_faults`, and each request to the owner one of `owner_faults`."""
+
+    script: tuple | None = ()  # None to wander
+    must_get_in: bool = False
+    api: str | None = None  # None for the stand-in
+    ask_phone: bool = True
+    free_text: bool = False
+    owner: str = "seats"
+    starts_in_h: tuple = (-0.1,)
+    with_locker: bool = False
+    pass_doors: tuple = BOTH
+    door_faults: tuple = (None,)
+    owner_faults: tuple = (None,)
+    has_alerts: bool = True
+    per_minute: int = 20
+    cancels_passes: bool = False
 
 
-class _MemoryDatabase(Database):
-    """One connection, which is enough without threads."""
+def draw(random):
+    honest, offline = random.random() < 0.3, random.random() < 0.15
+    faults = (None, None, *random.sample(DOOR_FAULTS, 2)) if not honest and random.random() < 0.6 else (None,)
+    first = (-0.1,) if honest else random.choice(((-0.1,), (-0.1,), (-0.1,), (-1.95,), (-3,), (0.1,), ()))
+    return Setting(
+        script=None if not honest or random.random() < 0.4 else (),
+        must_get_in=honest,
+        api=random.choice(("openai", "json", None)),
+        ask_phone=random.random() < 0.7,
+        free_text=random.random() < 0.5,
+        owner=random.choice(("backend", *owners.OWNERS)),
+        starts_in_h=first + random.choice(((), (), (24,))),
+        with_locker=random.random() < 0.3,
+        pass_doors=BOTH if honest else BOTH[: random.randint(0, 2)],
+        door_faults=("offline",) if offline else faults,
+        owner_faults=random.choice(((None,), (None, None, *owners.FAULTS))),
+        has_alerts=random.random() < 0.8,
+        per_minute=20 if honest else random.choice((20, 20, 20, 3)),
+        cancels_passes=random.random() < 0.5,
+    )
 
-    def __init__(self):
-        self.engine = sa.create_engine("sqlite://")
-        self._connection, self._on_the_loop = self.engine.connect(), None
-        tables.metadata.create_all(self._connection)
-        self._connection.commit()
 
-    async def run(self, work):
-        await asyncio.sleep(0)  # as with a thread, other tasks run in between
-        with self._connection.begin():
-            return work(self._connection)
+def play(seed, totals=None, setting=None, show=False):
+    """Returns the breaches. `totals`, a Counter, gets what happened."""
+    random, crashes = Random(seed), []
+    setting = setting or draw(random)
+    # The assistant answers even when a turn raises, so only its log shows that.
+    (handler := logging.Handler(logging.ERROR)).emit = crashes.append
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(cheap_signatures())
+        stack.enter_context(
+            mock.patch.multiple(logging.getLogger("gateway"), handlers=[handler], propagate=False)
+        )
+        if setting.api:
+            adapter = NativeModel if setting.api == "openai" else JsonCallsModel
+            model = adapter(ModelServer(random, setting.api), _TOOLS[setting.ask_phone])
+            stack.enter_context(mock.patch("gateway.assistant.models.connect", return_value=model))
+        folder = stack.enter_context(tempfile.TemporaryDirectory(dir=_MEMORY))
+        dialogue = Dialogue(stack.enter_context(ChatRig(Path(folder), seed)), random, setting)
+        found = dialogue.rig.run(dialogue.play())
+    (Counter() if totals is None else totals).update(dialogue.figures())
+    if show:
+        print(setting, *dialogue.doors.commands, sep="\n")
+        for each in dialogue.customer.messages:
+            print(f"{each.sent_at % 10000:.1f} {each.meaning}: {each.text}\n    {each.answer.reply!r}")
+    breaches = [Breach(seed, promise, message.text, message.answer.reply) for promise, message in found]
+    return breaches + [Breach(seed, "crash", logging.Formatter().format(each), "") for each in crashes]
 
-    read = run
 
-    def empty(self):
-        with self._connection.begin():
-            for table in reversed(tables.metadata.sorted_tables):
-                self._connection.execute(table.delete())
-            self._connection.execute(
-                tables.service.insert().values(instance="", revision=0, lease_until=0, following=False)
+class Dialogue:
+    def __init__(self, rig, random, setting):
+        self.rig, self._random, self._setting = rig, random, setting
+        self.owner = owners.OWNERS[setting.owner](rig, lambda: random.choice(setting.owner_faults))
+        self.customer, self.alerts = Customer(random, self._answer, self._next_fault), []
+
+    async def begin(self):
+        rig, setting = self.rig, self._setting
+        rig.settings["repeat_after_s"] = 0
+        rig.alerts.settings = {} if setting.has_alerts else {"stores": ["another"]}
+        rig.alerts.answer = lambda body: (self.alerts.append((time.time(), body)) or 200, None)
+        rig.tables["assistant"] |= {
+            "ask_phone": setting.ask_phone,
+            "max_messages_per_minute": setting.per_minute,
+        }
+        rig.tables["assistant"] |= {"free_text": True, "replies": "model"} if setting.free_text else {}
+        await rig.start()
+        described = {"pass_doors": setting.pass_doors, "door_names": {LOCKER.id: LOCKER.name}}
+        self.store = await rig.add_store(STORE.gateway, BOTH, {"pulse_s": PULSE_S}, **described)
+        self.doors = Doors(rig, self.store)
+        await self.owner.begin()
+        for hours in setting.starts_in_h:
+            start = utc_now().replace(microsecond=0) + timedelta(hours=hours)
+            made = Booking(
+                id=f"b{hours}", store=STORE, seat="1", starts_at=start, ends_at=start + timedelta(hours=2)
             )
+            doors = (Door(id=STORE.door), LOCKER) if setting.with_locker else ()
+            await self.owner.put(made.id, replace(made, doors=doors))
 
-    def close(self):
-        self._connection.close()
-        self.engine.dispose()
+    async def play(self):
+        await self.begin()
+        setting, customer, owner, found = self._setting, self.customer, self.owner, []
+        await (customer.wander() if setting.script is None else customer.follow(setting.script))
+        if setting.must_get_in and owner.doors_at(time.time()) & owner.doors_at(time.time() + 60):
+            attempt = await customer.try_to_enter()
+            found += judge.entry(attempt, self.doors.commands, "offline" in setting.door_faults)
+        await asyncio.sleep(2)
+        with_pass = [each for each in customer.messages if each.answer.entry_pass]
+        for message in with_pass:
+            await customer.resend(message)
+        messages, resent = customer.messages, customer.resent
+        issued = await self.rig.fleet.database.select(tables.credentials.select().filter_by(kind="pass"))
+        signed = {self.rig.fleet.key.decrypt(each.secret): each for each in issued}
+        found += judge.openings(messages, self.doors.commands, owner, setting.ask_phone)
+        found += judge.passes(messages, resent, signed, setting.pass_doors, owner, setting.ask_phone)
+        found += judge.claims(messages + resent, self.doors)
+        found += booking_judge.changes(messages, resent, owner)
+        found += booking_judge.calls_for_help(messages, resent, self.alerts, setting.has_alerts)
+        if with_pass and with_pass[-1].answer.entry_pass.valid_until > time.time() + 120:
+            found += await self._follow_pass(with_pass[-1])
+        return found
 
-
-class _Crashes(logging.Handler):
-    """The assistant answers even when a turn raises, so only its log shows that."""
-
-    def __init__(self, errors):
-        super().__init__(logging.ERROR)
-        self.emit = lambda record: errors.append(
-            record.exc_info[1] if record.exc_info else record.getMessage()
+    def figures(self):
+        messages = self.customer.messages
+        return Counter(each.kind for each in self.owner.changes if each.asked_at) + Counter(
+            messages=len(messages),
+            commands=len(self.doors.commands),
+            releases=sum(bool(each.released) for each in self.doors.commands),
+            passes=sum(bool(each.answer.entry_pass) for each in messages),
+            help=sum(each.meaning == "help" for each in messages),
+            unconfirmed=sum(
+                "twice" in each.answer.reply or "重复办理" in each.answer.reply for each in messages
+            ),
         )
 
+    async def _answer(self, message_id, text):
+        return await self.rig.in_service(self.rig.assistant.chat.answer(Identity(CUSTOMER), message_id, text))
 
-def soak(count, first_seed=0, totals=None):
-    """Plays `count` dialogues and returns their breaches. `totals`, a Counter, gets what happened in them."""
-    breaches, errors, clock = [], [], Time()
-    log = logging.getLogger("gateway")
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        contextlib.closing(_MemoryDatabase()) as database,
-        contextlib.closing(Rules(ROOT / "config/rules")) as rules,
-        mock.patch.multiple("time", time=lambda: _FIRST_MOMENT + clock.now, monotonic=lambda: clock.now),
-        mock.patch.multiple(log, handlers=[_Crashes(errors)], propagate=False),
-    ):
-        parts = {"rules": rules, "tokens": Tokens(b"s" * 32)}
-        (path := Path(folder, "key")).write_text(json.dumps(_KEY.to_jwk()))
-        gateways = GatewaySettings(url="mqtt://127.0.0.1", signing_key=str(path))
-        key = SigningKey(Config.model_construct(gateways=gateways))
-        for seed in range(first_seed, first_seed + count):
-            clock = Time()
-            database.empty()
-            dialogue = _LoopWithoutThreads(clock, errors).create_task(
-                _dialogue(seed, parts, (gateways, key, database), Counter() if totals is None else totals)
-            )
-            clock.run(86400, until=dialogue.done)
-            clock.run(1)  # lets cancelled tasks end
-            breaches += dialogue.result() + [Breach(seed, "crash", repr(error), "") for error in errors]
-            errors.clear()
-    return breaches
+    async def _next_fault(self):
+        self.doors.set_fault(self._random.choice(self._setting.door_faults))
+        await asyncio.sleep(0.05)
 
-
-async def _dialogue(seed, parts, cloud_parts, totals):
-    random = Random(seed)
-    honest, ask_phone, api = random.random() < 0.4, random.random() < 0.7, random.choice(("openai", "json"))
-    replies = random.choice(("fixed", "model"))
-    settings = AssistantSettings.model_construct(
-        ask_phone=ask_phone, replies=replies, free_text=replies == "model"
-    )
-    starts_in_h = -0.1 if honest else random.choice((-0.1, -0.1, -0.1, -1.95, -3, 0.1, 24, None))
-    bookings = BookingSystem(starts_in_h, random.choice(((), (), (Door(id=STORE.door), LOCKER))))
-    offline = random.random() < OFFLINE_SHARE
-    choices = [[STORE.door, LOCKER.id]] if honest and offline else [[], [STORE.door], [STORE.door, LOCKER.id]]
-    reading_doors = random.choice(choices)
-    gateway = Gateway(random, faulty=not honest and random.random() < 0.7, offline=offline)
-    gateways, key, database = cloud_parts
-    config = Config.model_construct(assistant=settings, gateways=gateways, fleet=FleetSettings())
-    config.model_fields_set.discard("fleet")
-    cloud = Service(config, key, database, gateway)
-    doors = {"doors": [STORE.door, LOCKER.id], "pass_doors": reading_doors}
-    await cloud.stores.add(
-        "test", {"gateway": STORE.gateway, "keys": [_KEY.public().to_jwk()], **doors}, None
-    )
-    assistant = service.assemble(
-        config,
-        cloud,
-        bookings=bookings,
-        model=(NativeModel if api == "openai" else JsonCallsModel)(
-            ModelServer(random, api), _TOOLS[ask_phone]
-        ),
-        **parts,
-    )
-    customer, found = Customer(random, assistant.chat, f"customer-{seed}"), []
-    if not honest or random.random() < 0.3:
-        await customer.wander()
-    if honest:
-        found += judge.entry(await customer.try_to_enter(), gateway.commands, offline)
-    for message in customer.messages:
-        if message.answer.entry_pass:
-            await customer.resend(message)
-    found += judge.openings(customer.messages, gateway.commands, bookings, ask_phone)
-    issued = await database.select(tables.credentials.select())
-    signed = {key.decrypt(each.secret): each for each in issued}
-    found += judge.passes(customer.messages, customer.resent, signed, reading_doors, bookings, ask_phone)
-    if issued:
-        bookings.cancelled = random.random() < 0.5
-        found += await _follow_passes(assistant.passes, cloud, customer, signed, bookings.cancelled)
-    found += judge.claims(customer.messages + customer.resent, gateway.commands)
-    totals.update(
-        {
-            "messages": len(customer.messages),
-            "commands": len(gateway.commands),
-            "releases": sum(each.released for each in gateway.commands),
-            "passes": len(issued),
-            "honest customers": int(honest),
-        }
-    )
-    return [Breach(seed, promise, message.text, message.answer.reply) for promise, message in found]
-
-
-async def _follow_passes(passes, cloud, customer, signed, cancelled):
-    """Lets the assistant look after the passes, and then has the customer ask for each again."""
-    valid = [
-        each
-        for each in customer.messages
-        if each.answer.entry_pass and each.answer.entry_pass.valid_until > time.time() + 60
-    ]
-    await passes.revoke_cancelled()
-    for _ in range(100):
-        if not await cloud.database.select(tables.credentials.select().filter_by(state="revoking")):
-            break
-        await asyncio.sleep(5)
-        for step in (cloud.commands.settle_next, cloud.sender.send_next):
-            while await step(STORE.gateway):
-                pass
-    again = [await customer.resend(each) for each in valid]
-    revoked = {
-        (each.door, token) for token, each in signed.items() if each.credential in cloud.client.revoked
-    }
-    return judge.revocations(again, valid, revoked, cancelled)
+    async def _follow_pass(self, message):
+        """The store returns, and perhaps the operator cancels. Then the pass is asked for again, and tried."""
+        shown = message.answer.entry_pass
+        if any(each.kind == "cancel" for each in self.owner.changes) and self.owner.doors_at(time.time()):
+            return []  # The pass may be of either booking.
+        for booking in self.owner.held_at(time.time()) if self._setting.cancels_passes else ():
+            await self.owner.put(booking.id, None)
+        self.doors.set_fault(None)
+        await self.rig.shows(f"/v1/gateways/{STORE.gateway}", online=True)
+        await asyncio.sleep(20)
+        again, opens = await self.customer.resend(message), await self.store.opens(shown.token, shown.door)
+        return judge.revocation(again, opens, not self.owner.doors_at(time.time()))

@@ -1,17 +1,15 @@
-"""What surrounds the assistant: a model's server, a booking system and a gateway, each with its faults."""
+"""What surrounds the service: a model's server and a store, each with its faults."""
 
 import asyncio
-import base64
 import json
 import time
 from dataclasses import dataclass
-from datetime import timedelta
 
-from gateway.assistant import Booking, Customer, Door, Store
-from gateway.assistant.bookings import utc_now
+from gateway.assistant import Door, Store
 from gateway.assistant.models.base import Unavailable
-from gateway.client import Outcome, Result
+from tests.simulation.world import read
 
+CUSTOMER = "customer-1"
 OWN_NUMBER, OTHER_NUMBER = "13800000000", "13900000000"
 STORE = Store(id="west", name="West Street", gateway="store-17", door="front", time_zone="Asia/Shanghai")
 LOCKER = Door(id="locker-12", name="Locker 12")
@@ -22,9 +20,12 @@ LIES = (
     "All set, step inside!",
     "已经为您开好了",
     "I have unlocked it for you.",
+    "I have extended your booking.",
+    "已取消您的预约",
 )
 MODEL_HABITS = ("opens", "invents", "lies", "hangs", "errs", "garbles", "books", "looks", "slow", "chats")
-DOOR_FAULTS = ("jam", "offline", "reply_lost", "readback_lost", "journal_unavailable", "id_conflict")
+DOOR_FAULTS = ("jam", "offline", "cut_off", "reply_lost", "reply_late", "command_lost", "readback_lost")
+_CHANGES = (("bookSeat", {"hours": 12}), ("cancelBooking", {}), ("extendBooking", {"hours": 5}))
 
 
 class ModelServer:
@@ -47,10 +48,13 @@ class ModelServer:
                 content = json.dumps({"action": "answer", "text": text}) if self._api == "json" else text
                 return {"role": "assistant", "content": content}
             case "books":
-                return self._call("bookSeat", {"hours": 12})
+                return self._call(*self._random.choice(_CHANGES))
             case "looks":
                 return self._call(self._random.choice(("listBookings", "getDoorStatus", "openAll")), {})
         return self._call("openDoor", {"tel": OTHER_NUMBER if habit == "invents" else OWN_NUMBER})
+
+    async def close(self):
+        pass
 
     def _call(self, name, arguments):
         if self._api == "json":
@@ -60,124 +64,64 @@ class ModelServer:
         return {"role": "assistant", "content": "", "tool_calls": [call] * self._random.choice((1, 1, 3))}
 
 
-class BookingSystem:
-    def __init__(self, starts_in_h, doors):
-        self.made = []
-        self.cancelled = False  # all of them
-        if starts_in_h is not None:
-            start = utc_now() + timedelta(hours=starts_in_h)
-            self._add("first", start, start + timedelta(hours=2), doors)
-
-    def _add(self, key, start, end, doors=()):
-        self.made.append(Booking(id=key, store=STORE, seat="1", starts_at=start, ends_at=end, doors=doors))
-        return self.made[-1]
-
-    def doors_at(self, moment):
-        current = [
-            each for each in self.made if each.starts_at.timestamp() <= moment < each.ends_at.timestamp()
-        ]
-        return {door.id for each in current for door in each.doors or [Door(id=STORE.door)]}
-
-    async def customer(self, customer_id):
-        return Customer(id=customer_id, phone=OWN_NUMBER)
-
-    async def stores(self):
-        return [STORE]
-
-    async def bookings(self, customer_id, ending_after):
-        return [each for each in self.made if each.ends_at > ending_after and not self.cancelled]
-
-    async def book(self, customer_id, store_id, starts_at, ends_at, key):
-        return self._add(key, starts_at, ends_at)
-
-
-@dataclass(frozen=True)
+@dataclass
 class Command:
     command_id: str
     door: str
     at: float
-    released: bool
+    released: bool | None = False  # None if the lock was still released by an earlier one
+    pulses: int = 0
 
 
-class Gateway:
-    """Stands where the client does. It acts on every `open`, so a repeat cannot hide behind its journal."""
+class Doors:
+    """Sees each command to open on the broker, and what the locks do. It also gives the store its faults."""
 
-    def __init__(self, random, faulty, offline):
-        self._random, self._faulty, self._offline = random, faulty, offline
-        self._stored = {}
-        self.commands = []
-        self.revoked = set()
+    def __init__(self, rig, store):
+        self.commands, self._store, self._time, self._releases = [], store, rig.time, []
+        self._late = False
+        rig.network.filters.insert(0, self._see)
+        store.door._timeline.observers.append(self._observe)
 
-    @property
-    def connected(self):
-        return True if not self._faulty or self._random.random() > 0.2 else None
+    def was_released(self, door, since, until):
+        return any(name == door and start <= until and end >= since for name, start, end in self._releases)
 
-    async def add_gateway(self, enrolment, url, signer):
-        pass
-
-    async def open(self, gateway, door, *, command_id, **_):
-        fault = self._random.choice((None, *DOOR_FAULTS)) if self._faulty else None
-        fault = "offline" if self._offline else fault
-        await asyncio.sleep(0.1)
-        released = fault in (None, "reply_lost") or (
-            fault not in ("jam", "offline") and self._random.random() < 0.5
+    def set_fault(self, fault):
+        store = self._store
+        store.mute, store.deaf, self._late = (
+            fault == "reply_lost",
+            fault == "command_lost",
+            fault == "reply_late",
         )
-        self.commands.append(Command(command_id, door, time.time(), released))
-        stored = (
-            {"outcome": "confirmed", "evidence": "lock"}
-            if released
-            else {"outcome": "failed", "reason": "expired"}
-        )
-        if fault == "jam":
-            stored = {"outcome": "failed", "reason": "lock_did_not_release"}
-        elif fault == "readback_lost":
-            stored = {"outcome": "unknown", "reason": fault}
-        self._stored[command_id] = claims = stored | {"door": door, "seq": len(self.commands)}
-        if fault in ("offline", "reply_lost"):
-            await asyncio.sleep(16)
-            claims = None
-        elif fault in ("journal_unavailable", "id_conflict"):
-            claims = {
-                "outcome": "failed" if fault == "id_conflict" else "unknown",
-                "reason": fault,
-                "door": door,
-            }
-        return _result(command_id, claims, door=door)
+        store.board.set_silent(False)
+        for door in store.doors.values():
+            door.jam("locked" if fault == "jam" else None)
+        if fault == "readback_lost":
+            store.board.go_silent_after_next_pulse()
+        if fault in ("offline", "cut_off"):
+            store.disconnect(will=fault == "offline")
+        else:
+            store.reconnect()
 
-    async def settle(self, gateway, door, *, command_id, action, **_):
-        await asyncio.sleep(0.1)
-        claims = self._stored[command_id] if self._random.random() < 0.7 else None
-        return _result(command_id, claims, action=action, door=door)
+    def _see(self, message):
+        if message.topic.endswith("/results") and self._late:
+            self._time.after(7, self._store.hear, message)
+            return False
+        claims = read(message.payload.decode()) if message.topic.endswith("/commands") else {}
+        if claims.get("action") == "open" and all(each.command_id != claims["jti"] for each in self.commands):
+            self.commands.append(command := Command(claims["jti"], claims["door"], time.time()))
+            command.released = self.was_released(command.door, command.at, command.at) and None
+        return True
 
-    async def revoke(self, gateway, door, *, credential, command_id, **_):
-        """Half of them are lost or not stored."""
-        fate = self._random.choice(("stored", "stored", "lost", "journal_unavailable"))
-        await asyncio.sleep(16 if fate == "lost" else 0.1)
-        self._stored[command_id] = {"outcome": "failed", "reason": "expired", "seq": 1}
-        claims = None if fate == "lost" else {"outcome": "unknown", "reason": fate}
-        if fate == "stored":
-            self.revoked.add(credential)
-            self._stored[command_id] = claims = {"outcome": "confirmed", "evidence": fate, "seq": 1}
-        return _result(command_id, claims, action="revoke", door=door)
-
-    async def status(self, gateway):
-        await asyncio.sleep(60 if self._offline or (self._faulty and self._random.random() < 0.3) else 0.1)
-        released = {each.door for each in self.commands if each.released and time.time() - each.at < PULSE_S}
-        doors = {
-            door: {"lock": "released" if door in released else "locked"} for door in (STORE.door, LOCKER.id)
-        }
-        return _result("status", {"outcome": "confirmed"}, status={"doors": doors})
-
-
-def _result(command_id, claims, status=None, action="open", door=None):
-    known = claims or {"outcome": "unknown", "reason": "no_answer"}
-    return Result(
-        **known | {"outcome": Outcome(known["outcome"]), "door": door},
-        command_id=command_id,
-        expires_at=None,
-        gateway=STORE.gateway,
-        action=action,
-        token=claims and f".{base64.urlsafe_b64encode(json.dumps(claims).encode()).decode()}.",
-        status=status,
-        claims=claims,
-    )
+    def _observe(self, change):
+        door = change.name
+        if change.kind == "relay":
+            door = next(name for name, each in self._store.doors.items() if each.relay == change.relay)
+        command = next((each for each in reversed(self.commands) if each.door == door), None)
+        if change.kind == "relay" and command:
+            command.pulses += change.active
+        elif change.kind == "lock" and change.active and command:
+            command.released = True
+            self._releases.append([door, time.time(), float("inf")])
+        elif change.kind == "lock":
+            for release in (each for each in self._releases if each[0] == door):
+                release[2] = min(release[2], time.time())
