@@ -76,12 +76,14 @@ def reply_buttons(
     """`result` is what the reply is made from, and `doors` are those of the customer's booking."""
     if "doors" in result.data:
         return [button(language, "open", door["id"], door["name"]) for door in result.data["doors"]]
-    if result.status == "confirmed" or (result.reason in NO_OPEN_BUTTON and not asks_to_open):
+    if (result.status == "confirmed" and not result.data.get("relocked")) or (
+        result.reason in NO_OPEN_BUTTON and not asks_to_open
+    ):
         return []
     if result.door and len(doors) != 1:
         opening = [button(language, "open", result.door.get("door"))]
     else:
         opening = open_buttons(language, doors)
-    failed = result.door or result.reason == "not_connected"
+    failed = (result.door and result.status != "confirmed") or result.reason == "not_connected"
     choices = [{"action": "help"}] if failed else result.data.get("choices", ())
     return opening + [button(language, **choice) for choice in choices]

@@ -354,7 +354,11 @@ class Turn:
         prose = answer.text if answer and self._settings.free_text else ""
         if result.status == "confirmed":
             # Words written before the opening say nothing about it.
-            shown = self._model_called_open and safe_to_show(prose, consent.language, door_confirmed=True)
+            shown = (
+                self._model_called_open
+                and not result.data
+                and safe_to_show(prose, consent.language, door_confirmed=True)
+            )
             return f"{reply}\n{prose}" if shown else reply
         if self._about_door or consent.door_pending or self._model_called_open:
             return reply

@@ -101,7 +101,7 @@ class Doors:
         started = time.monotonic()
         result = await self._commands.send(command)
         await self._note_result(caller, result, started)
-        return report(command, result.claims, say)
+        return await self._report_now(command, result.claims, say)
 
     async def outcome(self, caller: Caller, say: Replies) -> ToolResult | None:
         """What became of the caller's command, or None if there was none. Never opens."""
@@ -112,8 +112,16 @@ class Doors:
             if (settled := await self._commands.settle(command)).seq is not None:
                 await self._note_result(caller, settled, started)
             command = await self.command(caller.command_id) or command
-        result = report(command, answer_of(command), say)
-        if result.status != "confirmed" or time.time() - command.created_at <= UNLOCKED_FOR_S:
+        return await self._report_now(command, answer_of(command), say)
+
+    async def _report_now(self, command: Row, claims: Mapping[str, Any] | None, say: Replies) -> ToolResult:
+        """A result that comes late, or is asked for again, may be of a door that has locked again."""
+        result = report(command, claims, say)
+        # The command may have waited for the store. The store's clock is believed within what we know.
+        acted_at = min(
+            max(command.created_at, (claims or {}).get("iat", 0)), command.answered_at or time.time()
+        )
+        if result.status != "confirmed" or time.time() - acted_at <= UNLOCKED_FOR_S:
             return result
         (state,) = await self.states(command.gateway, [command.door], RELOCK_CHECK_S)
         if state["lock"] == "released":

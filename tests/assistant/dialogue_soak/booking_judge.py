@@ -75,10 +75,8 @@ def _offer_of(yes, messages, kind):
     before = earlier[-1]
     if yes.meaning == "tap_yes":
         double_tap = before.text.startswith("[") and yes.sent_at - before.answered_at < _READING_S
-        if (
-            double_tap
-            or _last_times(yes.button_of) - _last_times(before)
-            and not _ASKS_AGAIN.search(before.answer.reply)
+        if double_tap or (
+            _last_times(yes.button_of) - _last_times(before) and not _ASKS_AGAIN.search(before.answer.reply)
         ):
             return None
     elif yes.meaning != "yes" and not (yes.meaning == "agree" and re.search(_VERBS[kind], yes.text)):

@@ -20,7 +20,7 @@ FAULTS = ("slow", "too_slow", "refuses", "fails_before", "fails_after", "garbles
 
 @dataclass(frozen=True)
 class Change:
-    """`before` is None for a new booking, and `after` for a cancelled one. The world's own have no `asked_at`."""
+    """A new booking has no `before`, a cancelled one no `after`. The operator's have no `asked_at`."""
 
     asked_at: float | None
     at: float
@@ -114,7 +114,7 @@ class _Outside(Owner):
         if fault in ("too_slow", "fails_after", "garbles", "twice"):
             await self.push(self._done[key].id)
         await asyncio.sleep(60 if fault == "too_slow" else 0)
-        if fault == "fails_after":
+        if fault in ("fails_after", "forgets_to_push"):
             raise ConnectionError
         return self._done[key]
 

@@ -1,8 +1,11 @@
 """The virtual rig, with the assistant in its service."""
 
+import functools
 from unittest import mock
 
+import httpcore2
 import httpx2
+import sqlalchemy as sa
 
 from gateway.assistant import service
 from gateway.assistant.config import Config
@@ -12,6 +15,16 @@ from tests.support.programs import ROOT
 from tests.support.store import toml
 
 SUPPORT = "400-123-4567"
+_CREATE_ENGINE, _TLS = sa.create_engine, functools.cache(httpcore2.default_ssl_context)
+_FIRST_ENGINE = []
+
+
+def _create_engine(*arguments, **options):
+    """Compiling each statement anew would take half of a dialogue's time. The cache's key has the dialect."""
+    _FIRST_ENGINE.append(engine := _CREATE_ENGINE(*arguments, **options))
+    del _FIRST_ENGINE[1:]
+    engine.dialect, engine._compiled_cache = _FIRST_ENGINE[0].dialect, _FIRST_ENGINE[0]._compiled_cache
+    return engine
 
 
 class ChatRig(VirtualRig):
@@ -41,7 +54,11 @@ class ChatRig(VirtualRig):
                     return await serve(request)
                 return await to_receiver(transport, request)
 
-            with mock.patch.object(httpx2.AsyncHTTPTransport, "handle_async_request", route):
+            with (
+                mock.patch.object(httpx2.AsyncHTTPTransport, "handle_async_request", route),
+                mock.patch.object(sa, "create_engine", _create_engine),
+                mock.patch.object(httpcore2, "default_ssl_context", _TLS),
+            ):
                 return await work
 
         return super().run(with_hosts())

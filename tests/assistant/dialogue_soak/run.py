@@ -21,6 +21,7 @@ from gateway.cloud.database import tables
 from tests.assistant.dialogue_soak import booking_judge, judge, owners
 from tests.assistant.dialogue_soak.customer import Customer
 from tests.assistant.dialogue_soak.rig import ChatRig
+from tests.assistant.dialogue_soak.wechat import WeChat
 from tests.assistant.dialogue_soak.world import (
     CUSTOMER,
     DOOR_FAULTS,
@@ -63,6 +64,7 @@ class Setting:
     has_alerts: bool = True
     per_minute: int = 20
     cancels_passes: bool = False
+    in_wechat: bool = False
 
 
 def draw(random):
@@ -84,6 +86,7 @@ def draw(random):
         has_alerts=random.random() < 0.8,
         per_minute=20 if honest else random.choice((20, 20, 20, 3)),
         cancels_passes=random.random() < 0.5,
+        in_wechat=random.random() < 0.3,
     )
 
 
@@ -119,6 +122,7 @@ class Dialogue:
         self.rig, self._random, self._setting = rig, random, setting
         self.owner = owners.OWNERS[setting.owner](rig, lambda: random.choice(setting.owner_faults))
         self.customer, self.alerts = Customer(random, self._answer, self._next_fault), []
+        self._wechat, self._passes = None, {}
 
     async def begin(self):
         rig, setting = self.rig, self._setting
@@ -135,6 +139,9 @@ class Dialogue:
         self.store = await rig.add_store(STORE.gateway, BOTH, {"pulse_s": PULSE_S}, **described)
         self.doors = Doors(rig, self.store)
         await self.owner.begin()
+        if setting.in_wechat:
+            self._wechat = WeChat(rig)
+            await self._wechat.begin()
         for hours in setting.starts_in_h:
             start = utc_now().replace(microsecond=0) + timedelta(hours=hours)
             made = Booking(
@@ -155,13 +162,12 @@ class Dialogue:
         for message in with_pass:
             await customer.resend(message)
         messages, resent = customer.messages, customer.resent
-        issued = await self.rig.fleet.database.select(tables.credentials.select().filter_by(kind="pass"))
-        signed = {self.rig.fleet.key.decrypt(each.secret): each for each in issued}
         found += judge.openings(messages, self.doors.commands, owner, setting.ask_phone)
-        found += judge.passes(messages, resent, signed, setting.pass_doors, owner, setting.ask_phone)
+        found += judge.passes(messages, resent, self._passes, setting.pass_doors, owner, setting.ask_phone)
         found += judge.claims(messages + resent, self.doors)
         found += booking_judge.changes(messages, resent, owner)
         found += booking_judge.calls_for_help(messages, resent, self.alerts, setting.has_alerts)
+        found += self._wechat.breaches(messages) if self._wechat else ()
         if with_pass and with_pass[-1].answer.entry_pass.valid_until > time.time() + 120:
             found += await self._follow_pass(with_pass[-1])
         return found
@@ -180,14 +186,22 @@ class Dialogue:
         )
 
     async def _answer(self, message_id, text):
-        return await self.rig.in_service(self.rig.assistant.chat.answer(Identity(CUSTOMER), message_id, text))
+        chat, fleet = self.rig.assistant.chat, self.rig.fleet
+        if self._wechat:
+            answer = await self._wechat.answer(message_id, text)
+        else:
+            answer = await self.rig.in_service(chat.answer(Identity(CUSTOMER), message_id, text))
+        if answer.entry_pass:  # A revocation will erase its token.
+            issued = await fleet.database.select(tables.credentials.select().filter_by(kind="pass"))
+            self._passes |= {fleet.key.decrypt(each.secret): each for each in issued}
+        return answer
 
     async def _next_fault(self):
         self.doors.set_fault(self._random.choice(self._setting.door_faults))
         await asyncio.sleep(0.05)
 
     async def _follow_pass(self, message):
-        """The store returns, and perhaps the operator cancels. Then the pass is asked for again, and tried."""
+        """The store returns, and the operator may cancel. Then the pass is asked for again, and tried."""
         shown = message.answer.entry_pass
         if any(each.kind == "cancel" for each in self.owner.changes) and self.owner.doors_at(time.time()):
             return []  # The pass may be of either booking.
