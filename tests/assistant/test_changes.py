@@ -94,7 +94,8 @@ def test_a_yes_does_only_what_was_last_asked(talk):
         assert (await d.say(old_yes)).startswith(EN("offer_gone"))
         assert "by 30 min" in await d.say("yes, half an hour")
         await d.say("yes, book it", "no", "yes", "明天不来了，帮我取消", "取消")
-        assert d.made == ["book"]
+        assert (await d.say("好的，开门"), d.made) == (ZH("confirmed"), ["book"])
+        await d.say("明天不来了，帮我取消")
         assert (await d.say("确认取消")).startswith("已取消")
         # The first booking ends some seconds after the minute that is shown.
         end = (await d.say("my bookings")).split(" to ")[1][:16]

@@ -292,10 +292,7 @@ class Turn:
             return await self._services.help.call(
                 self._caller, consent.help, known.store, self._texts, self._say
             )
-        # "Yes, and open the door" opens only once the change is made and leaves them a booking.
-        if self.change and not (
-            consent.request and (self.change.data.get("current") or self.change.reason == "extended")
-        ):
+        if self.change and not (consent.request and self.change.data.get("current")):
             return self.change
         if consent.request:
             return await self._open()

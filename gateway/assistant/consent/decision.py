@@ -179,7 +179,9 @@ def _answer_to_offer(
     if verb is not Kind.CANCEL_IT and kind is Kind.CANCEL_IT:
         return Kind.NO, False, None
     splits = [(text[: each.start()], text[each.end() :]) for each in _AND_THEN.finditer(text)]
-    for answer, more in [(text, ""), *reversed(splits)]:
+    # Only a seat from now goes with a command to open. After other offers, "OK, open the door" is no yes.
+    leads_in = verb is Kind.BOOK_IT and "starts_at" not in offer.arguments
+    for answer, more in [(text, ""), *reversed(splits if leads_in else [])]:
         # A yes may repeat the terms, but with other terms it gets a new offer.
         time = read_booking_time(answer, store_now)
         same = not time.unclear and time.given.items() <= offer.arguments.items()
@@ -189,7 +191,11 @@ def _answer_to_offer(
             and (not more or read_intent(more) is Kind.REQUEST)
         ):
             return Kind.REQUEST if more and is_asked else verb, is_asked, offer
-    if QUESTION.search(text) or ((other := read_request(text, store_now)) and other[0].tool != offer.tool):
+    if (
+        kind is not Kind.OTHER
+        or QUESTION.search(text)
+        or ((other := read_request(text, store_now)) and other[0].tool != offer.tool)
+    ):
         return kind, False, None
     time, arguments = read_booking_time(text, store_now), None
     if verb is Kind.BOOK_IT and time.given and not time.unclear:

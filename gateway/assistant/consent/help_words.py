@@ -8,7 +8,7 @@ from gateway.assistant.text import fold
 
 _HARMLESS = anywhere(
     "(?:fire|emergency) (?:exits?|escapes?|extinguishers?|drills?|doors?|safety)|i'?m afraid",
-    "人工智能|消防(?:通道|演习)|安全出口|不?怕(?:吵|冷|热)",
+    "人工智能|烟灰缸|消防(?:通道|演习)|安全出口|不?怕(?:吵|冷|热)",
 )
 _DANGER = anywhere(
     "fire|flames?|(?:is|'s|smells?(?: of| like)?|see|of|much|black) (?:smoke|gas|burning)"
@@ -38,7 +38,7 @@ _PERSON = anywhere(
     r"|^\W*(?:客服|工作人员|店员|帮助|帮帮我|来人啊?)\W*$",
 )
 _SHUT = (
-    "(?:won'?t|will not|doesn'?t|does not|didn'?t|did not|isn'?t|not|can'?t|cannot|can not) "
+    "(?:won'?t|will not|doesn'?t|does not|didn'?t|did not|isn'?t|(?<!do )not|can'?t|cannot|can not) "
     "(?:open(?:ing|ed)?|unlock(?:ing|ed)?|work(?:ing)?(?=\\W*$)|budge|get in(?:side)?|enter)|jammed|stuck",
     "[推拉打][不唔][开动]|开[不唔][了开到]|进不[去了来]|入唔到|没有?打?开(?![空灯])|卡住",
 )
@@ -56,4 +56,4 @@ def read_help(message: str, *, has_tried: bool) -> str | None:
         return "danger"
     shut = _STILL.search(text) or (has_tried and _WILL_NOT_OPEN.search(text))
     cause = "door" if shut else "person" if _PERSON.search(text) else None
-    return cause if cause and read_intent(message) not in (Kind.REQUEST, Kind.STATUS) else None
+    return cause if cause and read_intent(message) not in (Kind.REQUEST, Kind.STATUS, Kind.NO) else None
