@@ -12,6 +12,7 @@ import psutil
 
 import gateway
 from tests.benchmarks.agreement import agreement, restore
+from tests.benchmarks.bookings import bookings
 from tests.benchmarks.cloud import cloud
 from tests.benchmarks.credentials import grants
 from tests.benchmarks.figures import FULL, QUICK
@@ -42,6 +43,7 @@ MEASUREMENTS = {
         fleet,
         restore,
         agreement,
+        bookings,
     )
 }
 

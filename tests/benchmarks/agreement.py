@@ -34,7 +34,7 @@ _FEW, _PATIENCE_S = 50, 300
 
 def restore(rig):
     count = 10_000 if rig.plan == FULL else 1_000
-    with _Fleet(rig, {"wiped": count, "other": 0}) as fleet:
+    with RealFleet(rig, {"wiped": count, "other": 0}) as fleet:
         store, seconds = fleet.stores["wiped"], []
         fleet.post("/v1/gateways/wiped/lockdown")
         fleet.wait_for_agreement()
@@ -55,7 +55,7 @@ def restore(rig):
 
 
 def agreement(rig):
-    with _Fleet(rig, {"many": rig.plan.grants, "few": _FEW}) as fleet:
+    with RealFleet(rig, {"many": rig.plan.grants, "few": _FEW}) as fleet:
         spans = {"many": [], "few": []}
         for _ in range(rig.plan.warm_up_rounds + rig.plan.scale_rounds):
             for name in random.sample(list(spans), 2):
@@ -68,25 +68,27 @@ def agreement(rig):
     yield ratio(f"A new grant, with {rig.plan.grants:,} against {_FEW}", 1.2, many, "few", few)
 
 
-class _Fleet(contextlib.ExitStack):
+class RealFleet(contextlib.ExitStack):
     """One process on SQLite, and a gateway for each name, with so many PINs."""
 
-    def __init__(self, rig, counts):
+    def __init__(self, rig, counts, make_store=Store):
         super().__init__()
-        self._rig, self._counts, self.stores = rig, counts, {}
+        self._rig, self._counts, self._make_store, self.stores = rig, counts, make_store, {}
 
     def __enter__(self):
         rig, key = self._rig, new_key()
         with contextlib.ExitStack() as unless_started:
             unless_started.push(super().__enter__())
-            service = FleetProcess(rig.folder, key, {}, {"url": rig.broker.url})
-            self._key = SigningKey(load_settings(service.config, Config))
-            self._database = self.enter_context(
+            self.service = service = FleetProcess(rig.folder, key, {}, {"url": rig.broker.url})
+            self.key = SigningKey(load_settings(service.config, Config))
+            self.database = self.enter_context(
                 contextlib.closing(Database(f"sqlite:///{rig.folder}/fleet.db"))
             )
-            api_key = asyncio.run(ApiKeys(self._database).add("benchmark", "benchmark", Role.ADMIN))
+            api_key = asyncio.run(ApiKeys(self.database).add("benchmark", "benchmark", Role.ADMIN))
             for name, count in self._counts.items():
-                self.stores[name] = store = self.enter_context(Store(rig.folder / name, broker=rig.broker))
+                self.stores[name] = store = self.enter_context(
+                    self._make_store(rig.folder / name, broker=rig.broker)
+                )
                 store.tables["gateway"]["id"] = name
                 (store.folder / "cloud.jwks").write_text(json.dumps({"keys": [key.public().to_jwk()]}))
                 self._fill(name, store, count)
@@ -110,7 +112,7 @@ class _Fleet(contextlib.ExitStack):
         def agreed():
             time.sleep(0.5)
             busy = gateways.c.digest.is_(None) | gateways.c.check_at.is_not(None)
-            with self._database.engine.connect() as connection:
+            with self.database.engine.connect() as connection:
                 return not connection.scalar(sa.select(sa.exists().where(busy)))
 
         wait_for(agreed, "agreement", _PATIENCE_S)
@@ -118,7 +120,7 @@ class _Fleet(contextlib.ExitStack):
     def _fill(self, name, store, count):
         """What so many confirmed grants leave on both sides, without a sync for each."""
         store.state_dir.mkdir()
-        journal, key, now = Journal(store.state_dir, sign=None, outbox=False), self._key.rights, time.time()
+        journal, key, now = Journal(store.state_dir, sign=None, outbox=False), self.key.rights, time.time()
         with journal.connection() as db:
             db.execute("PRAGMA synchronous = OFF")
         grants, rows, items = Grants(journal), [], []
@@ -132,13 +134,13 @@ class _Fleet(contextlib.ExitStack):
             items.append(((grant.id, "front"), None, same | {"key_x": key.x}))
             row = {
                 "gateway": name,
-                "secret": self._key.encrypt(str(pin)),
+                "secret": self.key.encrypt(str(pin)),
                 "key_id": key.kid,
                 "state": "stored",
             }
             rows.append(same | row | {"created_at": now, "changed_at": now})
         journal.close()
-        with self._database.engine.begin() as connection:
+        with self.database.engine.begin() as connection:
             connection.exec_driver_sql("BEGIN")
             records.save(connection, "benchmark", store.enrolment.to_dict() | {"gateway": name})
             if rows:
