@@ -70,9 +70,10 @@ async def prune(database: Database, chat_before: float, before: float) -> None:
 
 
 async def _delete(database: Database, table: sa.Table, old: sa.ColumnElement[bool]) -> int:
-    key = table.primary_key.columns
-    some = table.delete().where(sa.tuple_(*key).in_(sa.select(*key).where(old).limit(_AT_ONCE)))
-    total = 0
-    while count := await database.change(some):
-        total += count
+    """The search may read the whole table, so it is no part of the transaction."""
+    key, total = table.primary_key.columns, 0
+    while found := await database.select(sa.select(*key).where(old).limit(_AT_ONCE)):
+        # SQLite uses no index for a list of tuples.
+        some = key[0].in_({row[0] for row in found}) & sa.tuple_(*key).in_(found)
+        total += await database.change(table.delete().where(some, old))
     return total

@@ -24,16 +24,17 @@ _CONNECTIONS, _BOOKINGS_EACH, _PATIENCE_S = 8, 20, 600
 _HISTORY = (
     """WITH RECURSIVE counter(n) AS (SELECT :first UNION ALL SELECT n + :each FROM counter WHERE n < :last)
     INSERT OR IGNORE INTO customers (id, name, phone, created_at)
-    SELECT printf('customer-%06d', n / :each), 'Customer ' || n, 13800000000 + n / :each, :now FROM counter""",
+    SELECT printf('customer-%06d', n / :each), 'Customer ' || n, 13800000000 + n, :now FROM counter""",
     """WITH RECURSIVE counter(n) AS (SELECT :first UNION ALL SELECT n + 1 FROM counter WHERE n + 1 < :last),
     past AS (SELECT n, :now - 86400 * (2 + 363.0 * (:last - n) / (:last - :first)) AS ended FROM counter)
-    INSERT INTO bookings (id, customer, gateway, doors, starts_at, ends_at, until, sub, codes, state, created_at)
+    INSERT INTO bookings (id, customer, gateway, doors, starts_at, ends_at, until, sub, codes, state,
+        created_at)
     SELECT printf('past-%07d', n), printf('customer-%06d', n / :each), 'store-' || (n % :stores), '["front"]',
         ended - 7200, ended, ended, printf('%020x', n), 1, 'stored', ended - 86400 FROM past""",
     """INSERT INTO credentials (credential, held_as, bucket, gateway, door, kind, sub, customer, booking,
         valid_from, valid_until, used, secret, code_hash, key_id, state, announced, created_at, changed_at)
-    SELECT sub, sub, abs(random() % :buckets), gateway, 'front', 'pin', sub, customer, id, starts_at, ends_at, 1,
-        :secret, hex(randomblob(16)), :kid, 'stored', 'stored', created_at, created_at
+    SELECT sub, sub, abs(random() % :buckets), gateway, 'front', 'pin', sub, customer, id, starts_at, ends_at,
+        1, :secret, hex(randomblob(16)), :kid, 'stored', 'stored', created_at, created_at
     FROM bookings NOT INDEXED WHERE id >= printf('past-%07d', :first) AND created_at > :now - 89 * 86400""",
 )
 

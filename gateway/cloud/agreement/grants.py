@@ -53,11 +53,14 @@ class Grants:
         """`listed` has the store's items for those of the buckets that differ from what we knew."""
         store = lock_store(connection, self.gateway)
         known = self._known(connection, buckets)
-        some = credentials.select().filter_by(gateway=store.id).where(credentials.c.bucket.in_(buckets))
-        ours = {(row.held_as, row.door): row for row in connection.execute(some)}
         newer = {place[0] for place, row in known.items() if row.confirmed_at >= self.at.held.at}
         if not self.trust_states and self._learn(connection, known, listed, newer):
             known = self._known(connection, buckets)
+        # Most rows are of past bookings, which the store has forgotten and which need nothing.
+        is_past = (credentials.c.state == "stored") & (credentials.c.valid_until < self.at.now).is_(True)
+        some = credentials.select().filter_by(gateway=store.id).where(credentials.c.bucket.in_(buckets))
+        some = some.where(~is_past | credentials.c.held_as.in_({name for name, _ in known}))
+        ours = {(row.held_as, row.door): row for row in connection.execute(some)}
         self.again.update(map(bucket_of, newer))
         places = {place for place in ours.keys() | known.keys() if place[0] not in newer}
         on_their_way = wishes.pending_for(connection, store.id, {name for name, _ in places})

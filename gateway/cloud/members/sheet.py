@@ -18,8 +18,10 @@ _ENCODINGS = ["utf_8", "utf_16", "gb18030"]
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SAVE_AS = 'choose "Save as", and the type "CSV UTF-8"'
 _MOST_TITLE_ROWS = 20
-# Both are ways to make a spreadsheet keep a number as text.
-_AS_TEXT = re.compile(r"""'(.*)|="(.*)\"""")
+_TOTAL = re.compile(r"(合计|总计).*|total\W*", re.IGNORECASE)
+# Two ways to make a spreadsheet keep a number as text, and a whole number that it shows with decimals.
+_WRAPPED = re.compile(r"""'(.*)|="(.*)"|(\d+)[.,]00?""")
+_UNSEEN = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def read_sheet(path: Path, headings: Mapping[str, str], *, ignore_others: bool) 
             return f"it has only {len(cells)} of {len(names)} cells; is the file cut short?"
         if any(cell and not name for name, cell in itertools.zip_longest(names, cells)):
             return f"it has a cell under no heading; put quotes around a value that holds {delimiter!r}"
-        return None
+        return "it holds totals; take it out" if _TOTAL.fullmatch(next(filter(None, cells))) else None
 
     return [
         SheetRow(number, {c: cell for c, cell in zip(columns, cells, strict=False) if c}, mistake(cells))
@@ -94,5 +96,5 @@ def _split(path: Path, text: str, delimiter: str, *, strict: bool = False) -> It
 
 def _plain(cell: str) -> str:
     """Text that was pasted from a phone or a page may hold marks that nobody can see."""
-    cell = " ".join("".join(each for each in cell if unicodedata.category(each) != "Cf").split())
-    return (found[1] or found[2] or "") if (found := _AS_TEXT.fullmatch(cell)) else cell
+    cell = " ".join(_UNSEEN.sub("", cell).split())
+    return "".join(found.groups("")) if (found := _WRAPPED.fullmatch(cell)) else cell

@@ -35,6 +35,7 @@ def terms(**cells):
     [
         *((CLEAN.replace("\n", "\r\n").encode(each), 2) for each in ("utf-8", "utf-8-sig", "gbk")),
         (CLEAN.replace(",", "\t").encode("utf-16"), 2),
+        (CLEAN.replace("345", "345.0"), 2),
         ("sep=;\n" + CLEAN.replace(",", ";"), 3),
         ("会员名单,,\n\n" + CLEAN.replace("\n", ",\n,,\n"), 5),
         (' Name ,Card No.,END_DATE\n\u200b张喆\xa0,="0012345",\'2027/2/6', 2),
@@ -63,9 +64,16 @@ def test_a_file_that_cannot_be_read_says_why(tmp_path, data, message):
         read(tmp_path, data)
 
 
-def test_a_row_of_another_length_is_a_mistake(tmp_path):
-    rows = read(tmp_path, "name,card,end,性别\nLi,1\nWu,66,20417,,男\nMei,3,,女\n", ignore_others=True)
-    assert [row.mistake and row.mistake[:13] for row in rows] == ["it has only 2", "it has a cell", None]
+def test_a_row_of_another_length_or_of_totals_is_a_mistake(tmp_path):
+    rows = read(
+        tmp_path, "name,card,end,性别\nLi,1\nWu,66,20417,,男\nMei,3,,女\n合计：3人,,,", ignore_others=True
+    )
+    assert [row.mistake and row.mistake[:13] for row in rows] == [
+        "it has only 2",
+        "it has a cell",
+        None,
+        "it holds tota",
+    ]
 
 
 def test_names_dates_and_codes_are_understood():
