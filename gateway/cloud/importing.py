@@ -27,6 +27,7 @@ from gateway.cloud.database.chat_tables import turns
 from gateway.cloud.database.connection import make_engine, place_of
 from gateway.cloud.database.tables import commands, credentials, events, gateways, imported, insert
 from gateway.cloud.signing_key import SigningKey
+from gateway.cloud.stores.holdings import check_soon
 from gateway.cloud.stores.records import lock_store, save
 from gateway.errors import UserError
 
@@ -198,6 +199,8 @@ def _add(connection: sa.Connection, table: sa.Table, row: Values) -> None:
         connection.execute(
             events.update().where(its).values(customer=row["customer"], booking=row.get("booking"))
         )
+    if table is credentials and row["kind"] != "pass":  # The store may not have it yet.
+        check_soon(connection, row["gateway"], check_all=True)
     if table is credentials and row["state"] == "revoking":
         store = lock_store(connection, row["gateway"])
         wishes.add(connection, store, CHAT.name, "revoke", row["door"], credential=row["credential"])

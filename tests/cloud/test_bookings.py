@@ -283,3 +283,17 @@ async def test_erasing_ends_a_pin_whose_early_end_the_store_has_not_heard_of(rig
     store.reconnect()
     await until(lambda: changes(store).count(("revoke", "front")) == 2)
     assert not await opens(store, pin)
+
+
+async def test_a_code_is_taken_only_for_its_time_and_also_by_a_plain_grant(rig):
+    await rig.post("/v1/gateways", rig.new_store(doors=DOORS).enrolment)
+    first = await put(rig, body := terms(doors=["front"], card="66,20417"), state=None)
+    assert (first["card"], first["state"]) == ("4345793", "pending")
+    await rig.post("/v1/grants", {"gateway": "store-1", "door": "front", "kind": "pin", "code": "112233"})
+    for change, status in [
+        ({"card": "0004345793"}, 422),
+        ({"doors": ["locker"], "customer": "bo"}, 422),
+        ({"card": None, "pin": "112233"}, 422),
+        ({"starts_at": body["ends_at"], "ends_at": None}, 201),
+    ]:
+        assert (await rig.http.put("/v1/bookings/other", json=body | change)).status_code == status

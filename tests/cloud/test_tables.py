@@ -4,11 +4,14 @@ import sqlite3
 from pathlib import Path
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
 
 from gateway.cloud.database import tables
-from gateway.cloud.database.connection import Database
+from gateway.cloud.database.booking_tables import bookings, customers
+from gateway.cloud.database.connection import Database, make_engine
 from gateway.errors import UserError
 from gateway.protocol.keys import PrivateKey
 
@@ -25,6 +28,33 @@ def test_the_migrations_build_the_tables_that_the_code_declares(either_database,
         context = MigrationContext.configure(connection, opts={"version_table": "fleet_version"})
         differences = compare_metadata(context, tables.metadata)
     assert differences == []
+
+
+def test_the_chats_seats_become_bookings(either_database, tmp_path):
+    url = (
+        either_database.replace("://", "+psycopg://")
+        if "://" in either_database
+        else f"sqlite:///{tmp_path}/db"
+    )
+    engine = make_engine(url)
+    with engine.begin() as connection:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", "gateway.cloud.database:migrations")
+        command.upgrade(config, "6")
+        for row in (
+            "stores VALUES ('s', 'S', 'g', 'front', 'UTC', 2)",
+            "customers VALUES ('c', '13800000000')",
+            """bookings VALUES ('a', 'c', 's', 1, 5, 9, NULL), ('b', 'c', 's', 2, 5, 9, '[{"id": "locker"}]')""",
+        ):
+            connection.exec_driver_sql(f"INSERT INTO {row}")
+        command.upgrade(config, "head")
+        found = connection.execute(bookings.select().order_by("id"))
+        assert [(row.gateway, row.doors, row.seat, row.until) for row in found] == [
+            ("g", ["front"], 1, 9),
+            ("g", ["locker"], 2, 9),
+        ]
+        assert connection.execute(customers.select()).one().phone == "13800000000"
+    engine.dispose()
 
 
 def test_a_database_of_a_later_release_is_refused(tmp_path):
