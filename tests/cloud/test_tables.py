@@ -44,7 +44,8 @@ def test_the_chats_seats_become_bookings(either_database, tmp_path):
         for row in (
             "stores VALUES ('s', 'S', 'g', 'front', 'UTC', 2)",
             "customers VALUES ('c', '13800000000')",
-            """bookings VALUES ('a', 'c', 's', 1, 5, 9, NULL), ('b', 'c', 's', 2, 5, 9, '[{"id": "locker"}]')""",
+            "bookings VALUES ('a', 'c', 's', 1, 5, 9, NULL)",
+            """bookings VALUES ('b', 'c', 's', 2, 5, 9, '[{"id": "locker"}]')""",
         ):
             connection.exec_driver_sql(f"INSERT INTO {row}")
         command.upgrade(config, "head")

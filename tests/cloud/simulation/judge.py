@@ -155,7 +155,7 @@ class Judge:
     def _watch_stays(self, message):
         """A gap may last a millisecond, so this looks into the journal after each of the store's results."""
         if message.topic == f"doors/{self._store.name}/results":
-            for stay in self.stays:
+            for stay in (each for each in self.stays if each.watched):
                 for door in stay.watched - self._store.doors_granted_to(stay.sub):
                     self.breaches.append(Breach("booking", f"{stay.booking} would be refused at {door}"))
                 self._figures["valid bookings looked for"] += len(stay.watched)
