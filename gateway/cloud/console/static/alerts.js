@@ -15,13 +15,14 @@ const language = () => locale.slice(0, 2);
 
 /** For a customer who called for a person: the door that they last tried, or their store's entrance. */
 function openButton({ gateway, store_name, details: { door } }, area, signal) {
-  const open = button(t("open"), async () => {
-    if (!(await ask(t("ask.open", door), t("open"), h("p", h("strong", store_name ?? gateway)), h("p", t("hint.open")))))
-      return;
+  async function send() {
+    const store = h("p", h("strong", store_name ?? gateway));
+    if (!(await ask(t("ask.open", door), t("open"), [store, h("p", t("hint.open"))]))) return;
     open.disabled = true;
     await release({ gateway, signal }, area, path`/v1/gateways/${gateway}/doors/${door}/open`, {});
     open.disabled = false;
-  }, "primary");
+  }
+  const open = button(t("open"), send, "primary");
   return open;
 }
 
