@@ -129,6 +129,8 @@ async def test_tomorrow_at_nine_is_booked_for_then_or_not_at_all(start):
         ("book 2027-03-05 14:00-17:00", "03-05T14:00", 3),
         ("i want to book a seat for two hours", None, 2),
         ("订明天下午2点到5点", "03-02T14:00", 3),
+        ("订明天中午12点到下午2点", "03-02T12:00", 2),
+        ("book tomorrow between 9 and 11", "03-02T09:00", 2),
         ("订明天下午2到5点", "03-02T14:00", 3),
         ("预约明天上午9点半至下午两点半", "03-02T09:30", 5),
         ("订今晚八点到十二点", "03-01T20:00", 4),

@@ -28,16 +28,18 @@ _ASKS_ABOUT_OWN = anywhere(
 )
 _ASKS_TO_BOOK = re.compile(
     r"(?<!to )\b(?:book|reserve)\b(?! ?(?:shel|club))(?<!a book)|(?:want|like|need) to (?:book|reserve)"
-    r"|(?:预约|预订|订|约).{0,14}(?:座|位|小时|点)|[要想我]预[约订](?!了)|^预[约订]$"
+    r"|(?:预约|预订|订|约).{0,14}(?:座|位|小时|点|[0-9]:[0-9])|[要想我]预[约订](?!了)|^预[约订]$"
     r"|有没?有?空?(?<!车)(?:座位?|位[子置]?)[吗么]|有没有空?[座位]"
     r"|any (?:free )?seats?|seats? (?:available|free)"
 )
 _ASKS_TO_CANCEL = anywhere(
-    "cancel|call off|(?:can'?t|cannot|won'?t) (?:make it|come)(?! in)|not coming",
-    "取消(?!开门)|退订|退掉|不来了|来不了|不去了|去不了",
+    "cancel|call off|(?:can'?t|cannot|won'?t) (?:make it|come)(?! in)|(?:not|won'?t be) coming"
+    "|(?:delete|remove) (?:my|the) (?:booking|reservation)",
+    "取消(?!开门)|退订|退掉|的退了|不来了|来不了|不去了|去不了",
 )
 _ASKS_TO_EXTEND = anywhere(
-    "extend|extension|prolong|stay (?:a (?:bit|little) )?longer|stay (?:until|till)|(?<!one )more time"
+    "extend|extension(?! (?:cord|lead|cable))|renew|prolong"
+    "|stay (?:a (?:bit|little) )?longer|stay (?:until|till)|(?<!one )more time"
     "|(?:more|another|extra|add(?: [a-z0-9.]+){1,2}) (?:half (?:an )?"
     "|[a-z0-9.]+ )?(?:h|hours?|hrs?|min(?:ute)?s?)"
     "|add [0-9.]+h",
@@ -85,7 +87,7 @@ _CLOCK = (
 )
 _MORNING = re.compile(r"(?<![a-z])(?<!i )a\.?m\b|(?:this |in the )?morning|早上|上午|凌晨|(?<=[今明])早")
 _LATE = re.compile(
-    r"(?<![a-z])p\.?m\b|(?:this |in the )?(?:afternoon|evening)|(?:to)?night|下午|傍晚|晚上|(?<=[今明])晚"
+    r"(?<![a-z])p\.?m\b|(?:this |in the )?(?:afternoon|evening)|(?:to)?night|[中下]午|傍晚|晚上|(?<=[今明])晚"
 )
 _OTHER_TIME = re.compile(
     r"[0-9]|half|noon|week|month|day\b|later|next|soon|minute|\bin .*hour|after|until"
@@ -117,8 +119,9 @@ def read_request(text: str, store_now: datetime | None) -> tuple[Call, bool] | N
         return Call(tool="extendBooking", arguments=arguments or {}), arguments is None
     if _ASKS_ABOUT_OWN.search(text) or (_ASKS_FOR_LIST.search(text) and not ABOUT_RULES.search(text)):
         return Call(tool="listBookings"), False
-    if _ASKS_TO_BOOK.search(text) and not ABOUT_RULES.search(text):
-        wanted = read_booking_time(text, store_now)
+    wanted = read_booking_time(text, store_now)
+    only_a_span = wanted.starts_at and wanted.hours and not re.search(r"\w", wanted.rest)
+    if only_a_span or (_ASKS_TO_BOOK.search(text) and not ABOUT_RULES.search(text)):
         return Call(tool="bookSeat", arguments=wanted.given), wanted.unclear
     return None
 
@@ -150,7 +153,7 @@ def read_extension(text: str, store_now: datetime | None) -> dict[str, Any] | No
 
 def read_booking_time(message: str, store_now: datetime | None) -> BookingTime:
     text = phones.remove(re.sub(r"(?<=[0-9]{2})t(?=[0-9]{2}:)", " ", fold(message)), NUMBER_MARK)
-    day, rest = _take(text, _DAY)
+    day, rest = _take(re.sub(r"between (.{1,12}) and ", r"from \1 to ", text), _DAY)
     end = _END.search(rest)
     if end and _is_clock(end):  # "9 to 11" begins at 9
         before = re.sub(rf"(?<!at )(?<!from )(?<![a-z]){_NUMBER}$", r"at \1", rest[: end.start()])
@@ -225,10 +228,10 @@ def _start(
 ) -> datetime | None:
     """The first such time that is still to come. The customer sees it in the offer, before any booking."""
     hour, minute = _number(clock[1]), 30 if clock[2] == "半" else int(clock[2] or 0)
-    if hour > 23 or (
-        hour == 12 and (morning or late) and not re.search(r"^ ?pm", clock.string[clock.end() :])
-    ):
+    is_noon = re.search("^ ?pm", clock.string[clock.end() :]) or re.search("[中下]午", clock.string)
+    if hour > 23 or (hour == 12 and (morning or late) and not is_noon):
         return None  # "12 at night" may be either end of the day
+    morning = morning or (hour == 11 and "中午" in clock.string)
     hours = [hour] if morning or hour >= 12 else [hour + 12] if late else [hour, hour + 12]
     if day is None:
         days = [now.date(), now.date() + timedelta(days=1)]

@@ -11,6 +11,7 @@ _HARMLESS = anywhere(
     "人工智能|烟灰缸|消防(?:通道|演习)|安全出口|不?怕(?:吵|冷|热)",
 )
 _DANGER = anywhere(
+    "there'?s (?:smoke|gas)|smoke (?:in|coming|everywhere)|"
     "fire|flames?|(?:is|'s|smells?(?: of| like)?|see|of|much|black) (?:smoke|gas|burning)"
     "|gas leak|emergency|sos"
     "|ambulance|police|danger(?:ous)?|unsafe|scared|frightened|terrified|threat[a-z]*|attack[a-z]*|assault[a-z]*"
@@ -28,19 +29,21 @@ _SOMEONE = "human|person|some(?:one|body)|staff|agent|operator|manager|owner|sup
 _PERSON = anywhere(
     f"(?:call|contact|phone|ring|reach|get(?: me)?|need|want|send|(?:talk|speak|chat|connect me) (?:to|with))"
     f"(?: (?:an?|the|your|real|live|actual|some|member of))* (?:{_SOMEONE})"
+    "|(?:some|any)(?:one|body) (?:i can|to) (?:talk|speak|call)|complain[t]?"
     "|(?:real|live|actual) (?:human|person|agent)|customer (?:service|support|care)|on duty"
     "|(?:your|staff|support|contact) (?:phone )?number|who (?:can|do|should) i (?:call|contact)"
     "|(?:call|contact|reach) you|(?:some|any)(?:one|body) help"
     "|need (?:some )?(?:help|assistance)(?! (?:with|to))"
     rf"|^\W*(?:(?:please|pls) )?(?:{_SOMEONE}|help(?: me)?)(?:\W+(?:please|pls|help))*\W*$",
-    "人工|真人|投诉|求助|(?:找|转|联系|联络|呼叫|叫|搵|接|要)一?[下个]?(?:你们的?)?(?:客服|工作人员|店员|老板|店长|管理员|前台|职员|值班)"
+    "人工|真人|联系商家|投诉|求助|(?:找|转|联系|联络|呼叫|叫|搵|接|要)一?[下个]?(?:你们的?)?(?:客服|工作人员|店员|老板|店长|管理员|前台|职员|值班)"
     r"|(?:客服|老板|店长|店里|门店|前台|联系|你们)的?(?:电话|方式)|怎么联系|[来叫找派]个?人来?(?:帮|看|处理)|来个人"
     r"|^\W*(?:客服|工作人员|店员|帮助|帮帮我|来人啊?)\W*$",
 )
 _SHUT = (
     "(?:won'?t|will not|doesn'?t|does not|didn'?t|did not|isn'?t|(?<!do )not|can'?t|cannot|can not) "
-    "(?:open(?:ing|ed)?|unlock(?:ing|ed)?|work(?:ing)?(?=\\W*$)|budge|get in(?:side)?|enter)|jammed|stuck",
-    "[推拉打][不唔][开动]|开[不唔][了开到]|进不[去了来]|入唔到|没有?打?开(?![空灯])|卡住",
+    "(?:open(?:ing|ed)?|unlock(?:ing|ed)?|work(?:ing)?(?=\\W*$)|budge|get in(?:side)?|enter)|jammed|stuck"
+    "|nothing happen(?:ed|s)",
+    "[推拉打][不唔][开动]|开[不唔][了开到]|进不[去了来]|入唔到|没有?打?开(?![空灯])|卡住|没有?反应",
 )
 _WILL_NOT_OPEN = anywhere(*_SHUT)
 _STILL = anywhere(

@@ -6,7 +6,7 @@ import { badge, button, card, fill, h } from "./dom.js";
 import { callerName, joined, locale, moment, t } from "./language.js";
 import { Feed, live, liveList } from "./live.js";
 import { attempt, noticeArea } from "./notices.js";
-import { storeLink } from "./store/links.js";
+import { personLink, storeLink } from "./store/links.js";
 import { release } from "./store/release.js";
 
 const ROUTE = "/v1/alerts";
@@ -33,6 +33,7 @@ function row(alert, area, signal) {
       live.refresh();
     });
   const seenBy = alert.acknowledged_by;
+  const seen = !seenBy && may("operator") && button(t("acknowledge"), acknowledge);
   const about = [
     h("strong", alert.store_name ?? alert.gateway),
     h("p", alert.text),
@@ -44,8 +45,14 @@ function row(alert, area, signal) {
     // With its id, a row is drawn again for a new alert that looks like the last.
     { id: `alert-${alert.id}` },
     alert.gateway ? h("a", { href: storeLink(alert.gateway) }, about) : h("div", about),
-    alert.name === "help" && alert.details.door && may("operator") && openButton(alert, area, signal),
-    !seenBy && may("operator") && button(t("acknowledge"), acknowledge),
+    alert.name === "help"
+      ? h(
+          "div.buttons",
+          alert.details.door && may("operator") && openButton(alert, area, signal),
+          h("a.button", { href: personLink(alert.details.customer) }, t("theCustomer")),
+          seen,
+        )
+      : seen,
   );
 }
 
