@@ -103,23 +103,27 @@ def site(_shop, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def browser(site):
+def phone(site):
     expect.set_options(timeout=30_000)
-    with browser_page() as first:
-        yield first.context.browser
+    with browser_page(320, 568, locale="en-GB", timezone_id="Asia/Shanghai") as page:
+        page.clock.install()
+        yield page
 
 
 @pytest.fixture
-def page(browser, site, shop):
+def page(phone, site, shop):
+    """One tab serves all the tests, since opening one is the slowest step. Each has a new customer."""
     errors = []
-    settings = {"viewport": {"width": 320, "height": 568}, "locale": "en-GB", "timezone_id": "Asia/Shanghai"}
-    with contextlib.closing(browser.new_context(**settings)) as phone:
-        page = phone.new_page()
-        page.on("pageerror", lambda error: errors.append(error))
-        page.clock.install()
-        page.goto(site.link())
-        expect(page.locator(".greeting")).to_contain_text("Hello")
-        yield page
+    phone.on("pageerror", lambda error: errors.append(error))
+    phone.clock.resume()
+    phone.clock.set_system_time(utc_now().timestamp())
+    phone.goto(site.link())
+    expect(phone.locator(".greeting")).to_contain_text("Hello")
+    yield phone
+    phone.goto("about:blank")
+    phone.context.set_offline(False)
+    for place in (phone, phone.context):
+        place.unroute_all(behavior="ignoreErrors")
     assert errors == []
 
 
@@ -315,6 +319,7 @@ def test_a_new_tab_goes_on_with_the_link_and_each_tab_keeps_its_customer(page, s
     expect(page.locator(".greeting")).to_contain_text("Hello")
     second.reload()
     assert token_of(second) == first_token != token_of(page)
+    second.close()
 
 
 def test_a_person_is_one_tap_away_also_when_no_reply_comes(page):

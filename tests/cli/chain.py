@@ -3,10 +3,9 @@
 import contextlib
 import json
 import os
-import subprocess
 
+from tests.support import forked
 from tests.support.mosquitto import Listener, Mosquitto
-from tests.support.programs import DOOR_GATEWAY
 from tests.support.store import Store
 from tests.support.waiting import wait_for
 
@@ -23,8 +22,7 @@ class Chain:
         }
 
     def run(self, *words, typed=""):
-        options = {"cwd": self.folder, "env": self.env, "capture_output": True, "text": True}
-        done = subprocess.run([DOOR_GATEWAY, *words], input=typed, **options)
+        done = forked.run(*words, typed=typed, cwd=self.folder, env=self.env)
         assert "Traceback" not in done.stderr, done.stderr
         return done
 

@@ -1,10 +1,13 @@
 """The real `door-gateway fleet`, as a process."""
 
+import os
 import subprocess
+from pathlib import Path
 
 import httpx2
 
 from tests.cloud.rig import write_config
+from tests.support.forked import Forked
 from tests.support.programs import DOOR_GATEWAY, free_port, stop
 
 
@@ -17,9 +20,12 @@ class FleetProcess:
         self.config = write_config(folder, key, fleet, gateways, webhooks, alerts, f"fleet-{port}.toml")
 
     def start(self):
-        with self.log_file.open("a") as log:
-            command = [DOOR_GATEWAY, "fleet", "--config", self.config]
-            self.process = subprocess.Popen(command, stdout=log, stderr=log)
+        words = "fleet", "--config", self.config
+        with self.log_file.open("a") as log, Path(os.devnull).open() as nothing:
+            if "PYTEST_CURRENT_TEST" in os.environ:
+                self.process = Forked(words, nothing, log, log)
+            else:  # A benchmark measures its memory.
+                self.process = subprocess.Popen([DOOR_GATEWAY, *words], stdout=log, stderr=log)
         return self
 
     def kill(self):

@@ -2,11 +2,11 @@
 
 import contextlib
 import json
-import subprocess
+import os
 
 import psutil
 
-from tests.support.programs import DOOR_GATEWAY, running
+from tests.support import forked
 
 
 def gone(processes):
@@ -18,13 +18,19 @@ def gone(processes):
 
 
 def demo(*arguments):
-    return subprocess.run([DOOR_GATEWAY, "demo", *arguments], capture_output=True, text=True, timeout=150)
+    return forked.run("demo", *arguments)
 
 
 @contextlib.contextmanager
 def kept(folder, *flags):
-    command = [DOOR_GATEWAY, "demo", "--dir", folder, "--no-showcase", "--json", *flags]
-    with running(*command, stdout=subprocess.PIPE) as process:
-        addresses = json.loads(process.stdout.readline())
+    words = "demo", "--dir", folder, "--no-showcase", "--json", *flags
+    ours, theirs = os.pipe()
+    with (
+        os.fdopen(ours) as output,
+        os.fdopen(theirs, "w") as stdout,
+        forked.running(*words, stdout=stdout) as process,
+    ):
+        stdout.close()
+        addresses = json.loads(output.readline())
         assert addresses == json.loads((folder / "demo.json").read_text())
         yield process, addresses

@@ -13,6 +13,12 @@ from tests.install.scratch import Root, run_installer
 from tests.support.programs import ROOT
 
 
+def pytest_itemcollected(item):
+    """These tests wait for pip, and for the worker that makes the shared installation."""
+    if not item.get_closest_marker("timeout"):
+        item.add_marker(pytest.mark.timeout(600))
+
+
 def made_once(factory, name, make):
     base = factory.getbasetemp()
     shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base

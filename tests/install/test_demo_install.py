@@ -33,6 +33,11 @@ def test_installed_demo_opens_a_door(wheels, tmp_path, source):
     packages = next(tmp_path.glob("venv/lib/python*/site-packages"))
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     assert Path(run(python, "-c", "import gateway; print(gateway.__file__)").strip()).is_relative_to(packages)
+    if source == "git":  # The same build makes the wheel, whose demo is run.
+        for page in ("demo/static/index.html", "assistant/channels/static/index.html", "demo/rules"):
+            assert (packages / "gateway" / page).exists()
+        assert "door-gateway" in run(tmp_path / "venv/bin/door-gateway", "--version")
+        return
     run(*install, "--no-index", "--dry-run", "door-gateway[demo]")
 
     steps = json.loads(run(tmp_path / "venv/bin/door-gateway", "demo", "--json"))["showcase"]

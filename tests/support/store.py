@@ -16,6 +16,7 @@ from firmware_sim import Simulator, Site, Wire
 from gateway.protocol.enrolment import Enrolment
 from gateway.protocol.keys import PrivateKey
 from gateway.protocol.names import Action
+from tests.support import forked
 from tests.support.programs import DOOR_GATEWAY, free_port, stop
 from tests.support.waiting import wait_for
 
@@ -156,16 +157,17 @@ class Store(Cloud):
     def write_config(self):
         self.config.write_text(toml(self.tables))
 
-    def start(self, env=(), command=(DOOR_GATEWAY,)):
+    def start(self, env=(), command=()):
+        """With `env` or `command` it is started as a user would. Otherwise it is forked, which is quicker."""
         self.write_config()
         starts = self.log().count("is ready")
-        with self.log_file.open("a") as log:
-            self.process = subprocess.Popen(
-                [*command, "run", "--config", self.config],
-                stdout=log,
-                stderr=log,
-                env={**os.environ, **dict(env)},
-            )
+        words = "run", "--config", self.config
+        with self.log_file.open("a") as log, Path(os.devnull).open() as nothing:
+            if env or command:
+                command, env = command or [DOOR_GATEWAY], {**os.environ, **dict(env)}
+                self.process = subprocess.Popen([*command, *words], stdout=log, stderr=log, env=env)
+            else:
+                self.process = forked.Forked(words, nothing, log, log)
         wait_for(
             lambda: self.process.poll() is not None or self.log().count("is ready") > starts,
             "the gateway",
@@ -207,6 +209,8 @@ class Store(Cloud):
 
     def cli(self, *words, **options):
         """Run a command that takes this store's --config."""
+        if options.keys() <= {"input"}:
+            return forked.run(*words, "--config", self.config, typed=options.get("input", ""))
         command = [DOOR_GATEWAY, *map(str, words), "--config", self.config]
         return subprocess.run(command, capture_output=True, text=True, timeout=90, **options)
 

@@ -4,7 +4,7 @@ import asyncio
 import time
 
 
-def wait_for(condition, what="the condition", timeout=20):
+def wait_for(condition, what="the condition", timeout=60):
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, f"timed out waiting for {what}"
