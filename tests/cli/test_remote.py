@@ -9,6 +9,7 @@ import pytest
 from gateway.protocol.keys import PrivateKey
 from tests.client.impostor import CLOUD_KEY, Impostor, http_server
 from tests.client.real_gateway import real_gateway
+from tests.support import forked
 from tests.support.programs import DOOR_GATEWAY, running
 from tests.support.waiting import wait_for
 
@@ -47,7 +48,7 @@ def in_cloud(tmp_path, monkeypatch):
 
 
 def run(*words):
-    return subprocess.run([DOOR_GATEWAY, *words], stdin=subprocess.DEVNULL, **PIPES)
+    return forked.run(*words)
 
 
 def test_open_is_confirmed_and_asking_again_releases_nothing(in_store):

@@ -13,6 +13,7 @@ from gateway.edge.transports.https_server import MAX_CONNECTIONS
 from gateway.protocol.keys import PrivateKey
 from tests.support.certificates import Authority
 from tests.support.mosquitto import Listener, Mosquitto
+from tests.support.programs import DOOR_GATEWAY
 from tests.support.store import Store
 from tests.support.waiting import wait_for
 
@@ -52,7 +53,7 @@ def closed(connection):
 def test_stalled_connections_neither_block_a_command_nor_stay(tmp_path):
     with Store(tmp_path) as store, contextlib.ExitStack() as stack:
         _, context = with_tls(store)
-        before = memory(store.start())
+        before = memory(store.start(command=[DOOR_GATEWAY]))
         stalled = []
         for number in range(MAX_CONNECTIONS + 100):
             connection = socket.create_connection(("127.0.0.1", store.port))
