@@ -1,8 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PACKAGES := chromium curl default-jdk-headless gcc git libc6-dev mbpoll mosquitto nats-server nodejs openssl postgresql python3-dev python3-venv shellcheck strace systemd udev
-OS_PACKAGES := cpio debian-archive-keyring e2fsprogs git kmod mmdebstrap mosquitto qemu-system-arm qemu-user-static qemu-utils socat xz-utils
+PACKAGES := caddy chromium curl default-jdk-headless gcc git libc6-dev mbpoll mosquitto nats-server nodejs openssl postgresql python3-dev python3-venv shellcheck strace systemd udev
+OS_PACKAGES := cpio debian-archive-keyring e2fsprogs git kmod mmdebstrap mosquitto qemu-system-arm qemu-system-x86 qemu-user-static qemu-utils socat xz-utils
 
 .PHONY: demo test test-quick test-os test-tls lint soak bench fuzz system-packages
 

@@ -25,6 +25,7 @@ MODULES = {
     "remote.maintenance": ("inspect", "configure"),
     "cloud.assistant": ("assistant",),
     "cloud.fleet": ("fleet",),
+    "cloud.fleet_care": ("fleet",),
     "cloud.fleet_keys": ("fleet",),
     "cloud.fleet_members": ("fleet",),
     "cloud.fleet_users": ("fleet",),

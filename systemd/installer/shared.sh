@@ -40,6 +40,7 @@ add_packages() {
 }
 
 need_python() {
+    if [[ $python == python3 ]] && ! command -v python3 >/dev/null; then add_packages python3-venv || true; fi
     "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null ||
         die "Python 3.11 or later is needed: use Debian 12 or a Raspberry Pi OS from 2023 on, or set PYTHON."
     "$python" -c 'import ensurepip' 2>/dev/null && return

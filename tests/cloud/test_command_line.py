@@ -126,8 +126,8 @@ def test_the_example_is_what_init_writes_and_the_manual_names_every_key():
 
 def test_the_unit_is_valid_and_hardened(tmp_path):
     unit = tmp_path / "door-fleet.service"
-    installed = (ROOT / "systemd" / unit.name).read_text()
-    unit.write_text(installed.replace("/opt/door-fleet/bin", str(Path(sys.executable).parent)))
+    installed = (ROOT / "systemd/cloud" / unit.name).read_text()
+    unit.write_text(installed.replace("/opt/door-fleet/current/bin", str(Path(sys.executable).parent)))
     analyze = need("systemd-analyze")
     verified = subprocess.run(
         [analyze, "verify", "--recursive-errors=no", unit], capture_output=True, text=True

@@ -15,6 +15,8 @@ HERE = Path(__file__).parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "door-gateway/test-os"
 _AS_ROOT = ["sudo", "-n"] if os.geteuid() else []
 _SHIPPED = ("gateway", "firmware_sim", "systemd", "pyproject.toml", "constraints.txt")
+# These are amd64, which most hosts build without emulation.
+GOING_LIVE = (("server", "bookworm"), ("server", "trixie"), ("store", "trixie"))
 
 
 def build():
@@ -26,8 +28,18 @@ def build():
     return _stage("disk", today.name + _digest(HERE / "guest"), lambda _: [today, HERE / "guest"])
 
 
-def blank(suite):
-    return _stage("debian", "", lambda _: [_mirror(), suite, "sudo,ca-certificates,iproute2"], "amd64", suite)
+def blank(role, suite):
+    """The same for a "server" or a "store" that has its programs and no settings."""
+    debian = _stage(
+        "debian", "", lambda _: [_mirror(), suite, "sudo,ca-certificates,iproute2"], "amd64", suite
+    )
+    kind, shipped = f"{suite}_{role}", _digest(*(ROOT / name for name in _SHIPPED))
+    ready = _stage(
+        "programs", debian.name + shipped, lambda _: [debian, role, ROOT, *_SHIPPED], "amd64", kind
+    )
+    return _stage(
+        "disk", ready.name + _digest(HERE / "guest"), lambda _: [ready, HERE / "guest"], "amd64", kind
+    )
 
 
 def _stage(step, made_from, arguments, arch="arm64", kind="pi"):
@@ -39,7 +51,8 @@ def _stage(step, made_from, arguments, arch="arm64", kind="pi"):
         _run(*_AS_ROOT, "rm", "-rf", "--one-file-system", *CACHE.glob(f"{name}-*"))
         unfinished = folder.with_suffix(".unfinished")
         with tempfile.TemporaryDirectory() as scratch:
-            shell = [*_AS_ROOT, "env", f"GUEST_ARCH={arch}", "unshare", "--mount", "bash"]
+            pip = (f"{key}={os.environ[key]}" for key in ("PIP_INDEX_URL", "PIP_CERT") if key in os.environ)
+            shell = [*_AS_ROOT, "env", f"GUEST_ARCH={arch}", *pip, "unshare", "--mount", "bash"]
             _run(*shell, script, unfinished, *arguments(Path(scratch)))
         unfinished.rename(folder)
     return folder
@@ -84,4 +97,4 @@ def _run(*command):
 
 
 if __name__ == "__main__":
-    print(build())
+    print(build(), *(blank(*each) for each in GOING_LIVE), sep="\n")

@@ -1,4 +1,4 @@
-"""An arm64 machine under QEMU's software emulation, with a power plug, USB ports and a root shell."""
+"""A machine under QEMU's software emulation, with a power plug, USB ports and a root shell."""
 
 import base64
 import contextlib
@@ -13,10 +13,15 @@ from pathlib import Path
 
 from tests.support.waiting import wait_for
 
-SERVER = "10.0.2.100"  # the only address that the guest can reach
+SERVER = "10.0.2.100"  # the only address outside that the guest can reach
 PATIENCE_S = 300
 _END = "--- exit code"
 _KEYS = {"#": "ret"}
+# QEMU's name for it, the board, the processor and the console. The first processor is a Pi 4's.
+_ARCHITECTURES = {
+    "arm64": ("aarch64", "virt", "cortex-a72", "ttyAMA0"),
+    "amd64": ("x86_64", "q35", "Nehalem", "ttyS0"),
+}
 
 
 class Machine:
@@ -30,22 +35,37 @@ class Machine:
         backing = ["-b", base or image / "disk", "-F", "qcow2" if base else "raw"]
         subprocess.run(["qemu-img", "create", "-q", "-f", "qcow2", *backing, self.disk], check=True)
 
-    def power_on(self, hardware_clock, network, serial_lines):
-        """The processor waits for `resume`. Without a time for `hardware_clock`, the kernel finds none."""
+    def power_on(self, hardware_clock, network, serial_lines, lan=None, https_port=None, join_code=""):
+        """The processor waits for `resume`. Without a time for `hardware_clock`, the kernel finds none.
+
+        `lan` is a cable to one other machine: our address, and the loopback ports of our end and of theirs.
+        """
+        emulator, board, processor, console = _ARCHITECTURES[(self._image / "arch").read_text().strip()]
         self._socket_folder = sockets = Path(self._sockets.enter_context(tempfile.TemporaryDirectory()))
         # With fixed addresses, QEMU can use again what it has translated.
-        kernel_options = "norandmaps nokaslr mitigations=off console=ttyAMA0 quiet panic=-1 audit=0"
+        kernel_options = f"norandmaps nokaslr mitigations=off console={console} quiet panic=-1 audit=0"
+        kernel_options += f" net.ifnames=0 no_timer_check join_code={join_code}"
+        cable = []
+        if lan:
+            address, ours, theirs = lan
+            kernel_options += f" lan_address={address}"
+            cable = [
+                ("-netdev", f"socket,id=lan,localaddr=127.0.0.1:{ours},udp=127.0.0.1:{theirs}"),
+                ("-device", f"virtio-net-pci,netdev=lan,romfile=,mac=52:54:00:00:00:{address[-2:]}"),
+            ]
         if hardware_clock is None:
             kernel_options += " initcall_blacklist=pl031_driver_init"
         forwards = ",".join(
             f"guestfwd=tcp:{SERVER}:{inside}-cmd:socat - TCP:127.0.0.1:{outside}"
             for inside, outside in self._forwards.items()
         )
+        if https_port:
+            forwards += f",hostfwd=tcp:127.0.0.1:{https_port}-:443"
         shell_log = f"logfile={self.disk.with_name('shell.log')},logappend=on"
         options = [
-            ("-machine", "virt"),
+            ("-machine", board),
             ("-accel", "tcg"),
-            ("-cpu", "cortex-a72"),  # a Pi 4's
+            ("-cpu", processor),
             ("-m", "1024"),
             ("-display", "none"),
             ("-kernel", self._image / "kernel"),
@@ -56,6 +76,7 @@ class Machine:
             ("-drive", f"file={self.disk},if=virtio,cache=unsafe"),
             ("-netdev", f"user,id=net,restrict=on,ipv6=off,{forwards}"),
             ("-device", "virtio-net-pci,netdev=net,romfile="),
+            *cable,
             ("-device", "qemu-xhci,p2=8,p3=0"),
             ("-chardev", f"file,id=console,path={self.console},append=on"),
             ("-serial", "chardev:console"),
@@ -68,7 +89,9 @@ class Machine:
             *(("-chardev", f"serial,id={name},path={path}") for name, path in serial_lines.items()),
         ]
         words = [word for option in options for word in option]
-        self._process = subprocess.Popen(["qemu-system-aarch64", "-nodefaults", "-no-reboot", "-S", *words])
+        self._process = subprocess.Popen(
+            [f"qemu-system-{emulator}", "-nodefaults", "-no-reboot", "-S", *words]
+        )
         self._monitor, self._shell = (self.connect(name) for name in ("monitor", "shell"))
         self._shell_ready = False
         self._monitor.readline()
@@ -117,8 +140,9 @@ class Machine:
         for key in keys:
             self.monitor("send-key", keys=[{"type": "qcode", "data": _KEYS.get(key, key)}])
 
-    def run(self, command, check=True):
+    def run(self, command, check=True, patience_s=PATIENCE_S):
         """What a shell command prints. This waits for the boot."""
+        self._shell.connection.settimeout(patience_s)
         while not self._shell_ready:
             self._shell_ready = self._shell.readline() == "ready"
         self._shell.write(f'bash -ec {shlex.quote(command)} </dev/null; printf "\\n%s %s\\n" "{_END}" $?')

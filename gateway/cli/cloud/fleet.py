@@ -1,12 +1,7 @@
 """`door-gateway fleet`: serve the fleet service, set it up, and manage its API keys."""
 
 import asyncio
-import base64
-import contextlib
 import json
-import os
-import secrets
-import tempfile
 import time
 from datetime import datetime
 from functools import partial
@@ -15,24 +10,21 @@ from typing import Annotated, Literal
 
 import typer
 
+from gateway.cli.cloud.fleet_init import init
 from gateway.cli.cloud.options import (
-    FLEET_MODULES,
     ConfigFile,
     load_config,
     local_caller,
-    require_extra,
     with_database,
 )
 from gateway.cli.options import JsonOption
-from gateway.common.new_files import create_file
 from gateway.errors import UserError
 from gateway.protocol.enrolment import NAME, NAME_RULE
-from gateway.protocol.keys import PrivateKey
-from gateway.protocol.names import Action
 
 app = typer.Typer()
 commands = typer.Typer(invoke_without_command=True)
 app.add_typer(commands, name="fleet")
+commands.command()(init)
 
 
 def _name(value: str) -> str:
@@ -53,65 +45,6 @@ def fleet(context: typer.Context, config: ConfigFile = None) -> None:
         from gateway.cli.cloud.serving import serve
 
         asyncio.run(serve(loaded))
-
-
-@commands.command()
-def init(
-    context: typer.Context,
-    folder: Annotated[Path | None, typer.Argument(help="Where to write. By default, here.")] = None,
-    url: Annotated[str, typer.Option(help="The MQTT broker that the stores use.")] = "mqtt://127.0.0.1:1883",
-    listen: Annotated[str, typer.Option(help="The API's address.")] = "127.0.0.1:8090",
-    database: Annotated[str, typer.Option(help="A SQLite file, or a postgresql:// URL.")] = "fleet.db",
-    webhook: Annotated[str | None, typer.Option(help="A URL that gets each result and event.")] = None,
-    alert: Annotated[str | None, typer.Option(help="An Apprise URL that gets the alerts.")] = None,
-    config: ConfigFile = None,
-) -> None:
-    """Write a configuration, a signing key and a webhook secret. It overwrites nothing."""
-    require_extra("fleet", FLEET_MODULES)
-    from gateway.cloud.template import config_text
-
-    path = Path(folder or ".", config or context.obj or "fleet.toml")
-    key = PrivateKey.generate(f"fleet-{secrets.token_hex(4)}", actions=set(Action) - {Action.SET_KEYS})
-    files = {
-        "fleet.jwk": (json.dumps(key.to_jwk(), indent=2), 0o600),
-        "fleet.jwks": (json.dumps({"keys": [key.public().to_jwk()]}, indent=2), 0o644),
-        "webhook.secret": ("whsec_" + base64.b64encode(secrets.token_bytes(32)).decode(), 0o600),
-        path.name: (config_text(url, listen, database, webhook=webhook, alert=alert).rstrip(), 0o600),
-    }
-    if taken := [name for name in files if path.with_name(name).exists()]:
-        raise UserError(
-            f"{path.with_name(taken[-1])}: already exists, so nothing was written; choose another folder"
-        )
-    with tempfile.TemporaryDirectory() as trial:
-        _write(Path(trial), files)
-        try:
-            _check(Path(trial, path.name))
-        except UserError as error:
-            raise UserError(f"{str(error).replace(trial + os.sep, '')}\nNothing was written.") from None
-    _write(path.parent, files)
-    typer.echo(
-        f"Wrote {path}, and beside it fleet.jwk, fleet.jwks and webhook.secret. Next:\n"
-        "1. Make each store trust the public key in fleet.jwks. docs/service.md says how.\n"
-        f"2. door-gateway fleet add-key NAME --role admin --config {path}\n"
-        f"3. door-gateway fleet --config {path}"
-    )
-
-
-def _write(folder: Path, files: dict[str, tuple[str, int]]) -> None:
-    with contextlib.suppress(OSError):  # The first file then gives the error.
-        folder.mkdir(parents=True, exist_ok=True)
-    for name, (text, mode) in files.items():
-        create_file(folder / name, f"{text}\n".encode(), mode=mode)
-
-
-def _check(path: Path) -> None:
-    from gateway.cloud.config import Config
-    from gateway.cloud.service import make_client, receivers
-    from gateway.common.settings import load_settings
-
-    config = load_settings(path, Config)
-    make_client(config.gateways)
-    receivers(config)
 
 
 @commands.command()

@@ -49,19 +49,24 @@ def check_hours(hours: float) -> None:
         raise UserError("--hours must be above 0 and at most a year")
 
 
-def load_config(context: typer.Context, path: Path | None) -> "Config":
-    """Only a file with an assistant needs the assistant's libraries."""
+def config_path(context: typer.Context, path: Path | None) -> Path:
     group = "assistant" if "assistant" in context.command_path.split()[1:] else "fleet"
     require_extra(group, FLEET_MODULES)
-    from gateway.cloud.config import Config
-    from gateway.common.settings import load_settings
-
     variables = sorted(
         ("DOOR_FLEET_CONFIG", "DOOR_ASSISTANT_CONFIG"), key=lambda name: group.upper() not in name
     )
     if not (chosen := path or context.obj or next(filter(None, map(os.environ.get, variables)), None)):
         raise UserError("name the configuration with --config FILE; `door-gateway fleet init` writes one")
-    return load_settings(Path(chosen), Config, _with_assistant)
+    return Path(chosen)
+
+
+def load_config(context: typer.Context, path: Path | None) -> "Config":
+    """Only a file with an assistant needs the assistant's libraries."""
+    path = config_path(context, path)
+    from gateway.cloud.config import Config
+    from gateway.common.settings import load_settings
+
+    return load_settings(path, Config, _with_assistant)
 
 
 def load_assistant_config(context: typer.Context, path: Path | None) -> "AssistantConfig":

@@ -1,10 +1,15 @@
 """Running the one service, with the operator's side, the customers' side, or both."""
 
+import asyncio
 import contextlib
 import gc
 import logging
+import os
+import sys
+from collections.abc import Iterable
 
 from gateway.cloud import service
+from gateway.cloud.backups.restoring import until_restored
 from gateway.cloud.config import Config
 from gateway.cloud.serving import WebServer, listen, serve_until_signalled
 from gateway.common.logs import start_logging
@@ -38,4 +43,16 @@ async def serve(config: Config) -> None:
             servers[api_listener] = WebServer(create_app(cloud), SHUTDOWN_GRACE_S)
             log.info("serving on %s: the API and the console", config.fleet.listen)
         gc.freeze()  # Otherwise a full collection walks every store's keys, and delays openings.
+        restored = asyncio.create_task(_stop_when_restored(cloud, servers.values()))
+        stack.callback(restored.cancel)
         await serve_until_signalled(servers)
+        again = restored.done()
+    if again:
+        os.execv(sys.executable, sys.orig_argv)
+
+
+async def _stop_when_restored(cloud: service.Service, servers: Iterable[WebServer]) -> None:
+    await until_restored(cloud.database)
+    log.info("a backup was restored, so the service starts afresh")
+    for server in servers:
+        server.should_exit = True

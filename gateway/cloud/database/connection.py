@@ -61,7 +61,7 @@ class Database:
 
         def in_transaction() -> T:
             turn = self._writing if self._on_the_loop else contextlib.nullcontext()
-            with turn, self._transaction() as connection:
+            with turn, self.transaction() as connection:
                 return work(connection)
 
         return await asyncio.get_running_loop().run_in_executor(self._threads, in_transaction)
@@ -128,7 +128,7 @@ class Database:
         self.engine.dispose()
 
     @contextlib.contextmanager
-    def _transaction(self) -> Iterator[sa.Connection]:
+    def transaction(self) -> Iterator[sa.Connection]:
         with self.engine.begin() as connection:
             if self.engine.name == "sqlite":
                 # A reader that later writes would fail at once instead of waiting its turn.
@@ -136,13 +136,17 @@ class Database:
             yield connection
 
     def _migrate(self, converting: Callable[[sa.Connection], AbstractContextManager[object]]) -> None:
-        with self._transaction() as connection:
+        with self.transaction() as connection:
             if connection.dialect.name == "postgresql":  # processes may start together
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-            config = Config(attributes={"connection": connection})
-            config.set_main_option("script_location", "gateway.cloud.database:migrations")
             with converting(connection):
-                command.upgrade(config, "head")
+                migrate(connection, "head")
+
+
+def migrate(connection: sa.Connection, version: str) -> None:
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", "gateway.cloud.database:migrations")
+    command.upgrade(config, version)
 
 
 @functools.lru_cache(maxsize=64)

@@ -12,4 +12,5 @@ mmdebstrap --mode=root --variant=apt --architectures="$GUEST_ARCH" --skip=check/
         sed -n \"s/.*Depends: //p\")"' \
     --customize-hook='dpkg-deb --fsys-tarfile "$1"/tmp/linux-image-*.deb | tar -x --keep-directory-symlink -C "$1"' \
     "$3" "$root" "$2"
+rm -rf "$root"/usr/lib/modules/*/kernel/{sound,drivers/{gpu,infiniband,media,scsi,staging,net/{ethernet,wireless}}}
 depmod --basedir "$root" "$(ls "$root/usr/lib/modules")"

@@ -43,6 +43,8 @@ export const WORDS = {
   "action.set_role": ["Change a role", "修改角色"],
   "action.reset_password": ["Reset a password", "重置密码"],
   "action.change_password": ["Change the password", "修改密码"],
+  "action.backup": ["Make a backup", "备份"],
+  "action.restore": ["Restore a backup", "从备份恢复"],
   "action.import": ["Import a database", "导入数据库"],
   "action.sign_in": ["Sign in", "登录"],
   "action.sign_out": ["Sign out", "退出登录"],

@@ -1,0 +1,1 @@
+"""A backup is one ZIP file with all that a new server needs, but never the recovery key."""
