@@ -142,6 +142,15 @@ def test_a_store_joins_and_comes_back_after_the_broker_and_the_server_are_lost(t
 
     assert not [each for each in second.config.parent.iterdir() if recovery in each.read_text()]
     assert "know it by that name" in second.installer("--domain", "doors.example.com", fails=True)
+    second.config.write_text(second.config.read_text().replace("ca_file", "# ca_file"))
+    subprocess.run(
+        [sys.executable, second.release / "systemd/cloud/neighbours.py", "write", second.root], check=True
+    )
+    # Caddy only translates this file. Running it would ask a public CA.
+    public = subprocess.check_output(
+        ["caddy", "adapt", "--config", second.root / "etc/caddy/door-fleet/Caddyfile"]
+    )
+    assert json.loads(public)["apps"].keys() == {"http"}
     second.installer("--uninstall", "--purge")
     assert not list(second.root.rglob("*door-fleet*"))
 
