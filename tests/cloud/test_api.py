@@ -13,7 +13,7 @@ from gateway.cloud.database.connection import Database
 from tests.support.programs import ROOT
 
 OPEN_TO_ALL = {"get /healthz"}
-FOR_ADMINS = {"add_gateway", "remove_gateway", "set_schedule", "configure"}
+FOR_ADMINS = {"add_gateway", "add_join", "withdraw_join", "remove_gateway", "set_schedule", "configure"}
 FOR_ADMINS |= {"add_key", "list_keys", "withdraw_key", "list_audit_records", "put_key_set", "get_key_set"}
 
 

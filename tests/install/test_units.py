@@ -51,7 +51,8 @@ def test_unit_is_valid(installed, tmp_path, unit):
 @pytest.mark.parametrize("unit", UNITS)
 def test_unit_is_hardened(unit):
     report = analyze("security", "--offline=true", ROOT / "systemd" / unit).stdout
-    assert float(re.search(r"Overall exposure level for \S+ ([\d.]+)", report)[1]) <= 2.5
+    limit = 3.5 if "join" in unit else 2.5  # Joining needs root.
+    assert float(re.search(r"Overall exposure level for \S+ ([\d.]+)", report)[1]) <= limit
 
 
 def test_hardening_leaves_the_boards_the_clock_and_name_lookup():
