@@ -382,7 +382,8 @@ class World:
                 self._cables[board.link] = Cable(self.time, self.site.add_bus(board.link), board.link)
             options = {"readback": board.readback} if board.driver == "lcus" else {}
             options = {"latency_s": 0.01, **options, **self.options[name]}
-            self.site.buses[board.link].add_board(name, board.driver, board.unit, **options)
+            unit = getattr(board, "unit", None)  # A USB board has none.
+            self.site.buses[board.link].add_board(name, board.driver, unit, **options)
         for name, door in self.config.doors.items():
             wires = {sensor.value: wire(wired) for sensor, wired in door.inputs().items()}
             self.site.add_door(name, door.board, door.relay, **wires, **doors[name].get("sim", {}))
