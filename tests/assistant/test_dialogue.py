@@ -284,6 +284,23 @@ async def test_status_bookings_and_rules(start):
     assert (await customer.say("有游泳池吗")).reply == ZH("no_rule")
 
 
+@pytest.mark.parametrize(("api", "tools"), [("openai", "direct"), ("anthropic", "mcp"), ("json", "direct")])
+async def test_a_models_call_to_extend_or_cancel_only_makes_an_offer(start, model, api, tools):
+    customer = await start(api, tools=tools)
+    (before,) = await customer.bookings()
+    model.play(says(api, "Sure, I have extended it."))
+    assert (await customer.say("can I stay one more hour?")).reply.startswith("Shall I extend")
+    model.play(calls(api, "extendBooking", {"hours": 3}))
+    assert "by 3 h" in (await customer.say("rather the whole afternoon")).reply
+    assert await customer.bookings() == [before]
+    model.play(calls(api, "cancelBooking", {}))
+    assert (await customer.say("yes")).reply.startswith("Extended: ")
+    assert "Shall I cancel" in (await customer.say("my plans fell through")).reply
+    assert (await customer.bookings())[0].ends_at == before.ends_at + timedelta(hours=3)
+    assert (await customer.say("yes")).reply.startswith("Cancelled: ")
+    assert await customer.bookings() == []
+
+
 class OwnBookings:
     broken = False
 

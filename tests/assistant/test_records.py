@@ -1,13 +1,16 @@
 import asyncio
 import contextlib
+import logging
 import time
 from datetime import UTC, datetime, timedelta
 
+import httpx2
 import pytest
 
 from gateway.assistant import Door, Store
 from gateway.assistant.bookings import store_time
 from gateway.assistant.calls import Caller
+from gateway.assistant.channels.web import create_app
 from gateway.assistant.records.seats import SqlBookings
 from gateway.assistant.records.turns import Turns, TurnState
 from gateway.assistant.replies import Replies
@@ -43,6 +46,23 @@ def url(request, tmp_path):
 def database(url):
     with contextlib.closing(Database(url)) as database:
         yield database
+
+
+async def test_calls_for_a_person_on_two_workers_raise_one_alert(url, start, caplog):
+    caplog.set_level(logging.INFO)
+    workers = [await start(database=url), await start(database=url, support="400-123-4567")]
+    assert caplog.text.count("assistant.support is not set") == 1
+    headers = {"Authorization": f"Bearer {workers[1].assistant.tokens.issue(workers[1].identity, 600)}"}
+    site = httpx2.ASGITransport(create_app(workers[1].assistant))
+    async with httpx2.AsyncClient(transport=site, base_url="http://chat", headers=headers) as web:
+        pressed, *_ = await asyncio.gather(
+            web.post("/v1/help", json={"id": "a", "language": "en"}),
+            *(each.say("转人工") for each in workers * 2),
+        )
+    # No alert is set up, so the reply does not say that anybody was told.
+    assert pressed.json()["reply"] == "Please contact the store's staff (400-123-4567)."
+    assert pressed.json()["support"] == {"text": "400-123-4567", "url": "tel:4001234567"}
+    assert caplog.text.count("alert: demo-store help") == 1
 
 
 async def test_two_workers_racing_on_one_message_open_once(url, start, shop):
