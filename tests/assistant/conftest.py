@@ -149,6 +149,7 @@ async def start(shop, model, tmp_path, monkeypatch):
                 "database": f"sqlite:///{tmp_path}/ready.db",
                 "rules_dir": RULES,
                 "pass_minutes": 0,
+                "support": None,
             } | settings
             chosen = {"api": api, "url": model.url, **(model_settings or {})} if api else {}
             config = Config(

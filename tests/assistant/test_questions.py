@@ -36,7 +36,7 @@ async def test_questions_get_the_fitting_answer_or_none(start, shop, model, api)
         "营业时间": "24 小时营业",
         "退款规则": "全额退款",
         "停车规则": ZH("no_rule"),
-        "How do I book a seat?": EN("no_rule"),
+        "How do I book a seat?": "You already have a booking then",
     }
     replies = {text: (await customer.say(text)).reply for text in expected}
     assert {text: reply for text, reply in replies.items() if expected[text] not in reply} == {}

@@ -323,7 +323,7 @@ class Turn:
             # They ask what it would cost, and have not asked for it yet.
             for rule in (self._rule, *self._results.values()):
                 if "passages" in rule.data:
-                    choices = [{"action": call.tool.removesuffix("Booking")}]
+                    choices = [{"action": call.tool.removesuffix("Booking").removesuffix("Seat")}]
                     return rule.model_copy(update={"data": rule.data | {"choices": choices}})
         if unclear or not call.arguments:  # a model may have read more
             for arguments, result in self._results.items():

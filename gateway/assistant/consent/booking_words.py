@@ -28,7 +28,7 @@ _ASKS_ABOUT_OWN = anywhere(
 )
 _ASKS_TO_BOOK = re.compile(
     r"(?<!to )\b(?:book|reserve)\b(?! ?(?:shel|club))(?<!a book)|(?:want|like|need) to (?:book|reserve)"
-    r"|(?:预约|预订|订|约).{0,14}(?:座|位|小时|点|[0-9]:[0-9])|[要想我]预[约订](?!了)|^预[约订]$"
+    r"|(?:预约|预订|订|约).{0,14}(?:座|位|小时|点|[0-9]:[0-9])|[要想我]预[约订](?!了)|^预[约订]$|(?:怎么|如何)预[约订]"
     r"|有没?有?空?(?<!车)(?:座位?|位[子置]?)[吗么]|有没有空?[座位]"
     r"|any (?:free )?seats?|seats? (?:available|free)"
 )
@@ -121,7 +121,7 @@ def read_request(text: str, store_now: datetime | None) -> tuple[Call, bool] | N
         return Call(tool="listBookings"), False
     wanted = read_booking_time(text, store_now)
     only_a_span = wanted.starts_at and wanted.hours and not re.search(r"\w", wanted.rest)
-    if only_a_span or (_ASKS_TO_BOOK.search(text) and not ABOUT_RULES.search(text)):
+    if only_a_span or _ASKS_TO_BOOK.search(text):
         return Call(tool="bookSeat", arguments=wanted.given), wanted.unclear
     return None
 
