@@ -23,7 +23,7 @@ class _IteratedAsCopy(dict[str, Any]):
         return list(super().items())
 
 
-class _Broker(Broker):
+class _Broker(Broker):  # type: ignore[misc]  # amqtt has no types
     async def _authenticate(self, session: Session, _: object) -> bool:
         """amqtt's own way to let everybody in would queue nothing for an absent client."""
         return True

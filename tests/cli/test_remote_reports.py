@@ -15,7 +15,6 @@ from tests.support.technician import run
 def office(tmp_path_factory):
     with chain(tmp_path_factory.mktemp("office"), "store-17", "store-18") as made:
         made.store = store = made.stores["store-17"]
-        made.env["DOOR_GATEWAY_LIFETIME"] = "60"  # A report starts a process, which is slow under load.
         made.one = "--enrolment", "stores/store-17.json"
         store.door.jam()
         made.jammed = store.command(sub="booking-7")

@@ -98,8 +98,8 @@ def test_pushing_a_locked_door_says_so(page):
 
 def test_each_switch_leads_to_the_alarm_that_its_label_names(demo, page):
     names = ["reader", "force", "fire", "power"]
-    simulate(demo, "doors/front", exit=True)  # Forcing the door has to wait until this is forgotten.
-    simulate(demo, "doors/front", exit=False)
+    simulate(demo, "doors/front", override=True)  # Forcing the door has to wait until this is forgotten.
+    simulate(demo, "doors/front", override=False)
     alarms = [page.locator(f"#{name} + small").text_content() for name in names]
     for name, alarm in zip(names, alarms, strict=True):
         switch(page, name)

@@ -115,6 +115,7 @@ def _serve():
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     news, *streams = descriptors
     if pid := os.fork():  # Only a parent learns how a process ended.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the command
         try:
             os.write(news, b"%d\n" % pid)
             os.write(news, b"%d\n" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
