@@ -7,6 +7,7 @@ import random
 import shutil
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
 import sqlalchemy as sa
@@ -92,11 +93,12 @@ class RealFleet(contextlib.ExitStack):
                 store.tables["gateway"]["id"] = name
                 (store.folder / "cloud.jwks").write_text(json.dumps({"keys": [key.public().to_jwk()]}))
                 self._fill(name, store, count)
-                store.start()
+            with ThreadPoolExecutor(3) as pool:
+                list(pool.map(Store.start, self.stores.values()))
             self.enter_context(service)
             headers = {"Authorization": f"Bearer {api_key}"}
             self.http = self.enter_context(
-                httpx2.Client(base_url=service.url, headers=headers, trust_env=False)
+                httpx2.Client(base_url=service.url, headers=headers, timeout=60, trust_env=False)
             )
             self.wait_for_agreement()
             unless_started.pop_all()
@@ -104,7 +106,7 @@ class RealFleet(contextlib.ExitStack):
 
     def post(self, path, body=None):
         started = time.monotonic()
-        reply = self.http.post(path, json=body, headers={"Idempotency-Key": uuid.uuid4().hex}, timeout=30)
+        reply = self.http.post(path, json=body, headers={"Idempotency-Key": uuid.uuid4().hex})
         assert reply.json()["state"] == "stored", reply.text
         return time.monotonic() - started
 

@@ -20,6 +20,8 @@ from tests.support.programs import listening, stop
 from tests.support.waiting import wait_for
 
 _CONNECTIONS, _BOOKINGS_EACH, _PATIENCE_S = 8, 20, 600
+# Stores, past bookings, single requests, and requests in the burst.
+_FULL, _QUICK = (30, 300_000, 200, 1000), (3, 10_000, 30, 100)
 # Every booking lasted two hours, and ended between a year and two days ago.
 _HISTORY = (
     """WITH RECURSIVE counter(n) AS (SELECT :first UNION ALL SELECT n + :each FROM counter WHERE n < :last)
@@ -40,7 +42,7 @@ _HISTORY = (
 
 
 def bookings(rig):
-    stores, past, singles, burst = (30, 300_000, 200, 1000) if rig.plan == FULL else (3, 10_000, 30, 100)
+    stores, past, singles, burst = _FULL if rig.plan == FULL else _QUICK
     names, runs = [f"store-{number}" for number in range(stores)], []
     with RealFleet(rig, dict.fromkeys(names, 0), partial(KeypadStore, sensors=())) as fleet:
         for first, last in ((0, past), (past, 10 * past)):
@@ -83,7 +85,7 @@ def _measure(fleet, customers, singles, burst):
         now, started = time.time(), time.monotonic()
         body = {"customer": f"customer-{random.randrange(customers):06}", "doors": ["front"], "pin": True}
         body |= {"gateway": random.choice(list(fleet.stores)), "starts_at": now, "ends_at": now + 7200}
-        reply = fleet.http.put(f"/v1/bookings/{uuid.uuid4().hex}", json=body, timeout=60)
+        reply = fleet.http.put(f"/v1/bookings/{uuid.uuid4().hex}", json=body)
         assert reply.status_code == 201, reply.text
         return time.monotonic() - started
 
@@ -95,7 +97,7 @@ def _measure(fleet, customers, singles, burst):
     with fleet.database.engine.connect() as connection:
         newer = credentials.c.id > connection.scalar(sa.select(sa.func.max(credentials.c.id)))
     stored = sa.select(sa.func.count()).where(newer, credentials.c.state == "stored")
-    seconds = [put(random.uniform(0.02, 0.06)) for _ in range(singles)]
+    seconds = [put(random.uniform(0.01, 0.04)) for _ in range(singles)]
     wait_for(lambda: has_stored(singles), "the single bookings", _PATIENCE_S)
     service = psutil.Process(fleet.service.process.pid)
     started, cpu_s = time.monotonic(), sum(service.cpu_times()[:2])

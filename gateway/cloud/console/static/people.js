@@ -6,13 +6,17 @@ import { button, card, fill, h } from "./dom.js";
 import { searchBox } from "./filters.js";
 import { dateTime, doorName, joined, named, t } from "./language.js";
 import { Feed, live, liveList } from "./live.js";
-import { attempt, notice, noticeArea } from "./notices.js";
+import { attempt, noticeArea } from "./notices.js";
 import { stateBadge } from "./store/credentials.js";
 import { hoursSummary } from "./store/hours.js";
 import { personLink } from "./store/links.js";
 import { timeline } from "./timeline.js";
 
 export const nameOf = (person) => person.name ?? person.phone ?? person.customer;
+
+/** History may name a person who was erased, or a store that was removed. */
+const getIfThere = (route) =>
+  get(route).catch((error) => (error.reason?.startsWith("unknown_") ? null : Promise.reject(error)));
 
 export function peopleView({ signal }) {
   const input = searchBox("searchPeople");
@@ -56,8 +60,10 @@ function bookingList(signal, customer, area) {
   function storeOf(gateway) {
     if (!stores.has(gateway)) {
       stores.set(gateway, {});
-      const load = () => get(path`/v1/gateways/${gateway}`).catch(() => ({}));
-      new Feed(signal, load, (store) => stores.set(gateway, store), 10_000).refresh().then(bookings.refresh);
+      const load = () => getIfThere(path`/v1/gateways/${gateway}`);
+      new Feed(signal, load, (store) => stores.set(gateway, store ?? {}), 10_000)
+        .refresh()
+        .then(bookings.refresh);
     }
     return stores.get(gateway);
   }
@@ -138,26 +144,21 @@ export function personView({ signal, parts: [customer = ""] }) {
       location.replace("#at=people");
     });
   }
-  const actions = h(
-    "div.buttons",
-    { hidden: true },
-    may("operator") && [
-      h("a.button", { href: personLink(customer, "staff") }, t("giveAccess")),
-      button(t("endAll"), endAll, "risky"),
-      button(t("erase"), erase, "risky"),
-    ],
+  const give = h("a.button", { href: personLink(customer, "staff") }, t("giveAccess"));
+  const actions = h("div.buttons", { hidden: true }, give, button(t("endAll"), endAll, "risky"));
+  const erasing = h("div.buttons", { hidden: true }, button(t("erase"), erase, "risky"));
+  new Feed(
+    signal,
+    () => getIfThere(route),
+    (person) => {
+      name = person ? nameOf(person) : customer;
+      actions.hidden = erasing.hidden = !(person && may("operator"));
+      const about = person
+        ? h("small", joined(person.phone, customer))
+        : h("p.note", t("problem.unknown_customer"));
+      fill(heading, h("h1", name), about);
+    },
   );
-  // History may name somebody who is not listed, or no longer.
-  const load = () =>
-    get(route).catch((error) => (error.reason === "unknown_customer" ? null : Promise.reject(error)));
-  new Feed(signal, load, (person) => {
-    name = person ? nameOf(person) : customer;
-    actions.hidden = !person;
-    const about = person
-      ? h("small", joined(person.phone, customer))
-      : h("p.note", t("problem.unknown_customer"));
-    fill(heading, h("h1", name), about);
-  });
   return h(
     "div.medium",
     heading,
@@ -165,5 +166,6 @@ export function personView({ signal, parts: [customer = ""] }) {
     area,
     card(t("bookings"), bookingList(signal, customer, area)),
     timeline({ signal, customer }),
+    erasing,
   );
 }
