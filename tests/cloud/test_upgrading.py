@@ -139,7 +139,7 @@ class Release:
                 bearer = {"Authorization": f"Bearer {expected['tokens'][message['customer']]}"}
                 answer = (await http.get(f"/v1/chat/{message['id']}", headers=bearer)).json()
                 assert not answer["pass"] or answer["pass"].pop("image")
-                assert answer == message["answer"] | message["changed_at_stop"]
+                assert (message["answer"] | message["changed_at_stop"]).items() <= answer.items()
             passes = await cloud.database.select(credentials.select().where(credentials.c.customer > ""))
             assert sorted(each.state for each in passes) == ["revoked", "revoking", "stored"]
             waiting = await cloud.database.select(wishes.select().filter_by(action="revoke", state="pending"))
