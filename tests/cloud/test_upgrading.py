@@ -139,7 +139,10 @@ class Release:
                 bearer = {"Authorization": f"Bearer {expected['tokens'][message['customer']]}"}
                 answer = (await http.get(f"/v1/chat/{message['id']}", headers=bearer)).json()
                 assert not answer["pass"] or answer["pass"].pop("image")
-                assert (message["answer"] | message["changed_at_stop"]).items() <= answer.items()
+                stored = message["answer"] | message["changed_at_stop"]
+                # A reply may have gained fields, and a button that calls a person.
+                answer["buttons"] = [each for each in answer["buttons"] if each["text"] != "[联系工作人员]"]
+                assert {name: answer[name] for name in stored} == stored
             passes = await cloud.database.select(credentials.select().where(credentials.c.customer > ""))
             assert sorted(each.state for each in passes) == ["revoked", "revoking", "stored"]
             waiting = await cloud.database.select(wishes.select().filter_by(action="revoke", state="pending"))
