@@ -13,7 +13,7 @@ from tests.support.programs import ROOT, need
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_installed_demo_opens_a_door(wheels, tmp_path, source):
+def test_installed_demo_opens_a_door(request, tmp_path, source):
     def run(*command):
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
@@ -24,7 +24,7 @@ def test_installed_demo_opens_a_door(wheels, tmp_path, source):
         # Older pips take no URL without a host.
         url = "git+" + ROOT.as_uri().replace("file://", "file://localhost")
     else:
-        url = next(wheels.glob("door_gateway-*.whl")).as_uri()
+        url = next(request.getfixturevalue("wheels").glob("door_gateway-*.whl")).as_uri()
     venv.create(tmp_path / "venv", symlinks=True)
     python = tmp_path / "venv/bin/python"
     install = (sys.executable, "-m", "pip", "--python", python, "install", "--quiet", "--no-compile")

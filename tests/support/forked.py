@@ -137,7 +137,8 @@ if __name__ == "__main__":
 
     cloud = sys.argv[1] == "cloud"
     commands = [f"cli.{each}" for each in cli.MODULES if each.startswith("cloud") == cloud]
-    for name in ("cli.app", *commands, *(("demo.console", "demo.page") if cloud else ("edge.service",))):
+    store = "edge.service", "edge.transports.mqtt", "edge.transports.https"
+    for name in ("cli.app", *commands, *(("demo.console", "demo.page") if cloud else store)):
         importlib.import_module(f"gateway.{name}")
     gc.freeze()
     _serve()
