@@ -59,7 +59,7 @@ class Service:
         self.joins = Joins(config, database, self.stores, key, self.logins)
         self.presence = Presence(config, database, client, self.stores.enrolments)
         self.commands = Commands(database, client, self.stores, self.presence)
-        self.sender = WishSender(database, client, self.stores, self.presence, self.commands, key)
+        self.sender = WishSender(database, client, self.stores, self.presence, key)
         self.credentials = Credentials(database, self.sender, key)
         self.customers = Customers(database, key)
         self.bookings = Bookings(database, key, self.commands, outbox)

@@ -64,12 +64,14 @@ def _add_history(fleet, first, last):
     values = {"first": first, "last": last, "each": _BOOKINGS_EACH, "stores": len(fleet.stores)}
     values |= {"now": time.time(), "buckets": BUCKETS}
     values |= {"secret": fleet.key.encrypt("12345678"), "kid": fleet.key.rights.kid}
+    fleet.database.close()  # Only a file's one connection can do without the log. The engine connects again.
     with contextlib.closing(sqlite3.connect(fleet.database.engine.url.database)) as database:
-        database.execute("PRAGMA cache_size = -500000")
+        for pragma in ("journal_mode = OFF", "cache_size = -200000"):
+            database.execute(f"PRAGMA {pragma}")
         for statement in _HISTORY:
             database.execute(statement, values)
-            database.commit()
-        database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        database.commit()
+        database.execute("PRAGMA journal_mode = WAL")
 
 
 def _all_heard(fleet):

@@ -22,7 +22,7 @@ _SHORTER_WAITS = {
     "history.gaps.PATIENCE_S": 0.1,
     "history.following.CHECK_GAPS_EVERY_S": 0.1,
     "commands.endings._CHECK_WITHIN_S": 0.3,
-    "history.statuses._CHECK_A_RESTORE_AFTER_S": 0.3,
+    "history.statuses._CHECK_A_BUSY_STORE_AFTER_S": 0.3,
     "agreement.verdict.SOON_S": 0.1,
     "agreement.verdict.WHILE_SENDING_S": 0.3,
     "agreement.verdict.WHILE_IT_LASTS_S": 0.5,

@@ -11,6 +11,7 @@ from gateway.cloud import audit
 from gateway.cloud.bookings import codes
 from gateway.cloud.bookings.models import NO_END, BookingRequest
 from gateway.cloud.database.booking_tables import bookings, customers, forgotten
+from gateway.cloud.database.rows import add_if_new, add_row
 from gateway.cloud.database.tables import Row, gateways, insert
 from gateway.cloud.problems import Problem, invalid
 from gateway.cloud.signing_key import SigningKey
@@ -64,9 +65,11 @@ def put_booking(
     if not old or old.customer != wanted.customer or old.cancelled_at is not None:
         row |= {"sub": secrets.token_hex(10), "issued_by": caller, "created_at": time.time()}
         person = {"id": wanted.customer, "created_at": time.time()}
-        connection.execute(insert(connection, customers).on_conflict_do_nothing(), person)
-    writing = bookings.update().filter_by(id=booking_id) if old else bookings.insert().values(id=booking_id)
-    booking = connection.execute(writing.returning(bookings), row).one()
+        add_if_new(connection, customers, person)
+    if old:
+        booking = connection.execute(bookings.update().filter_by(id=old.id).returning(bookings), row).one()
+    else:
+        booking = add_row(connection, bookings, row | {"id": booking_id})
     codes.carry_out(connection, key, store, caller, booking, found)
     terms = {name: row[name] for name in ("customer", "doors", "starts_at", "ends_at", "version")}
     audit.record(connection, caller, "put_booking", store.id, booking=booking_id, **terms)

@@ -15,6 +15,7 @@ from gateway.cloud.bookings.models import Booking, BookingQuery, BookingRequest
 from gateway.cloud.commands.sending import CommandResult, Commands, new_command
 from gateway.cloud.database.booking_tables import bookings
 from gateway.cloud.database.connection import Database, lock_names
+from gateway.cloud.database.rows import change_row
 from gateway.cloud.database.tables import UNANNOUNCED, Row, commands, credentials
 from gateway.cloud.paging import Page, bad_cursor, matching, page_of
 from gateway.cloud.problems import Problem, key_reused, not_found
@@ -126,21 +127,24 @@ class Bookings:
 
     async def announce(self) -> None:
         """Adds a webhook for each booking that was changed, or whose credentials have changed its state."""
-        while await self._database.read(lambda each: each.scalar(_CHANGED) or each.scalar(_MOVED)):
-            await self._database.run(self._announce)
+        more = await self._database.read(lambda each: each.scalar(_CHANGED) or each.scalar(_MOVED))
+        while more:
+            more = await self._database.run(self._announce)
 
-    def _announce(self, connection: sa.Connection) -> None:
+    def _announce(self, connection: sa.Connection) -> bool:
+        """Returns whether it may have left some."""
         changes.lock_bookings(connection)
         moved = connection.execute(_MOVED).all()
         ids = {*connection.scalars(_CHANGED), *(row.booking for row in moved)}
         for row in moved:
-            connection.execute(credentials.update().filter_by(id=row.id), {"announced": row.state})
+            change_row(connection, credentials, row.id, {"announced": row.state})
         rows = connection.execute(bookings.select().where(bookings.c.id.in_(ids))).all()
         for row, booking in zip(rows, self._views(connection, None, rows), strict=True):
             if booking.state != row.state:
-                connection.execute(bookings.update().filter_by(id=row.id), {"state": booking.state})
+                change_row(connection, bookings, row.id, {"state": booking.state})
                 data = booking.model_dump(exclude={"pin", "card", "link"})
                 self._outbox.add_webhook(connection, f"booking.{booking.state}", data, time.time())
+        return max(len(moved), len(ids)) >= _AT_ONCE
 
     def _one(self, connection: sa.Connection, caller: Caller, booking_id: str) -> Booking:
         if (row := changes.find_booking(connection, booking_id)) is None:

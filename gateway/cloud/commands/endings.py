@@ -2,11 +2,13 @@
 
 import logging
 import time
+from functools import partial
 
 import sqlalchemy as sa
 
 from gateway.client import bucket_of
 from gateway.cloud.commands import replacing, wishes
+from gateway.cloud.database.rows import change_row, find_row
 from gateway.cloud.database.tables import Row, credentials
 from gateway.cloud.database.tables import wishes as table
 from gateway.cloud.stores import holdings
@@ -23,7 +25,7 @@ def credential_of(connection: sa.Connection, wish: Row, name: str | None = None)
     if not (name := name or wish.credential):
         return None
     place = {"bucket": bucket_of(name), "held_as": name, "door": wish.door}
-    return connection.execute(credentials.select().filter_by(gateway=wish.gateway, **place)).first()
+    return find_row(connection, credentials, gateway=wish.gateway, **place)
 
 
 def finish(
@@ -39,20 +41,18 @@ def finish(
     """Without a reason, the store has confirmed what the key with that `x` signed."""
     state, now = "failed" if reason else "stored", time.time()
     ended = {"reason": reason, "changed_at": now}
-    connection.execute(
-        table.update().filter_by(id=wish.id), {"state": state, "detail": detail, "due_at": None} | ended
-    )
+    change_row(connection, table, wish.id, {"state": state, "detail": detail, "due_at": None} | ended)
     if reason:
         log.warning("%s: %s was refused (%s: %s)", wish.gateway, wish.action, reason, detail)
     else:
         wishes.replace_earlier(connection, wish, "stored")
     if credential := credential_of(connection, wish):
-        this = credentials.update().filter_by(id=credential.id)
+        this = partial(change_row, connection, credentials, credential.id)
         if (wish.action, credential.state) == ("grant", "pending"):
-            connection.execute(this, {"state": state, "key_id": wish.key_id or credential.key_id} | ended)
+            this({"state": state, "key_id": wish.key_id or credential.key_id} | ended)
         elif (wish.action, credential.state) == ("revoke", "revoking"):
             # A credential whose revocation was refused still opens the door, so it must not look `failed`.
-            connection.execute(this, {"state": "revoking" if reason else "revoked"} | ended)
+            this({"state": "revoking" if reason else "revoked"} | ended)
     if wish.credential and not reason:
         _note_item(connection, wish.gateway, wish.action, (wish.credential, wish.door), credential, key_x)
     if has_acted and (name := wish.content.get("replaces")):
@@ -60,7 +60,7 @@ def finish(
         _note_item(connection, wish.gateway, "revoke", (name, wish.door), replaced, None)
         if replaced:
             gone = {"state": "revoked", "replaced_by": None} | ended
-            connection.execute(credentials.update().filter_by(id=replaced.id), gone)
+            change_row(connection, credentials, replaced.id, gone)
     if credential and wish.action == "grant":
         replacing.release(connection, wish.caller, credential)
     # A resume that another lockdown outlasts has ended those that it names all the same.

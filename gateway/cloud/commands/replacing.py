@@ -10,6 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from gateway.cloud.commands import wishes
+from gateway.cloud.database.rows import find_rows
 from gateway.cloud.database.tables import Row, credentials
 from gateway.cloud.database.tables import wishes as table
 from gateway.cloud.stores import holdings
@@ -39,8 +40,7 @@ def hand_over(connection: sa.Connection, old: Row, successor: str) -> None:
 def take_back(connection: sa.Connection, credential: dict[str, Any]) -> None:
     """A booking has got a door back whose revocation is still waiting. That would now only make a gap."""
     same = {name: credential[name] for name in ("booking", "gateway", "door", "code_hash")}
-    waiting = credentials.select().filter_by(booking=same["booking"])
-    for row in connection.execute(waiting).all():
+    for row in find_rows(connection, credentials, booking=same["booking"]):
         if (row.state, row.replaced_by) == ("revoking", None) and same.items() <= row._mapping.items():
             wishes.overrule(connection, table.c.credential == row.held_as, table.c.state == "pending")
             connection.execute(

@@ -39,6 +39,15 @@ UNSETTLED = commands.c.settle_at.is_not(None) & (
 )
 # An attempt for which nothing was sent has a row too, with no lifetime.
 WAS_SENT = commands.c.expires_at > commands.c.created_at
+_AWAITS_IT = (
+    commands.c.id == sa.bindparam("command"),
+    commands.c.gateway == sa.bindparam("store"),
+    commands.c.action == sa.bindparam("does"),
+    commands.c.door.is_not_distinct_from(sa.bindparam("at")),
+    commands.c.settle_at.is_not(None),
+)
+_OUTCOME_SO_FAR = sa.select(commands.c.outcome).where(*_AWAITS_IT)
+_ANSWER = commands.update().where(*_AWAITS_IT)
 
 
 class CommandResult(BaseModel):
@@ -80,18 +89,12 @@ def new_command(
 def store_answer(connection: sa.Connection, result: Result) -> None:
     """Only a final answer replaces one that said `confirmed`, because that release was seen."""
     answer: dict[str, Any] = {"token": result.token, "outcome": result.outcome, "answered_at": time.time()}
-    unsettled = (
-        commands.c.id == result.command_id,
-        commands.c.gateway == result.gateway,
-        commands.c.action == result.action,
-        commands.c.door.is_not_distinct_from(result.door),
-        commands.c.settle_at.is_not(None),
-    )
+    which = {"command": result.command_id, "store": result.gateway, "does": result.action, "at": result.door}
     if result.seq is not None:
         answer["settle_at"] = None
-    elif connection.scalar(sa.select(commands.c.outcome).where(*unsettled)) == "confirmed":
+    elif connection.scalar(_OUTCOME_SO_FAR, which) == "confirmed":
         del answer["token"], answer["outcome"]
-    connection.execute(commands.update().where(*unsettled), answer)
+    connection.execute(_ANSWER, which | answer)
 
 
 def note_unanswered(connection: sa.Connection, gateway: str) -> None:

@@ -18,9 +18,10 @@ from gateway.cloud import audit
 from gateway.cloud.claims import claims_of
 from gateway.cloud.commands import replacing, wishes
 from gateway.cloud.commands.endings import credential_of, finish
-from gateway.cloud.commands.sending import UNSETTLED, Commands, new_command, note_unanswered
+from gateway.cloud.commands.sending import UNSETTLED, new_command, note_unanswered, store_answer
 from gateway.cloud.commands.wishes import VERSIONS, WishWithResult
 from gateway.cloud.database.connection import Database
+from gateway.cloud.database.rows import add_row, find_row
 from gateway.cloud.database.tables import Row, commands, credentials
 from gateway.cloud.database.tables import wishes as table
 from gateway.cloud.signing_key import SigningKey
@@ -49,11 +50,14 @@ _LATE_S = 10
 _TRIES_FOR_A_CODE = 8
 _FIRST_DUE = (
     sa.select(table.c.id)
-    .filter_by(gateway=sa.bindparam("store"), state="pending", action=sa.bindparam("action"))
+    .filter_by(gateway=sa.bindparam("store"), state="pending")
     .where(table.c.due_at <= sa.bindparam("now"))
     .order_by(table.c.id)
     .limit(1)
 )
+_FIRST_OF_EACH = sa.select(*(_FIRST_DUE.filter_by(action=each).label(each) for each in _BY_URGENCY))
+_COMMAND = sa.select(commands, UNSETTLED.label("unsettled")).where(commands.c.id == sa.bindparam("command"))
+_POSTPONE = table.update().filter_by(id=sa.bindparam("row")).returning(table)
 
 
 class WishSender:
@@ -63,11 +67,10 @@ class WishSender:
         client: AsyncClient,
         stores: Stores,
         presence: Presence,
-        commands: Commands,
         key: SigningKey,
     ) -> None:
         self._database, self._client, self._stores = database, client, stores
-        self._presence, self._commands, self._key = presence, commands, key
+        self._presence, self._key = presence, key
         self._sending: set[asyncio.Task[None]] = set()
         self._being_checked: set[str] = set()
 
@@ -120,18 +123,22 @@ class WishSender:
 
     async def send_next(self, gateway: str) -> bool:
         """Returns whether more may be due."""
-        actions = _BY_URGENCY[:-1] if gateway in self._being_checked else _BY_URGENCY
-
-        def find(connection: sa.Connection) -> int | None:
-            asked = ({"store": gateway, "action": each, "now": time.time()} for each in actions)
-            return next(filter(None, (connection.scalar(_FIRST_DUE, each) for each in asked)), None)
-
-        wish_id = await self._database.read(find)
+        (firsts,) = await self._database.look_up(_FIRST_OF_EACH, store=gateway, now=time.time())
+        wish_id = next(filter(None, firsts[:-1] if gateway in self._being_checked else firsts), None)
         return wish_id is not None and await self._advance(gateway, wish_id)
 
     async def _advance(self, gateway: str, wish_id: int) -> bool:
         """Goes as far as it can now. Returns False if the store did not answer."""
-        while ready := await self._database.run(lambda each: self._step(each, gateway, wish_id)):
+        result: Result | None = None
+
+        def step(connection: sa.Connection) -> tuple[Row, Row, Row | None] | None:
+            if result:  # If this commit fails, settling stores the answer later.
+                store_answer(connection, result)
+                if result.outcome != "confirmed":
+                    holdings.check_soon(connection, gateway, _LATE_S)
+            return self._step(connection, gateway, wish_id)
+
+        while ready := await self._database.run(step):
             try:
                 result = await self._send(*ready)
             except ValueError as error:  # The client sent nothing, and would refuse again.
@@ -140,9 +147,6 @@ class WishSender:
             if result.token is None:
                 await self._database.run(lambda each: note_unanswered(each, gateway))
                 return False
-            await self._commands.keep(result)
-            if result.outcome != "confirmed":
-                await self._database.run(lambda each: holdings.check_soon(each, gateway, _LATE_S))
         return True
 
     def _step(
@@ -151,7 +155,7 @@ class WishSender:
         """Returns the wish, a new command and the wish's credential, if something is to be sent now."""
         store = lock_store(connection, gateway)
         signer = self._key.for_store(store.key_ids)
-        wish = connection.execute(table.select().filter_by(id=wish_id, state="pending")).first()
+        wish = find_row(connection, table, id=wish_id, state="pending")
         if wish is None or not _needs_a_command(connection, store, wish, self._key):
             return None
         if why := signer.public.refusal(wish.action, wish.door):
@@ -173,7 +177,7 @@ class WishSender:
         echoed |= {"credential": wish.credential} if wish.credential else {}
         sub = credential.sub if credential else wish.content.get("sub")
         row = new_command(gateway, wish.action, wish.door, sub, **echoed)
-        command = connection.execute(commands.insert().returning(commands), row).one()
+        command = add_row(connection, commands, row)
         replaced = replacing.held_one(connection, earlier)
         wish = postpone(
             connection,
@@ -219,8 +223,7 @@ class WishSender:
 
 
 def postpone(connection: sa.Connection, wish: Row, pause_s: float, **changes: object) -> Row:
-    changing = table.update().filter_by(id=wish.id).returning(table)
-    return connection.execute(changing, {"due_at": time.time() + pause_s, **changes}).one()
+    return connection.execute(_POSTPONE, {"row": wish.id, "due_at": time.time() + pause_s, **changes}).one()
 
 
 def _to_replace(connection: sa.Connection, store: Row, wish: Row, credential: Row | None) -> list[Row]:
@@ -254,8 +257,8 @@ def _with_its_code(connection: sa.Connection, credential: Row) -> list[Row]:
 
 def _needs_a_command(connection: sa.Connection, store: Row, wish: Row, key: SigningKey) -> bool:
     """Otherwise it has finished the wish, or postponed it."""
-    latest = sa.select(commands, UNSETTLED.label("unsettled")).where(commands.c.id == wish.command_id)
-    if wish.command_id is None or (command := connection.execute(latest).first()) is None:
+    command = wish.command_id and connection.execute(_COMMAND, {"command": wish.command_id}).first()
+    if not command:
         return True
     answer = claims_of(command.token) if command.settle_at is None else {}
     outcome, reason = answer.get("outcome"), answer.get("reason")

@@ -16,6 +16,7 @@ from gateway.cloud.claims import doors_of
 from gateway.cloud.commands import settings
 from gateway.cloud.commands.sending import CommandResult, view_stored
 from gateway.cloud.database.connection import Database
+from gateway.cloud.database.rows import add_row, find_rows
 from gateway.cloud.database.tables import Row, commands, wishes
 from gateway.cloud.limits import StoredJson
 from gateway.cloud.paging import Name, Page, Paging, matching, page_by_id
@@ -32,6 +33,12 @@ OWN_LOCKDOWN = "fleet."
 _MOST_ENDS = 300
 # The process that took the request sends it first, so that it can answer with the result.
 _HEAD_START_S = 1
+_ADD = wishes.insert().returning(wishes)
+_PENDING = (
+    sa.select(wishes.c.id)
+    .filter_by(gateway=sa.bindparam("store"), state="pending", action=sa.bindparam("action"))
+    .limit(1)
+)
 
 
 class Wish(BaseModel):
@@ -102,7 +109,7 @@ def add(
         "created_at": now,
         "changed_at": now,
     }
-    wish = connection.execute(wishes.insert().returning(wishes), row).one()
+    wish = add_row(connection, wishes, row)
     replace_earlier(connection, wish, "pending")
     return int(wish.id)
 
@@ -117,7 +124,7 @@ def add_for_credentials(
         **dict.fromkeys(("due_at", "created_at", "changed_at"), time.time()),
     }
     rows = [same | dict(zip(("action", "door", "credential"), each, strict=True)) for each in subjects]
-    return connection.execute(wishes.insert().returning(wishes), rows).all() if rows else []
+    return connection.execute(_ADD, rows).all() if rows else []
 
 
 def adopt(
@@ -141,9 +148,7 @@ def adopt(
         "made_here": False,
         **dict.fromkeys(("created_at", "changed_at"), time.time()),
     }
-    replace_earlier(
-        connection, connection.execute(wishes.insert().returning(wishes), row | more).one(), "stored"
-    )
+    replace_earlier(connection, add_row(connection, wishes, row | more), "stored")
 
 
 def lockdown_id(wish: Row) -> str:
@@ -160,17 +165,17 @@ def pending_for(
 
 def replace_earlier(connection: sa.Connection, wish: Row, state: State) -> None:
     """Marks the wishes in that state that this one overrules entirely."""
-    same = [wishes.c.gateway == wish.gateway, wishes.c.state == state, wishes.c.id < wish.id]
     if wish.credential:
         # With the store among the conditions, SQLite would go through all of that store's wishes.
-        found = connection.execute(wishes.select().filter_by(credential=wish.credential))
+        found = find_rows(connection, wishes, credential=wish.credential)
         subject = wish.gateway, wish.door, state
         if not (
             earlier := [w.id for w in found if (w.gateway, w.door, w.state) == subject and w.id < wish.id]
         ):
             return
-        same = [wishes.c.id.in_(earlier)]
+        same: list[sa.ColumnElement[bool]] = [wishes.c.id.in_(earlier)]
     else:
+        same = [wishes.c.gateway == wish.gateway, wishes.c.state == state, wishes.c.id < wish.id]
         same.append(wishes.c.action.in_(MODES if wish.action in MODES else [wish.action]))
         if wish.door is not None:
             same.append(wishes.c.door == wish.door)
@@ -184,10 +189,8 @@ def overrule(connection: sa.Connection, *which: sa.ColumnElement[bool]) -> None:
 
 
 def is_pending(connection: sa.Connection, gateway: str, action: str, *more: sa.ColumnElement[bool]) -> bool:
-    pending = sa.exists().where(
-        wishes.c.gateway == gateway, wishes.c.state == "pending", wishes.c.action == action, *more
-    )
-    return bool(connection.scalar(sa.select(pending)))
+    pending = _PENDING.where(*more) if more else _PENDING
+    return connection.scalar(pending, {"store": gateway, "action": action}) is not None
 
 
 def reported_version(status: dict[str, Any] | None, action: str, door: str | None) -> int:

@@ -17,6 +17,7 @@ from gateway.cloud.claims import claims_of, text_of, time_of
 from gateway.cloud.commands.sending import store_answer
 from gateway.cloud.credentials.issuing import count_use
 from gateway.cloud.database.connection import Database, lock_names
+from gateway.cloud.database.rows import find_row
 from gateway.cloud.database.tables import Row, commands, credentials, events, gateways
 from gateway.cloud.history.losses import add_once
 from gateway.cloud.paging import Id, Name, Page, Paging, PlainText, Time, between, matching, page_by_id
@@ -146,8 +147,7 @@ def _owner_of(connection: sa.Connection, record: dict[str, Any]) -> dict[str, st
     table, column = (credentials, "credential") if record["credential"] else (commands, "id")
     if not (name := record["credential"] or record["command_id"]):
         return {}
-    source = sa.select(*table.c["customer", "booking", "gateway"]).filter_by(**{column: name})
-    found = connection.execute(source).first()
+    found = find_row(connection, table, **{column: name})
     return owner_in(found) if found and found.gateway == record["gateway"] else {}
 
 
@@ -163,7 +163,7 @@ def _is_anothers_change(connection: sa.Connection, result: Result) -> bool:
 
 def _is_news(connection: sa.Connection, message: Event | Result, at: float) -> bool:
     """What happened before the store was added alerts nobody, and nor does the journal of a replaced Pi."""
-    store = connection.execute(gateways.select().filter_by(id=message.gateway)).first()
+    store = find_row(connection, gateways, id=message.gateway)
     if store is None or at < store.added_at:
         return False
     if store.epoch not in (None, message.epoch):

@@ -7,7 +7,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from gateway.cloud.alerts.alert_state import Conditions
-from gateway.cloud.database.tables import Row, events, gateways, insert
+from gateway.cloud.database.rows import add_if_new
+from gateway.cloud.database.tables import Row, events, gateways
 from gateway.cloud.database.tables import conditions as conditions_table
 from gateway.cloud.stores.holdings import check_soon
 
@@ -21,9 +22,8 @@ def add_once(connection: sa.Connection, conditions: Conditions, row: dict[str, A
 
     After an old image was put back, a store uses numbers again. Such a record gets `~` after its `epoch`.
     """
-    adding = insert(connection, events).on_conflict_do_nothing().returning(events.c.id)
     epoch, other = row["epoch"], None
-    while not connection.scalar(adding, row | {"epoch": epoch}):
+    while not add_if_new(connection, events, row | {"epoch": epoch}):
         same_number = sa.select(*events.c["token", "received_at"]).filter_by(
             gateway=row["gateway"], epoch=epoch, seq=row["seq"]
         )
@@ -31,9 +31,11 @@ def add_once(connection: sa.Connection, conditions: Conditions, row: dict[str, A
         # Anybody can turn a signature into another valid one.
         if other.token.rpartition(".")[0] == row["token"].rpartition(".")[0]:
             return False
+    if other is None:
+        return True
     this_journal = gateways.select().filter_by(id=row["gateway"], epoch=row["epoch"])
-    store = other and connection.execute(this_journal.with_for_update(key_share=True)).first()
-    if other and store and other.received_at > (store.rolled_back_at or 0):
+    store = connection.execute(this_journal.with_for_update(key_share=True)).first()
+    if store and other.received_at > (store.rolled_back_at or 0):
         note_rollback(connection, conditions, store, row["seq"] - 1)
     return True
 

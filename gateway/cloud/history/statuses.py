@@ -33,8 +33,8 @@ RECONNECT_S = 15
 COMPARE_AFTER_S = 3
 # How much of its past is fetched from a store that was just added.
 FIRST_RECORDS = 1000
-# While a store gets back what it lost, its digest changes all the time.
-_CHECK_A_RESTORE_AFTER_S = 3
+# While a store takes one wish after another, its digest changes all the time.
+_CHECK_A_BUSY_STORE_AFTER_S = 3
 
 _UPDATE = gateways.update().where(gateways.c.id == sa.bindparam("gateway"))
 _WRITTEN = (
@@ -227,8 +227,8 @@ def _is_later_run(status: Status, before: dict[str, Any]) -> bool:
 def _check_if_changed(store: Row, status: Status) -> dict[str, Any]:
     if digest_of(status.claims) == store.digest:
         return {}
-    restoring = store.restoring and status.claims.get("run") == (store.status or {}).get("run")
-    return _check_within(store, _CHECK_A_RESTORE_AFTER_S if restoring else 0)
+    same_run = status.claims.get("run") == (store.status or {}).get("run")
+    return _check_within(store, _CHECK_A_BUSY_STORE_AFTER_S if same_run and store.check_at else 0)
 
 
 def _check_within(store: Row, seconds: float) -> dict[str, Any]:

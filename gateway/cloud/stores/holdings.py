@@ -12,6 +12,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from gateway.client import Result, bucket_of, fingerprint
+from gateway.cloud.database.rows import find_row, put_rows
 from gateway.cloud.database.tables import Row, bucket_sums, credentials, gateways, holdings, insert
 from gateway.cloud.stores.records import door_ids
 
@@ -27,28 +28,33 @@ UNREAD_LOCKDOWN = "unread:"
 _ENDED_LOCKDOWNS_KEPT = 100
 _LATE_RESULT_S = 3600
 _KEY = ("gateway", "bucket", "credential", "door")
+_LATEST = sa.bindparam("latest", type_=sa.Double)
+_CHECK_ALL = gateways.update().values(
+    check_at=sa.case((gateways.c.check_at < _LATEST, gateways.c.check_at), else_=_LATEST)
+)
+_CHECK_ONE = _CHECK_ALL.filter_by(id=sa.bindparam("store"))
+_SUMS = sa.select(*bucket_sums.c["bucket", "total"]).filter_by(gateway=sa.bindparam("store"))
+_SOME_SUMS = _SUMS.where(bucket_sums.c.bucket.in_(sa.bindparam("buckets", expanding=True)))
 
 
 def check_soon(
     connection: sa.Connection, gateway: str | None, within_s: float = 0, **changes: object
 ) -> None:
     """Has the service ask a store, or with None every store, what it holds."""
-    now = time.time()
-    sooner = sa.case((gateways.c.check_at < now + within_s, gateways.c.check_at), else_=now + within_s)
-    some = gateways.update() if gateway is None else gateways.update().filter_by(id=gateway)
-    connection.execute(some.values(check_at=sooner, changed_at=now, **changes))
+    now, some = time.time(), _CHECK_ALL if gateway is None else _CHECK_ONE
+    values = {"latest": now + within_s, "changed_at": now} | ({} if gateway is None else {"store": gateway})
+    connection.execute(some.values(changes) if changes else some, values)
 
 
 def sums(connection: sa.Connection, gateway: str, buckets: Iterable[int] | None = None) -> dict[int, int]:
-    wanted = sa.select(*bucket_sums.c["bucket", "total"]).filter_by(gateway=gateway)
-    if buckets is not None:
-        wanted = wanted.where(bucket_sums.c.bucket.in_(buckets))
-    return {row.bucket: row.total for row in connection.execute(wanted)}
+    wanted = _SUMS if buckets is None else _SOME_SUMS
+    found = connection.execute(wanted, {"store": gateway, "buckets": list(buckets or ())})
+    return {row.bucket: row.total for row in found}
 
 
 def one(connection: sa.Connection, gateway: str, place: Place) -> Row | None:
     key = dict(zip(_KEY, (gateway, bucket_of(place[0]), *place), strict=True))
-    return connection.execute(holdings.select().filter_by(**key)).first()
+    return find_row(connection, holdings, **key)
 
 
 def put(
@@ -75,11 +81,11 @@ def put(
         row = dict(zip(_KEY, (gateway, bucket, name, door), strict=True))
         rows.append(row | {"item": item, "revoked_until": until, "confirmed_at": now if confirmed else 0})
     if rows:
-        _replace(connection, holdings, rows)
+        put_rows(connection, holdings, rows)
     if moved:
         before = sums(connection, gateway, list(moved))
         totals = [{"gateway": gateway, "bucket": b, "total": before.get(b, 0) ^ x} for b, x in moved.items()]
-        _replace(connection, bucket_sums, totals)
+        put_rows(connection, bucket_sums, totals)
 
 
 def note_change(connection: sa.Connection, result: Result) -> None:
@@ -115,9 +121,3 @@ def save_lockdowns(connection: sa.Connection, gateway: str, lockdowns: Lockdowns
     ended = [name for name, doors in lockdowns.items() if not doors][:-_ENDED_LOCKDOWNS_KEPT]
     kept = {name: sorted(doors) for name, doors in lockdowns.items() if name not in ended}
     connection.execute(gateways.update().filter_by(id=gateway).values(lockdowns=kept, **more))
-
-
-def _replace(connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]) -> None:
-    adding = insert(connection, table)
-    values = {each.name: adding.excluded[each.name] for each in table.c if not each.primary_key}
-    connection.execute(adding.on_conflict_do_update(index_elements=table.primary_key, set_=values), rows)

@@ -22,6 +22,7 @@ _LOAD_AT_ONCE = 200
 # A store that only an imported pass has named has no keys, and counts as unknown until its record comes.
 _HAS_KEYS = gateways.c.enrolment[("keys", 0)].as_string().is_not(None)
 REVISION = sa.select(gateways.c.revision).where(gateways.c.id == sa.bindparam("store"), _HAS_KEYS)
+_LOCKED = gateways.select().filter_by(id=sa.bindparam("store")).with_for_update(key_share=True)
 
 
 class Door(BaseModel):
@@ -94,8 +95,7 @@ _VIEW = sa.select(
 
 def lock_store(connection: sa.Connection, gateway: str) -> Row:
     """The store's row. Until the transaction ends, no other process changes its wishes or credentials."""
-    statement = gateways.select().where(gateways.c.id == gateway).with_for_update(key_share=True)
-    if (row := connection.execute(statement).first()) is None:
+    if (row := connection.execute(_LOCKED, {"store": gateway}).first()) is None:
         raise not_found("gateway", gateway)
     return row
 
