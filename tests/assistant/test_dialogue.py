@@ -251,7 +251,7 @@ async def test_without_a_booking_one_is_offered_and_made_only_after_a_yes(start,
     customer = await start(tools=tools)
     seats = customer.assistant.bookings
     now = datetime.now(UTC)
-    await seats.cancel((await seats.bookings("customer-1", now))[0].id)
+    await seats.remove((await seats.bookings("customer-1", now))[0].id)
     await seats.book("customer-1", "demo", now + timedelta(hours=3), now + timedelta(hours=4), "later")
     assert "Shall I book" in (await customer.say(f"open the door {NUMBER}")).reply
     await customer.say(f"我的手机号是{NUMBER}", "你好", "no", "yes", "book a seat for 1 hour")

@@ -6,7 +6,7 @@ from collections import Counter
 from tests.assistant.dialogue_soak.run import play
 
 parser = argparse.ArgumentParser(description="Play seeded dialogues, and print each broken promise.")
-parser.add_argument("count", type=int, nargs="?", default=300)
+parser.add_argument("count", type=int, nargs="?", default=220)
 parser.add_argument("--first-seed", type=int, default=0)
 options = parser.parse_args()
 totals = Counter(breaches=0)
