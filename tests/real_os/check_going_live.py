@@ -1,6 +1,6 @@
 """From blank machines to a proven door, with the commands of docs/going-live.md, on a network of their own.
 
-The installers fetched their packages when the images were built, and find them in place.
+The store's installer ran when its image was built. The server's fetched its packages then, and runs again.
 """
 
 import base64
@@ -22,7 +22,7 @@ from tests.support.programs import free_port
 from tests.support.waiting import wait_for
 
 SERVER, STORE, PIN = "192.168.77.10", "192.168.77.20", "48151623"
-PATIENCE_S = 1200
+PATIENCE_S = 1800
 
 
 def free_udp_port():
@@ -127,7 +127,8 @@ def test_a_door_opens_and_outlives_its_pi_and_its_server(world):
         store.run("systemctl stop systemd-timesyncd; rm -f /run/systemd/timesync/synchronized")
         store.run("date --set '-5 months'")
         code = console.send_json("/v1/joins", gateway="store-17")["code"]
-        typed(store, "\n".join(commands("2. A store")).replace("CODE", code))
+        _ran_when_the_image_was_built, join = commands("2. A store")
+        typed(store, join.replace("CODE", code))
         assert abs(int(store.run("date +%s")) - time.time()) < 600
         store.run("systemctl start systemd-timesyncd")
         console.opens("store-17", world.door)
