@@ -33,7 +33,7 @@ app.add_typer(add, name="add")
 
 _Name = Annotated[str, typer.Argument(help="Its id, which must be new.")]
 _Board = Annotated[str | None, typer.Option(help="The board's id, unless there is only one.")]
-_ENROL = "Send the cloud the new record from `door-gateway keys enrolment`."
+_ENROL = "Unless this store joined with a code, send the cloud the record from `door-gateway keys enrolment`."
 
 
 @add.command()
@@ -118,7 +118,7 @@ def reader(
     keys = Questions(asking=link is None).reader(
         name, given, [each.strip() for each in door or settings.doors]
     )
-    rights = "Give a cloud key the actions pass, grant and revoke, with `door-gateway set-keys`."
+    rights = "If no cloud key has the actions pass, grant and revoke, add them with `door-gateway set-keys`."
     key = [f"Give it its key with `door-gateway readers set-key {name}`."] if "key_file" in keys else []
     _add(config, ("readers", name), keys, [*key, _ENROL, rights])
 
