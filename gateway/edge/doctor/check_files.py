@@ -146,7 +146,8 @@ def check_certificate(
             f"the certificate is not valid until {zoned_date(start)}, and the clock says {zoned_date(now)}"
         )
         yield about.fault("certificate_not_yet_valid", cause, f"if the clock is wrong, {SET_THE_CLOCK}")
-    elif end - now < EXPIRY_NOTICE_DAYS * 86400:
+    # One that lives for hours, as from the server's private CA, is renewed by a program.
+    elif end - now < EXPIRY_NOTICE_DAYS * 86400 and end - start > 2 * 86400:
         yield about.warning(
             "certificate_expiring", f"the certificate expires soon, on {zoned_date(end)}", renew
         )

@@ -160,6 +160,11 @@ def test_the_https_certificate(store, flaw, level, code):
     assert run(store, "doctor").code == (level == "fault")
 
 
+def test_a_certificate_that_lives_for_hours_is_no_warning(store):
+    store.tables["https"] |= Authority(store.folder).server(days=0.5)._asdict()
+    assert "certificate_expiring" not in found(store, "warning")
+
+
 def test_a_listening_port_that_is_taken(store):
     with socket.create_server(("127.0.0.1", store.port)):
         assert list(found(store)) == ["listen"]
