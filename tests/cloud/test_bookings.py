@@ -134,6 +134,43 @@ async def test_two_bookings_can_swap_times_with_one_pin(rig):
     assert await opens(store, "246810")
 
 
+async def test_an_extension_into_a_time_that_is_not_free_yet_leaves_no_gap(rig):
+    store, now = await rig.add_store(), int(time.time())
+
+    def span(start, end):
+        return terms(pin="246810", doors=["front"], starts_at=now + start * 900, ends_at=now + end * 900)
+
+    def lose_the_move(message):
+        moved = list(store.commands.values())[-1].get("valid_from") == now + 1800
+        return not (moved and message.topic.endswith("commands"))
+
+    await put(rig, span(0, 1))
+    await put(rig, span(1, 2), other := "/v1/bookings/order-2")
+    rig.network.filters.append(lose_the_move)
+    await put(rig, span(2, 3), other, state=None)
+    await put(rig, span(0, 2), state=None)
+    while time.time() < now + 100:
+        assert await opens(store, "246810")
+        await asyncio.sleep(5)
+    rig.network.filters.remove(lose_the_move)
+    for path in (other, PATH):
+        await rig.shows(path, state="stored")
+
+
+async def test_a_code_with_no_end_needs_no_clock_once_it_has_begun(rig):
+    store = await rig.add_store()
+    pin = (await put(rig, body := terms(doors=["front"], starts_at=time.time() + 60, ends_at=None)))["pin"]
+    assert not await opens(store, pin)
+    await asyncio.sleep(60)
+    await put(rig, body)
+    staff = await put(rig, body, "/v1/bookings/staff")
+    assert [each.get("valid_from") for each in store.acted if each["action"] == "grant"] == [
+        body["starts_at"],
+        None,
+    ]
+    assert await opens(store, staff["pin"])
+
+
 async def test_a_store_that_cannot_replace_a_grant_still_gets_the_change(rig):
     store = await rig.add_store()
     pin = (await put(rig, terms(doors=["front"])))["pin"]
@@ -261,7 +298,7 @@ async def test_a_door_that_is_taken_away_and_given_back_has_no_gap(rig):
     assert changes(store) == [("grant", "front"), ("grant", "locker"), ("grant", "locker")]
 
 
-async def test_a_change_that_a_backup_lacks_still_ends_with_its_booking(rig):
+async def test_a_change_that_a_backup_lacks_keeps_its_pin_and_ends_with_its_booking(rig):
     store = await rig.add_store()
     pin, backup = (await put(rig, terms(doors=["front"])))["pin"], rig.backup()
     await put(rig, terms(2, doors=["front"]))
@@ -269,6 +306,16 @@ async def test_a_change_that_a_backup_lacks_still_ends_with_its_booking(rig):
     await rig.start()
     await eventually(lambda: rig.items("/v1/credentials", state="revoked"))
     await rig.shows(PATH, state="stored")
+    await rig.lose(store)
+    for hours in (2, 3, 4):
+        await put(rig, terms(hours, doors=["front"]), state=None)
+    store.reconnect()
+    booking = await rig.shows(PATH, state="stored", pin=None)
+    await asyncio.sleep(30)
+    assert [each["valid_until"] for each in await rig.items("/v1/credentials", state="stored")] == [
+        booking["ends_at"]
+    ]
+    assert await opens(store, pin)
     await rig.http.delete(PATH)
     await rig.shows(PATH, state="revoked")
     assert not await opens(store, pin)

@@ -70,12 +70,13 @@ class Grants:
             row, item = ours.get(place), self._item(place, ours.get(place), known)
             here, everywhere = known.get(place), known.get((place[0], ""))
             untils = [each.revoked_until for each in (here, everywhere) if each and each.revoked_until]
+            is_being_sent = ("grant", place[1], place[0]) in on_their_way  # perhaps to keep an unknown code
             step = compare.credential(
                 row,
                 item if item and "kind" in item else None,
                 revoked=any(each and each.get("revoked") for each in (item, everywhere and everywhere.item)),
                 revoked_until=max(untils, default=None),
-                readable=bool(row and row.kind != "pass" and self.key.decrypt(row.secret)),
+                readable=bool(row and row.kind != "pass" and (is_being_sent or self.key.decrypt(row.secret))),
                 at=self.at,
             )
             action = {Step.SEND: "grant", Step.REVOKE: "revoke"}.get(step) if step else None

@@ -30,7 +30,8 @@ _WITH_CODE = credentials.select().where(credentials.c.code_hash.in_(sa.bindparam
 @dataclass
 class Plan:
     kept: list[Row] = field(default_factory=list)
-    new: list[tuple[str, str, str, Row | None]] = field(default_factory=list)  # kind, door, code, predecessor
+    # The kind, door, code and predecessor. Without a code, the store keeps the predecessor's.
+    new: list[tuple[str, str, str | None, Row | None]] = field(default_factory=list)
     ended: list[Row] = field(default_factory=list)
 
 
@@ -77,22 +78,24 @@ def plan(
     """Writes nothing. Raises Problem."""
     rows = [row for row in of_bookings(connection, [booking_id]) if not row.retired]
     theirs = [row for row in rows if row.customer == wanted.customer]  # Another customer gets another PIN.
-    found, terms = Plan(), (wanted.starts_at, wanted.ends_at, wanted.hours, wanted.customer)
-    present = _present(rows)
+    found, present = Plan(), _present(rows)
     for kind, given in (("pin", wanted.pin), ("card", wanted.card)):
         if not given:
             continue
         doors = _doors_that_read(store, kind, wanted.doors)
+        olds = [present.get((store.id, door, kind)) for door in doors]
         code = given if isinstance(given, str) else code_of(key, theirs, kind)
-        made_pin, code = code is None, code or _free_pin(connection, key)
-        hashes = key.digests(kind, code)
+        unknown = code is None
+        # After a restored backup, the store may hold a PIN that only the customer knows.
+        if unknown and not all(old and old in theirs and old.state in WORKING for old in olds):
+            code = _free_pin(connection, key)
+        hashes = key.digests(kind, code) if code else []
         granted = []
-        for door in doors:
-            old = present.get((store.id, door, kind))
-            same = old is not None and (old.code_hash in hashes or (made_pin and old in theirs))
+        for door, old in zip(doors, olds, strict=True):
+            same = old is not None and (old.code_hash in hashes or (unknown and old in theirs))
             if old and same and old.state not in (*WORKING, "failed"):
                 found.kept.append(old)  # Somebody has revoked this code, and that is for good.
-            elif old and same and old.state in WORKING and not made_pin and _terms_of(old) == terms:
+            elif old and same and old.state in WORKING and not (unknown and code) and _fits(old, wanted):
                 found.kept.append(old)
             elif old or (wanted.ends_at or NO_END) > time.time():
                 found.new.append((kind, door, code, old))
@@ -112,11 +115,11 @@ def carry_out(
     end(connection, caller, found.ended)
     for kind, door, code, old in found.new:
         row: dict[str, Any] = {"gateway": store.id, "door": door, "kind": kind, "uses": None}
-        row |= {"valid_from": booking.starts_at, "valid_until": booking.ends_at, "hours": booking.hours}
+        row |= {"valid_from": _start_of(booking), "valid_until": booking.ends_at, "hours": booking.hours}
         row |= {"customer": booking.customer, "booking": booking.id, "sub": booking.sub, "state": "pending"}
         # Whoever issued a code still knows it after a change.
-        issuer = old.issued_by if old and old.code_hash in key.digests(kind, code) else caller
-        row = new_credential(key, store, issuer, row | protected(key, kind, code))
+        issuer = old.issued_by if old and (not code or old.code_hash in key.digests(kind, code)) else caller
+        row = new_credential(key, store, issuer, row | (protected(key, kind, code) if code else {}))
         connection.execute(credentials.insert(), row)
         if old:
             replacing.hand_over(connection, old, row["credential"])
@@ -134,8 +137,14 @@ def end(connection: sa.Connection, caller: str, rows: Sequence[Row]) -> None:
             replacing.revoke(connection, caller, row)
 
 
-def _terms_of(row: Row) -> tuple[object, ...]:
-    return row.valid_from, row.valid_until, row.hours, row.customer
+def _start_of(booking: Row | BookingRequest) -> float | None:
+    """A code with no times lets staff in also while the store does not know the time."""
+    return None if booking.ends_at is None and booking.starts_at <= time.time() else booking.starts_at
+
+
+def _fits(row: Row, wanted: BookingRequest) -> bool:
+    same = (row.valid_until, row.hours, row.customer) == (wanted.ends_at, wanted.hours, wanted.customer)
+    return same and row.valid_from in (wanted.starts_at, _start_of(wanted))
 
 
 def _doors_that_read(store: Row, kind: str, doors: list[str]) -> list[str]:

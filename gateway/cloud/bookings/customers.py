@@ -81,6 +81,7 @@ class Customers:
         """Returns the ids of the bookings that it has ended."""
 
         def end(connection: sa.Connection) -> list[str]:
+            lock_bookings(connection)
             if not find_customer(connection, customer_id):
                 raise not_found("customer", customer_id)
             audit.record(connection, caller.name, "end_access", customer=customer_id)

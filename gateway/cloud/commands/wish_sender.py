@@ -169,7 +169,7 @@ class WishSender:
         if _must_wait(connection, wish, earlier):
             postpone(connection, wish, _LOOK_AGAIN_S)
             return None
-        if wish.action == "grant" and not (credential and self._key.decrypt(credential.secret)):
+        if wish.action == "grant" and not (credential and (earlier or self._key.decrypt(credential.secret))):
             detail = "the code was encrypted under another signing key; name that as earlier_signing_key"
             finish(connection, store, wish, "code_unreadable", detail)
             return None
@@ -237,6 +237,7 @@ def _to_replace(connection: sa.Connection, store: Row, wish: Row, credential: Ro
         else []
     )
     blocked = any(row.replaced_by not in (None, credential.credential) for row in in_its_way)
+    blocked &= (credential.valid_from or 0) > time.time()  # Only a booking that has not begun gives way.
     if blocked or "replace_grant" not in (store.status or {}).get("features", ()):
         replacing.release(connection, wish.caller, credential)
     return replacing.predecessors(connection, credential)

@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from pydantic import ValidationError
 
 from gateway.cloud.bookings import codes
-from gateway.cloud.bookings.changes import find_booking, find_forgotten, put_booking
+from gateway.cloud.bookings.changes import find_booking, find_forgotten, lock_bookings, put_booking
 from gateway.cloud.bookings.customers import find_customer, put_customer
 from gateway.cloud.bookings.models import BookingRequest, CustomerRequest
 from gateway.cloud.database.booking_tables import customers
@@ -156,6 +156,7 @@ def _try(connection: sa.Connection, key: SigningKey, member: Member) -> None:
 
 
 def _store(connection: sa.Connection, key: SigningKey, caller: str, member: Member) -> Imported:
+    lock_bookings(connection)
     before, known = find_booking(connection, member.booking), find_customer(connection, member.customer)
     # An old file must not let somebody back in whose access was ended.
     if before and before.cancelled_at:

@@ -14,7 +14,7 @@ import charset_normalizer
 from gateway.common.files import read_bytes
 from gateway.errors import UserError
 
-_ENCODINGS = ["utf_8", "utf_16", "gb18030"]
+_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SAVE_AS = 'choose "Save as", and the type "CSV UTF-8"'
 _MOST_TITLE_ROWS = 20
@@ -36,7 +36,7 @@ def read_sheet(path: Path, headings: Mapping[str, str], *, ignore_others: bool) 
     if (data := read_bytes(path)).startswith(_WORKBOOKS):
         raise UserError(f"{path}: a workbook, and not CSV; {_SAVE_AS}")
     if (decoded := charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS).best()) is None:
-        raise UserError(f"{path}: not text in UTF-8 or GBK; {_SAVE_AS}")
+        raise UserError(f"{path}: not text in UTF-8, GBK or Windows-1252; {_SAVE_AS}")
     text = str(decoded)
     known = {folded(name): column for column, names in headings.items() for name in names.split(",")}
     offer = f"the headings are {', '.join(' or '.join(each.split(', ')[:2]) for each in headings.values())}"

@@ -51,7 +51,6 @@ def test_every_way_to_save_it_gives_the_same_row(tmp_path, data, number):
     ("data", "message"),
     [
         (b"PK\x03\x04\x14\x00", "a workbook"),
-        ("name,card\nJosé,1\n".encode("cp1252"), "CSV UTF-8"),
         ("", "no row of headings"),
         ("张喆,12345\n", "no row of headings"),
         ("name,ned\nMei,2027/2/6\n", "unknown headings: 'ned'"),
@@ -62,6 +61,13 @@ def test_every_way_to_save_it_gives_the_same_row(tmp_path, data, number):
 def test_a_file_that_cannot_be_read_says_why(tmp_path, data, message):
     with pytest.raises(UserError, match=message):
         read(tmp_path, data)
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"), [("Müller", "cp1252"), ("José García", "cp1252"), ("王芳", "gbk"), ("Zoë", "utf-8")]
+)
+def test_names_under_english_headings_keep_their_letters(tmp_path, name, encoding):
+    assert read(tmp_path, f"name,card\r\n{name},1\r\n".encode(encoding))[0].cells["name"] == name
 
 
 def test_a_row_of_another_length_or_of_totals_is_a_mistake(tmp_path):
