@@ -169,7 +169,9 @@ class WishSender:
         if _must_wait(connection, wish, earlier):
             postpone(connection, wish, _LOOK_AGAIN_S)
             return None
-        if wish.action == "grant" and not (credential and (earlier or self._key.decrypt(credential.secret))):
+        code = credential and self._key.decrypt(credential.secret)
+        keeps_code = earlier and credential and not credential.code_hash
+        if wish.action == "grant" and not (code or keeps_code):
             detail = "the code was encrypted under another signing key; name that as earlier_signing_key"
             finish(connection, store, wish, "code_unreadable", detail)
             return None

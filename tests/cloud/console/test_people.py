@@ -73,7 +73,10 @@ def test_staff_are_added_found_dismissed_and_erased(deployment, visit):
     booking = deployment.api.get("/v1/bookings").json()["items"][0]["booking"]
     deployment.api.post(f"/v1/bookings/{booking}/open", headers={"Idempotency-Key": "late"})
     expect(admin.locator(".record", has_text="Open: failed")).to_contain_text("The booking was cancelled")
-    admin.get_by_role("link", name="People").click()
+    admin.get_by_role("link", name="Stores").first.click()
+    admin.get_by_role("searchbox").fill("王芳")
+    admin.get_by_role("link", name="What happened to a customer?").click()
+    expect(admin.get_by_label("Name, phone or booking")).to_have_value("王芳")
     for words, count in (("nobody", 0), ("王", 1), ("139", 0), ("0000 0002", 1), ("?", 0), (booking, 1)):
         admin.get_by_role("searchbox").fill(words)
         expect(admin.locator(".store", has_text="王芳")).to_have_count(count)

@@ -18,8 +18,9 @@ export const nameOf = (person) => person.name ?? person.phone ?? person.customer
 const getIfThere = (route) =>
   get(route).catch((error) => (error.reason?.startsWith("unknown_") ? null : Promise.reject(error)));
 
-export function peopleView({ signal }) {
+export function peopleView({ signal, parts: [words = ""] }) {
   const input = searchBox("searchPeople");
+  input.value ||= words;
   const row = (person) =>
     h(
       "li",

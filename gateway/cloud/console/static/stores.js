@@ -6,7 +6,7 @@ import { searchBox } from "./filters.js";
 import { duration, joined, named, t } from "./language.js";
 import { Feed, liveList } from "./live.js";
 import { notice } from "./notices.js";
-import { joinLink, storeLink } from "./store/links.js";
+import { joinLink, personLink, storeLink } from "./store/links.js";
 
 const MOST_ALARMS = 3;
 // The kinds of `attention` that neither an alarm nor the store's presence shows.
@@ -90,11 +90,17 @@ export function storesView({ signal }) {
   const input = searchBox("searchStores");
   const query = () => ({ order: "attention", q: input.value.normalize("NFKC").trim() });
   const stores = liveList(signal, "/v1/gateways", query, rows, () => t(input.value ? "noMatch" : "noStores"));
-  input.oninput = stores.refresh;
+  const people = h("a.button", t("findCustomer"));
+  const linkPeople = () => (people.href = personLink(input.value.trim(), "people"));
+  linkPeople();
+  input.oninput = () => {
+    linkPeople();
+    stores.refresh();
+  };
   return h(
     "div.medium",
     h("div.toolbar", input, may("admin") && h("a.button", { href: "#at=add" }, t("addStore"))),
-    h("a.button", { href: "#at=timeline" }, t("findCustomer")),
+    people,
     card(null, stores.element),
     may("admin") && joinsCard(signal),
   );

@@ -165,7 +165,7 @@ export const WORDS = {
   hours24: ["24 hours", "24小时"],
   allThatIsKept: ["All that is kept", "全部记录"],
   timeline: ["Timeline", "时间线"],
-  timelineOfAll: ["All stores", "全部门店的记录"],
+  timelineOfAll: ["History of all stores", "全部门店的记录"],
   customerId: ["Customer's id, or “For whom”", "顾客编号或“使用人”"],
   doorId: ["Door's id", "门编号"],
   forCustomer: ["For {0}", "使用人：{0}"],
