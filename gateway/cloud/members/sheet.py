@@ -35,9 +35,10 @@ def read_sheet(path: Path, headings: Mapping[str, str], *, ignore_others: bool) 
     """`headings` gives each column its names, divided by commas. Raises UserError."""
     if (data := read_bytes(path)).startswith(_WORKBOOKS):
         raise UserError(f"{path}: a workbook, and not CSV; {_SAVE_AS}")
-    if (decoded := charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS).best()) is None:
+    # A list of names and numbers can look too disorderly for the usual threshold.
+    if not (readings := charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1)):
         raise UserError(f"{path}: not text in UTF-8, GBK or Windows-1252; {_SAVE_AS}")
-    text = str(decoded)
+    text = str(min(readings, key=lambda each: each.encoding != "utf_8"))  # Otherwise the likeliest.
     known = {folded(name): column for column, names in headings.items() for name in names.split(",")}
     offer = f"the headings are {', '.join(' or '.join(each.split(', ')[:2]) for each in headings.values())}"
 

@@ -210,7 +210,7 @@ def test_a_pin_and_a_pass_are_issued_and_revoked(deployment, visit):
 
     deployment.api.post(f"{STORE}/doors/front/open", json={"sub": "c-7"}, headers={"Idempotency-Key": "c-7"})
     page.get_by_role("link", name="People").first.click()
-    page.get_by_role("link", name="All stores").click()
+    page.get_by_role("link", name="History of all stores").click()
     page.get_by_label("Customer's id").fill("c-7")
     opening = page.locator(".record", has_text="Open: confirmed")
     expect(opening).to_have_count(1)

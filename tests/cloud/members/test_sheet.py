@@ -64,10 +64,12 @@ def test_a_file_that_cannot_be_read_says_why(tmp_path, data, message):
 
 
 @pytest.mark.parametrize(
-    ("name", "encoding"), [("Müller", "cp1252"), ("José García", "cp1252"), ("王芳", "gbk"), ("Zoë", "utf-8")]
+    ("names", "encoding"),
+    [("Müller José Zoë", "cp1252"), ("王芳 张喆 刘洋", "gbk"), ("王芳 刘洋 刘洋", "utf-8")],
 )
-def test_names_under_english_headings_keep_their_letters(tmp_path, name, encoding):
-    assert read(tmp_path, f"name,card\r\n{name},1\r\n".encode(encoding))[0].cells["name"] == name
+def test_names_under_english_headings_keep_their_letters(tmp_path, names, encoding):
+    text = "name,card\r\n" + "".join(f"{name},78250624\r\n" for name in names.split())
+    assert [row.cells["name"] for row in read(tmp_path, text.encode(encoding))] == names.split()
 
 
 def test_a_row_of_another_length_or_of_totals_is_a_mistake(tmp_path):
