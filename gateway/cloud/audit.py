@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from gateway.cloud.database.connection import Database
+from gateway.cloud.database.rows import run_built
 from gateway.cloud.database.tables import audit
 from gateway.cloud.limits import StoredJson
 from gateway.cloud.paging import Id, Name, Page, Paging, PlainText, Time, between, matching, page_by_id
@@ -38,7 +39,7 @@ def record(
     """`details` must hold no code, token or password."""
     given = {name: value for name, value in details.items() if value is not None}
     row = {"at": time.time(), "caller": caller, "action": action, "gateway": gateway, "details": given}
-    connection.execute(_INSERT, row | {name: given.get(name) for name in ("command_id", "customer")})
+    run_built(connection, _INSERT, row | {name: given.get(name) for name in ("command_id", "customer")})
 
 
 async def search(database: Database, query: AuditQuery) -> Page[AuditRecord]:

@@ -4,6 +4,7 @@ import pytest
 import sqlalchemy as sa
 
 from gateway.cloud.access import Role
+from gateway.cloud.database.rows import run_built
 from gateway.protocol import tokens
 from gateway.protocol.names import Kind
 from tests.support.waiting import until
@@ -89,13 +90,15 @@ async def test_an_answer_without_seq_is_not_final(rig):
     await rig.shows(f"/v1/commands/{result['command_id']}", reason="expired", final=True)
 
 
-async def test_nothing_is_sent_unless_the_key_was_stored_and_no_outcome_is_hidden(rig):
+async def test_nothing_is_sent_unless_the_key_was_stored_and_no_outcome_is_hidden(rig, monkeypatch):
     store, refused = await rig.add_store(), ["INSERT INTO commands"]
 
-    @sa.event.listens_for(rig.fleet.database.engine, "before_cursor_execute")
-    def fail(_connection, _cursor, statement, *_):
-        if refused and statement.startswith(refused[0]):
+    def fail(connection, statement, values):
+        if refused and str(statement.compile(connection)).startswith(refused[0]):
             raise sa.exc.OperationalError(None, None, OSError("disk I/O error"))
+        return run_built(connection, statement, values)
+
+    monkeypatch.setattr("gateway.cloud.commands.sending.run_built", fail)
 
     reply = await rig.open(key="k")
     assert (reply.status_code, reply.json()["reason"], store.releases) == (503, "database_unavailable", 0)

@@ -12,6 +12,7 @@ from gateway.assistant.text import storable
 from gateway.cloud.access import CHAT
 from gateway.cloud.audit import IS_CHAT_STEP
 from gateway.cloud.database.connection import Database
+from gateway.cloud.database.rows import run_built
 from gateway.cloud.database.tables import audit
 
 log = logging.getLogger(__name__)
@@ -41,8 +42,8 @@ class Audit:
         self._waiting.setdefault(caller.command_id, []).append(row)
 
     def write_held(self, connection: sa.Connection, caller: Caller) -> None:
-        if rows := self._waiting.pop(caller.command_id, None):
-            connection.execute(_INSERT, rows)
+        for row in self._waiting.pop(caller.command_id, ()):
+            run_built(connection, _INSERT, row)
 
     async def note(self, caller: Caller, step: str, detail: str, started: float | None = None) -> None:
         self.hold(caller, step, detail, started)

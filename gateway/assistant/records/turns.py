@@ -14,6 +14,7 @@ from gateway.assistant.calls import Call, Offer
 from gateway.assistant.text import Language
 from gateway.cloud.database.chat_tables import turns
 from gateway.cloud.database.connection import Database
+from gateway.cloud.database.rows import run_built
 
 LEASE_S = 10
 HISTORY_TURNS = 12
@@ -32,7 +33,7 @@ _BEFORE_A_TURN = sa.select(
 )
 _INSERT, _HELD = turns.insert(), turns.update().where(turns.c.leased_until > 0)
 _END_LAPSED = _HELD.where(_THEIRS, turns.c.leased_until < _NOW).values(leased_until=0)
-_RENEW = _HELD.where(_THIS).values(leased_until=_NOW + LEASE_S)
+_RENEW = _HELD.where(_THIS).values(leased_until=_NOW + LEASE_S).returning(turns.c.position)
 
 
 class Memory(BaseModel):
@@ -79,11 +80,11 @@ class Turns:
         def begin(connection: sa.Connection) -> TurnState:
             now = time.time()
             asked = {"owner": customer, "turn": command_id, "now": now}
-            found = connection.execute(_BEFORE_A_TURN, asked).one()
+            (found,) = run_built(connection, _BEFORE_A_TURN, asked)
             if found.last_lease and found.last_lease < now:
                 # End the lease of a worker that stopped renewing it. If it wakes, it can send nothing.
                 connection.execute(_END_LAPSED, asked)
-                found = connection.execute(_BEFORE_A_TURN, asked).one()
+                (found,) = run_built(connection, _BEFORE_A_TURN, asked)
             if found.lease is not None:
                 return TurnState.WAIT if found.lease else TurnState.SEEN
             if found.last_lease:
@@ -91,9 +92,8 @@ class Turns:
             if found.recent >= per_minute:
                 return TurnState.TOO_MANY
             row = {"command_id": command_id, "customer": customer, "text": text, "at": now}
-            connection.execute(
-                _INSERT, row | {"position": (found.position or 0) + 1, "leased_until": now + LEASE_S}
-            )
+            row |= {"position": (found.position or 0) + 1, "leased_until": now + LEASE_S}
+            run_built(connection, _INSERT, row)
             return TurnState.STARTED
 
         try:
@@ -135,7 +135,7 @@ class Turns:
 
 def renew(connection: sa.Connection, command_id: str) -> bool:
     """False once the turn is finished or its lease has ended."""
-    return bool(connection.execute(_RENEW, {"turn": command_id, "now": time.time()}).rowcount)
+    return bool(run_built(connection, _RENEW, {"turn": command_id, "now": time.time()}))
 
 
 def _turn(row: Any) -> PastTurn:

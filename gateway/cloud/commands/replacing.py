@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from gateway.cloud.commands import wishes
-from gateway.cloud.database.rows import find_rows
+from gateway.cloud.database.rows import find_rows, run_built
 from gateway.cloud.database.tables import Row, credentials
 from gateway.cloud.database.tables import wishes as table
 from gateway.cloud.stores import holdings
@@ -22,7 +22,7 @@ _PREDECESSORS = (
 
 def predecessors(connection: sa.Connection, credential: Row) -> list[Row]:
     """The newest first. There are several if a booking changed more than once while the store was away."""
-    return list(connection.execute(_PREDECESSORS, {"name": credential.credential}))
+    return run_built(connection, _PREDECESSORS, {"name": credential.credential})
 
 
 def hand_over(connection: sa.Connection, old: Row, successor: str) -> None:

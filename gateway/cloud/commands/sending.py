@@ -18,6 +18,7 @@ from gateway.cloud import audit
 from gateway.cloud.access import CHAT, Caller
 from gateway.cloud.claims import Claims, claims_of
 from gateway.cloud.database.connection import Database
+from gateway.cloud.database.rows import run_built
 from gateway.cloud.database.tables import Row, commands, gateways, insert
 from gateway.cloud.problems import as_invalid_request, key_reused, not_found
 from gateway.cloud.stores.holdings import check_soon
@@ -94,7 +95,7 @@ def store_answer(connection: sa.Connection, result: Result) -> None:
         answer["settle_at"] = None
     elif connection.scalar(_OUTCOME_SO_FAR, which) == "confirmed":
         del answer["token"], answer["outcome"]
-    connection.execute(_ANSWER, which | answer)
+    run_built(connection, _ANSWER, which | answer)
 
 
 def note_unanswered(connection: sa.Connection, gateway: str) -> None:
@@ -148,7 +149,9 @@ class Commands:
         """
 
         def store(connection: sa.Connection) -> tuple[Row | None, int]:
-            command = connection.execute(self._insert, asked | {"store": asked["gateway"]}).first()
+            command = next(
+                iter(run_built(connection, self._insert, asked | {"store": asked["gateway"]})), None
+            )
             if command is None or command.revision is None:
                 return None, revision_of(connection, asked["gateway"])  # For an unknown store it raises.
             if also:

@@ -21,7 +21,7 @@ from gateway.cloud.commands.endings import credential_of, finish
 from gateway.cloud.commands.sending import UNSETTLED, new_command, note_unanswered, store_answer
 from gateway.cloud.commands.wishes import VERSIONS, WishWithResult
 from gateway.cloud.database.connection import Database
-from gateway.cloud.database.rows import add_row, find_row
+from gateway.cloud.database.rows import add_row, find_row, run_built
 from gateway.cloud.database.tables import Row, commands, credentials
 from gateway.cloud.database.tables import wishes as table
 from gateway.cloud.signing_key import SigningKey
@@ -225,7 +225,7 @@ class WishSender:
 
 
 def postpone(connection: sa.Connection, wish: Row, pause_s: float, **changes: object) -> Row:
-    return connection.execute(_POSTPONE, {"row": wish.id, "due_at": time.time() + pause_s, **changes}).one()
+    return run_built(connection, _POSTPONE, {"row": wish.id, "due_at": time.time() + pause_s, **changes})[0]
 
 
 def _to_replace(connection: sa.Connection, store: Row, wish: Row, credential: Row | None) -> list[Row]:

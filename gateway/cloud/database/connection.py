@@ -1,9 +1,7 @@
 """Connecting, migrating, and running transactions away from the event loop."""
 
 import asyncio
-import collections
 import contextlib
-import functools
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
@@ -16,9 +14,9 @@ import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
+from gateway.cloud.database.rows import run_built
 from gateway.errors import UserError
 
 T = TypeVar("T")
@@ -106,8 +104,8 @@ class Database:
         SQLite answers sooner than a thread wakes, so it is asked on the event loop.
         """
         if self._on_the_loop:
-            with contextlib.suppress(sqlite3.Error):  # A thread may wait for it, or says what is wrong.
-                return _for_sqlite(statement)(self._on_the_loop.connection.driver_connection, values)
+            with contextlib.suppress(DBAPIError):  # A thread may wait for it, or says what is wrong.
+                return run_built(self._on_the_loop, statement, values)
         return await self.read(lambda connection: list(connection.execute(statement, values)))
 
     async def change(self, statement: sa.Executable) -> int:
@@ -147,20 +145,6 @@ def migrate(connection: sa.Connection, version: str) -> None:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", "gateway.cloud.database:migrations")
     command.upgrade(config, version)
-
-
-@functools.lru_cache(maxsize=64)
-def _for_sqlite(statement: sa.Select[*tuple[Any, ...]]) -> Callable[[Any, dict[str, object]], list[Any]]:
-    """Runs it on the driver itself, which after a quiet moment is several times faster than SQLAlchemy."""
-    dialect = sqlite.dialect(paramstyle="named")
-    compiled = statement.compile(dialect=dialect)
-    sql, constants, columns = str(compiled), compiled.params, statement.selected_columns
-    row: Any = collections.namedtuple("row", columns.keys(), rename=True)  # type: ignore[misc]
-    readers = [each.type.dialect_impl(dialect).result_processor(dialect, None) for each in columns]
-    return lambda driver, values: [
-        row(*(read(value) if read else value for read, value in zip(readers, found, strict=True)))
-        for found in driver.execute(sql, constants | values)
-    ]
 
 
 def _begin_if_free(driver: sqlite3.Connection) -> bool:

@@ -12,6 +12,7 @@ from gateway.client import AsyncClient, Enrolment
 from gateway.cloud import audit
 from gateway.cloud.claims import doors_of
 from gateway.cloud.database.connection import Database
+from gateway.cloud.database.rows import run_built
 from gateway.cloud.database.tables import Row, conditions, credentials, gateways, insert, joins, service
 from gateway.cloud.paging import Page, Paging, PlainText, bad_cursor, page_of
 from gateway.cloud.problems import Problem, as_invalid_request, not_found
@@ -95,9 +96,9 @@ _VIEW = sa.select(
 
 def lock_store(connection: sa.Connection, gateway: str) -> Row:
     """The store's row. Until the transaction ends, no other process changes its wishes or credentials."""
-    if (row := connection.execute(_LOCKED, {"store": gateway}).first()) is None:
+    if not (rows := run_built(connection, _LOCKED, {"store": gateway})):
         raise not_found("gateway", gateway)
-    return row
+    return rows[0]
 
 
 def door_ids(store: Row) -> list[str]:
