@@ -11,7 +11,7 @@ from functools import partial
 import psutil
 import sqlalchemy as sa
 
-from gateway.cloud.database.tables import credentials
+from gateway.cloud.database.tables import credentials, gateways
 from gateway.protocol.holdings import BUCKETS
 from tests.benchmarks.agreement import RealFleet
 from tests.benchmarks.figures import FULL, Figure, spread_ms
@@ -51,6 +51,7 @@ def bookings(rig):
             fleet.service.start()
             wait_for(lambda: _all_heard(fleet), "the stores", _PATIENCE_S)
             fleet.wait_for_agreement()
+            wait_for(lambda: _has_all_records(fleet), "the stores' records", _PATIENCE_S)
             runs.append(_measure(fleet, last // _BOOKINGS_EACH, singles, burst))
     for count, (spread, burst_s, detail) in zip((past, 10 * past), runs, strict=True):
         yield Figure(f"{count:,} past bookings: a PUT, 99th percentile", spread["p99"], 50, "ms", spread)
@@ -79,6 +80,13 @@ def _all_heard(fleet):
     return listening(fleet.http.base_url.port) and all(
         each["online"] and not each["stale"] for each in fleet.http.get("/v1/gateways").json()["items"]
     )
+
+
+def _has_all_records(fleet):
+    """The service fetches a new store's past, for which each gateway starts a process on these same cores."""
+    time.sleep(0.5)
+    with fleet.database.engine.connect() as connection:
+        return not connection.scalar(sa.select(sa.exists().where(gateways.c.seq > gateways.c.complete_to)))
 
 
 def _measure(fleet, customers, singles, burst):
