@@ -53,6 +53,7 @@ def bookings(rig):
             fleet.wait_for_agreement()
             wait_for(lambda: _has_all_records(fleet), "the stores' records", _PATIENCE_S)
             runs.append(_measure(fleet, last // _BOOKINGS_EACH, singles, burst))
+            wait_for(lambda: _has_all_records(fleet), "the burst's records", _PATIENCE_S)
     for count, (spread, burst_s, detail) in zip((past, 10 * past), runs, strict=True):
         yield Figure(f"{count:,} past bookings: a PUT, 99th percentile", spread["p99"], 50, "ms", spread)
         yield Figure(f"The same: a burst of {burst:,} is stored", round(burst_s, 1), 60, "s", detail)

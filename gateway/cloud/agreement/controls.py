@@ -18,6 +18,11 @@ from gateway.cloud.stores import holdings
 
 # Each as its action, door and credential.
 Refused = frozenset[tuple[str, str | None, str | None]]
+_IN_FORCE = table.select().where(
+    table.c.gateway == sa.bindparam("store"),
+    table.c.state.in_(("pending", "stored")),
+    table.c.action.in_(VERSIONS),
+)
 
 
 def mend_lockdowns(
@@ -50,10 +55,8 @@ def mend_lockdowns(
 
 def in_force(connection: sa.Connection, gateway: str) -> dict[str | None, Row]:
     """The newest wish for each door's schedule, and under None for the settings."""
-    wanted = table.select().where(
-        table.c.gateway == gateway, table.c.state.in_(("pending", "stored")), table.c.action.in_(VERSIONS)
-    )
-    return {wish.door: wish for wish in sorted(connection.execute(wanted), key=lambda wish: wish.id)}
+    wanted = connection.execute(_IN_FORCE, {"store": gateway})
+    return {wish.door: wish for wish in sorted(wanted, key=lambda wish: wish.id)}
 
 
 def steps(wanted: Mapping[str | None, Row], at: Situation) -> dict[str | None, Step]:

@@ -29,6 +29,7 @@ from gateway.cloud.alerts.alert_state import Conditions
 from gateway.cloud.alerts.outbox import Outbox
 from gateway.cloud.commands.wish_sender import WishSender
 from gateway.cloud.database.connection import Database
+from gateway.cloud.database.rows import run_built
 from gateway.cloud.database.tables import Row, credentials, gateways, wishes
 from gateway.cloud.database.tables import holdings as holdings_table
 from gateway.cloud.signing_key import SigningKey
@@ -53,6 +54,14 @@ _IS_ROUTINE = sa.and_(
     gateways.c.online,
     ~gateways.c.check_all,
     *(gateways.c[name].is_(None) for name in ("digest", "unanswered_at", "rolled_back_at")),
+)
+_REFUSED = (
+    sa.select(*wishes.c["action", "door", "credential"])
+    .filter_by(gateway=sa.bindparam("store"), state="failed")
+    .where(
+        (wishes.c.changed_at >= sa.bindparam("since"))
+        | ((wishes.c.action == "grant") & (wishes.c.reason == "not_permitted") & ~wishes.c.is_restoring)
+    )
 )
 
 
@@ -107,7 +116,7 @@ class Agreement:
         return False
 
     async def _conclude(self, gateway: str, started: float, conclude: Any) -> None:
-        await self._database.run(
+        await self._database.run_behind(
             lambda each: conclude(each, self._conditions, lock_store(each, gateway), started)
         )
 
@@ -252,16 +261,18 @@ class Agreement:
                 differing = {each for each in buckets if ours.get(each, 0) != theirs.get(each, 0)}
         async with contextlib.aclosing(asker.buckets(sorted(differing & theirs.keys()))) as pages:
             async for listed in pages:
-                await self._database.run(partial(grants.mend, buckets=list(listed), listed=listed))
+                await self._database.run_behind(partial(grants.mend, buckets=list(listed), listed=listed))
                 if listed and time.time() > grants.at.now + _LIST_FOR_S:
                     grants.unread = True
                     break
         emptied = differing - theirs.keys()
         some = None if again is None else emptied.union(again)
+        if some is not None and not some:
+            return
         sizes = await self._database.read(partial(_sizes, gateway=gateway, buckets=some))
         for batch in _batches({each: n for each, n in sizes.items() if each not in differing - emptied}):
             nothing: dict[int, list[holdings.Item]] = {each: [] for each in emptied.intersection(batch)}
-            await self._database.run(partial(grants.mend, buckets=batch, listed=nothing))
+            await self._database.run_behind(partial(grants.mend, buckets=batch, listed=nothing))
 
 
 def _refused(connection: sa.Connection, gateway: str, since: float) -> controls.Refused:
@@ -269,16 +280,15 @@ def _refused(connection: sa.Connection, gateway: str, since: float) -> controls.
 
     A grant that was never permitted stays refused: its caller was told `failed`, and will not revoke it.
     """
-    failed = sa.select(*wishes.c["action", "door", "credential"]).filter_by(gateway=gateway, state="failed")
-    lately = wishes.c.changed_at >= max(since, time.time() - _TRY_REFUSED_AFTER_S)
-    for_good = (wishes.c.action == "grant") & (wishes.c.reason == "not_permitted") & ~wishes.c.is_restoring
-    found = connection.execute(failed.where(lately | for_good))
+    found = run_built(
+        connection, _REFUSED, {"store": gateway, "since": max(since, time.time() - _TRY_REFUSED_AFTER_S)}
+    )
     return frozenset((row.action, row.door, row.credential) for row in found)
 
 
 def _sizes(connection: sa.Connection, gateway: str, buckets: set[int] | None) -> Counter[int]:
     sizes: Counter[int] = Counter()
-    for table in (credentials, holdings_table) if buckets is None or buckets else ():
+    for table in (credentials, holdings_table):
         counted = sa.select(table.c.bucket, sa.func.count()).filter_by(gateway=gateway).group_by("bucket")
         some = counted if buckets is None else counted.where(table.c.bucket.in_(buckets))
         sizes |= Counter({row[0]: row[1] for row in connection.execute(some)})

@@ -13,6 +13,7 @@ from gateway.cloud.agreement.grants import Grants
 from gateway.cloud.agreement.held import Held
 from gateway.cloud.alerts.alert_state import Conditions
 from gateway.cloud.claims import claims_of
+from gateway.cloud.database.rows import change_row, run_built
 from gateway.cloud.database.tables import Row, events, gateways, wishes
 
 UNREAD = "unread"
@@ -33,6 +34,20 @@ _KINDS = {
     "configure": "settings",
     UNREAD: UNREAD,
 }
+_PENDING = (
+    sa.select(
+        *wishes.c["action", "is_restoring"],
+        sa.func.count().label("number"),
+        sa.func.min(wishes.c.changed_at).label("oldest"),
+    )
+    .filter_by(gateway=sa.bindparam("store"), state="pending")
+    .group_by("action", "is_restoring")
+)
+_NOT_RESTORED = (
+    wishes.select()
+    .filter_by(gateway=sa.bindparam("store"), state="failed", is_restoring=True)
+    .where(wishes.c.changed_at > sa.bindparam("since"), wishes.c.action != "revoke")
+)
 
 
 @dataclass(kw_only=True)
@@ -76,11 +91,9 @@ def compared(
     connection: sa.Connection, conditions: Conditions, store: Row, started: float, outcome: Outcome
 ) -> None:
     now, differs, left, waiting = time.time(), set(outcome.differs), 0, False
-    pending = sa.select(
-        *wishes.c["action", "is_restoring"], sa.func.count(), sa.func.min(wishes.c.changed_at)
-    )
-    pending = pending.filter_by(gateway=store.id, state="pending").group_by("action", "is_restoring")
-    for action, is_restoring, count, oldest in map(tuple, connection.execute(pending)):
+    for action, is_restoring, count, oldest in map(
+        tuple, run_built(connection, _PENDING, {"store": store.id})
+    ):
         waiting, left = True, left + (count if is_restoring else 0)
         differs.update([action] if is_restoring or oldest < now - _LATE_S else [])
     total = max(left, (store.restoring or {}).get("total", 0))
@@ -153,15 +166,14 @@ def _save(
         conditions.set(connection, store.id, "differs", False, now)
     check_at = None if pause_s is None else now + pause_s
     changes |= {"differs": kinds or None, "differs_since": since, "check_at": check_at}
-    connection.execute(gateways.update().filter_by(id=store.id).values(changes))
+    change_row(connection, gateways, store.id, changes)
 
 
 def _report_losses(connection: sa.Connection, conditions: Conditions, store: Row, lost: list[str]) -> None:
     """Adds what was sent again since the last check, and refused. A revocation stays a difference instead."""
-    failed = wishes.select().filter_by(gateway=store.id, state="failed", is_restoring=True)
-    lately = wishes.c.changed_at > (store.held or {}).get("reported_at", 0)
+    lately = {"store": store.id, "since": (store.held or {}).get("reported_at", 0)}
     codes, others = set(lost), set[str]()
-    for wish in connection.execute(failed.where(lately, wishes.c.action != "revoke")):
+    for wish in run_built(connection, _NOT_RESTORED, lately):
         (codes if wish.credential else others).add(
             wish.credential or f"{wish.action} {wish.door or ''}".strip()
         )

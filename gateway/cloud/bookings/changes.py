@@ -11,14 +11,13 @@ from gateway.cloud import audit
 from gateway.cloud.bookings import codes
 from gateway.cloud.bookings.models import NO_END, BookingRequest
 from gateway.cloud.database.booking_tables import bookings, customers, forgotten
-from gateway.cloud.database.rows import add_if_new, add_row
+from gateway.cloud.database.rows import add_if_new, add_row, find_row
 from gateway.cloud.database.tables import Row, gateways, insert
 from gateway.cloud.problems import Problem, invalid
 from gateway.cloud.signing_key import SigningKey
 from gateway.cloud.stores.records import door_ids
 
 _LOCK = sa.select(sa.func.pg_advisory_xact_lock(0x626F6F6B))
-_BOOKING = bookings.select().filter_by(id=sa.bindparam("booking"))
 _STORES = (
     gateways.select()
     .where(gateways.c.id.in_(sa.bindparam("ids", expanding=True)))
@@ -40,7 +39,7 @@ def lock_stores(connection: sa.Connection, ids: Iterable[str]) -> dict[str, Row]
 
 
 def find_booking(connection: sa.Connection, booking_id: str) -> Row | None:
-    return connection.execute(_BOOKING, {"booking": booking_id}).first()
+    return find_row(connection, bookings, id=booking_id)
 
 
 def put_booking(

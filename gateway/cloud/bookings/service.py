@@ -55,7 +55,7 @@ class Bookings:
             change = changes.put_booking(connection, self._key, caller.name, booking_id, wanted)
             return self._one(connection, caller, booking_id), change == "created"
 
-        return await self._database.run(put)
+        return await self._database.run_short(put)
 
     async def end(self, caller: Caller, booking_id: str, version: int | None = None) -> Booking:
         def end(connection: sa.Connection) -> Booking | None:

@@ -8,7 +8,7 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Awaitable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
 
 import sqlalchemy as sa
@@ -96,7 +96,7 @@ class WishSender:
         async def send() -> None:
             with logging_failures("sending a wish"):
                 await self._stores.catch_up_to(store.revision)
-                await self._advance(store.id, wish_id)
+                await self._advance(store.id, wish_id, self._database.run)
 
         if self._presence.may_answer(store) or even_if_offline:
             task = asyncio.create_task(send())
@@ -125,9 +125,9 @@ class WishSender:
         """Returns whether more may be due."""
         (firsts,) = await self._database.look_up(_FIRST_OF_EACH, store=gateway, now=time.time())
         wish_id = next(filter(None, firsts[:-1] if gateway in self._being_checked else firsts), None)
-        return wish_id is not None and await self._advance(gateway, wish_id)
+        return wish_id is not None and await self._advance(gateway, wish_id, self._database.run_behind)
 
-    async def _advance(self, gateway: str, wish_id: int) -> bool:
+    async def _advance(self, gateway: str, wish_id: int, run: Callable[..., Awaitable[Any]]) -> bool:
         """Goes as far as it can now. Returns False if the store did not answer."""
         result: Result | None = None
 
@@ -138,7 +138,7 @@ class WishSender:
                     holdings.check_soon(connection, gateway, _LATE_S)
             return self._step(connection, gateway, wish_id)
 
-        while ready := await self._database.run(step):
+        while ready := await run(step):
             try:
                 result = await self._send(*ready)
             except ValueError as error:  # The client sent nothing, and would refuse again.
@@ -260,9 +260,9 @@ def _with_its_code(connection: sa.Connection, credential: Row) -> list[Row]:
 
 def _needs_a_command(connection: sa.Connection, store: Row, wish: Row, key: SigningKey) -> bool:
     """Otherwise it has finished the wish, or postponed it."""
-    command = wish.command_id and connection.execute(_COMMAND, {"command": wish.command_id}).first()
-    if not command:
+    if not (found := wish.command_id and run_built(connection, _COMMAND, {"command": wish.command_id})):
         return True
+    (command,) = found
     answer = claims_of(command.token) if command.settle_at is None else {}
     outcome, reason = answer.get("outcome"), answer.get("reason")
     # Unless the store is known to hold another, this is the same grant, sent before with more uses left.

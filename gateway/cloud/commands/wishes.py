@@ -16,7 +16,7 @@ from gateway.cloud.claims import doors_of
 from gateway.cloud.commands import settings
 from gateway.cloud.commands.sending import CommandResult, view_stored
 from gateway.cloud.database.connection import Database
-from gateway.cloud.database.rows import add_row, find_rows
+from gateway.cloud.database.rows import add_row, find_rows, run_built
 from gateway.cloud.database.tables import Row, commands, wishes
 from gateway.cloud.limits import StoredJson
 from gateway.cloud.paging import Name, Page, Paging, matching, page_by_id
@@ -189,8 +189,10 @@ def overrule(connection: sa.Connection, *which: sa.ColumnElement[bool]) -> None:
 
 
 def is_pending(connection: sa.Connection, gateway: str, action: str, *more: sa.ColumnElement[bool]) -> bool:
-    pending = _PENDING.where(*more) if more else _PENDING
-    return connection.scalar(pending, {"store": gateway, "action": action}) is not None
+    asked = {"store": gateway, "action": action}
+    return bool(
+        connection.scalar(_PENDING.where(*more), asked) if more else run_built(connection, _PENDING, asked)
+    )
 
 
 def reported_version(status: dict[str, Any] | None, action: str, door: str | None) -> int:

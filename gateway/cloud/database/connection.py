@@ -39,6 +39,7 @@ class Database:
         self._threads = ThreadPoolExecutor(_CONNECTIONS, "database")
         # SQLite has one writer, and makes the others sleep and try again. A lock hands over at once.
         self._writing = threading.Lock()
+        self._behind = asyncio.Lock()
         self._reader = self.engine.execution_options(isolation_level="AUTOCOMMIT")
         self._on_the_loop: sa.Connection | None = None
         place = place_of(self.engine)
@@ -63,6 +64,14 @@ class Database:
                 return work(connection)
 
         return await asyncio.get_running_loop().run_in_executor(self._threads, in_transaction)
+
+    async def run_behind(self, work: Callable[[sa.Connection], T]) -> T:
+        """Like `run`, for what many stores do at once and no request waits for.
+
+        On SQLite these queue here, so that a request waits for one of them and not for all.
+        """
+        async with self._behind if self._on_the_loop else contextlib.nullcontext():
+            return await self.run(work)
 
     async def run_short(self, work: Callable[[sa.Connection], T]) -> T:
         """Like `run`, for a few statements while someone waits at a door.
@@ -194,6 +203,7 @@ def _engine(url: str) -> sa.Engine:
     engine = sa.create_engine(
         sa.URL.create("sqlite", database=str(path)),
         connect_args={"timeout": 10, "isolation_level": None},
+        pool_use_lifo=True,  # A connection forgets its cached pages whenever another one writes.
         **options,
     )
 

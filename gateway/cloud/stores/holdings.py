@@ -12,7 +12,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from gateway.client import Result, bucket_of, fingerprint
-from gateway.cloud.database.rows import find_row, put_rows
+from gateway.cloud.database.rows import find_row, put_rows, run_built
 from gateway.cloud.database.tables import Row, bucket_sums, credentials, gateways, holdings, insert
 from gateway.cloud.stores.records import door_ids
 
@@ -43,7 +43,10 @@ def check_soon(
     """Has the service ask a store, or with None every store, what it holds."""
     now, some = time.time(), _CHECK_ALL if gateway is None else _CHECK_ONE
     values = {"latest": now + within_s, "changed_at": now} | ({} if gateway is None else {"store": gateway})
-    connection.execute(some.values(changes) if changes else some, values)
+    if changes:
+        connection.execute(some.values(changes), values)
+    else:
+        run_built(connection, some, values)
 
 
 def sums(connection: sa.Connection, gateway: str, buckets: Iterable[int] | None = None) -> dict[int, int]:
