@@ -99,8 +99,7 @@ def _for_sqlite(statement: Any, *names: str) -> Callable[[Any, Values], list[Row
         if (write := bind.type.dialect_impl(_SQLITE).bind_processor(_SQLITE))
     }
     readers = [each.type.dialect_impl(_SQLITE).result_processor(_SQLITE, None) for each in columns]
-    row: Any = collections.namedtuple("row", columns.keys(), rename=True)  # type: ignore[misc]
-    row._mapping = property(row._asdict)
+    row = _row_type(columns.keys())
 
     def run(driver: sqlite3.Connection, values: Values) -> list[Row]:
         given = {**constants, **values}
@@ -111,3 +110,9 @@ def _for_sqlite(statement: Any, *names: str) -> Callable[[Any, Values], list[Row
         ]
 
     return run
+
+
+def _row_type(names: list[str]) -> Any:
+    """It has what we use of SQLAlchemy's rows."""
+    plain = collections.namedtuple("plain", names, rename=True)  # type: ignore[misc]
+    return type("row", (plain,), {"_mapping": property(plain._asdict)})
