@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import socket
 import ssl
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from paho.mqtt.client import Client
 
 _DEFAULT_PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
+# OpenSSL's X509_V_ERR_CERT_HAS_EXPIRED and X509_V_FLAG_NO_CHECK_TIME.
+EXPIRED, _NO_CHECK_TIME = 10, 0x200000
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Broker:
     ca_file: Path | str | None = None
     cert_file: Path | str | None = None
     key_file: Path | str | None = None
+    clock_may_be_behind: bool = False
 
     def __post_init__(self) -> None:
         parts = self._parts
@@ -63,7 +67,8 @@ class Broker:
 
     def tls_context(self) -> ssl.SSLContext:
         """Raises ValueError for a file that cannot be used."""
-        return client_tls_context(self.ca_file, self.cert_file, self.key_file)
+        context = client_tls_context(self.ca_file, self.cert_file, self.key_file)
+        return allow_slow_clock(context) if self.clock_may_be_behind else context
 
     def new_client(self, client_id: str, *, persistent: bool = False) -> Client:
         """A paho client, not yet connected. Raises ValueError for a TLS file that cannot be used.
@@ -136,6 +141,29 @@ def client_tls_context(
             files = f"{cert_file}, {key_file}" if key_file else cert_file
             wanted = "a certificate with its own unencrypted key, in PEM form"
             raise ValueError(f"{files}: {_cause(error, wanted)}") from None
+    return context
+
+
+def allow_slow_clock(context: ssl.SSLContext, not_before: float = 0) -> ssl.SSLContext:
+    """Takes a certificate that seems not yet valid, but none that has expired, by the clock or `not_before`.
+
+    A Pi's clock stands still while it is off. Without NTP, it would never catch up with renewed certificates.
+    """
+
+    class Checked(ssl.SSLSocket):
+        def do_handshake(self, block: bool = False) -> None:
+            super().do_handshake(block)
+            # Only Python 3.13 gives the chain a public name.
+            chain = self._sslobj.get_verified_chain()  # type: ignore[attr-defined]
+            ends_at = min(ssl.cert_time_to_seconds(each.get_info()["notAfter"]) for each in chain)
+            if ends_at < max(time.time(), not_before):
+                self.close()
+                error = ssl.SSLCertVerificationError("certificate has expired")
+                error.verify_code, error.verify_message = EXPIRED, error.args[0]
+                raise error
+
+    context.verify_flags |= _NO_CHECK_TIME
+    context.sslsocket_class = Checked
     return context
 
 

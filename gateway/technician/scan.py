@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple, get_args
 from gateway.edge.hardware.board_settings import SerialSettings
 from gateway.edge.hardware.boards import DRIVERS, driver_class
 from gateway.edge.hardware.boards.base import Driver, Recognised
-from gateway.edge.hardware.errors import NoAnswer, Rejected
+from gateway.edge.hardware.errors import NoAnswer, NothingSent, Rejected
 from gateway.edge.hardware.link import Link
 from gateway.edge.hardware.quirks import describe, find_quirks
 from gateway.edge.hardware.turns import Priority
@@ -159,6 +159,17 @@ class Scan:
         """As many Modbus TCP devices do. Nobody numbers boards 1, 2, 3, 4 and 255."""
         units = {found.table["unit"] for found in self.found}
         return self._kind == "tcp" and units >= set(LIKELY_UNITS)
+
+    async def reads_inputs(self, table: Mapping[str, Any]) -> bool:
+        """Whether a board that was found has any."""
+        with self._new_link(table.get("baud", _USB_BAUD)) as link:
+            driver = self._driver(table["driver"], link, table, patient=True)
+            for _ in range(_GARBLED_RETRIES + 1 if driver.input_numbers else 0):
+                with contextlib.suppress(NothingSent, NoAnswer, Rejected):
+                    async with link.turn(Priority.POLL):
+                        await driver.read_inputs()
+                    return True
+        return False
 
     async def _usb_relay(self) -> Found | None:
         with self._new_link(_USB_BAUD) as link:

@@ -26,14 +26,13 @@ from gateway.edge.doctor import board_reader
 from gateway.errors import UserError
 from gateway.protocol.keys import PrivateKey
 from gateway.technician.init import ports
-from gateway.technician.join import boards, boot_file, server, steps
-from gateway.technician.join.stopped import Stopped
+from gateway.technician.join import boards, boot_file, steps
 from gateway.technician.scan import Sweep
 from tests.cloud.real import RealStore
 from tests.cloud.rig import eventually
 from tests.support.certificates import Authority
 from tests.support.mosquitto import Mosquitto
-from tests.support.store import Store
+from tests.support.store import SENSORS, Store
 from tests.support.technician import run
 
 READER = '\n[readers.pad]\ndriver = "serial"\nlink = "/dev/unused"\ndoors = ["front"]\ndigits = "pin"\n'
@@ -175,7 +174,9 @@ async def test_a_store_joins_and_opens_and_its_next_pi_gets_its_wiring_and_pins(
 
     old = load_site(first.config)
     assert "another Pi has used" in (await second.join(code, "--link", board.link)).text
-    assert (await second.join(await cloud.code())).code == 0
+    replaced = await second.join(await cloud.code())
+    assert replaced.code == 3, replaced.text
+    assert "cannot open /dev/unused" in replaced.text
     assert load_site(second.config).wiring == old.wiring
     assert not await attempt(old.broker, "door-gateway-store-1")
     assert old.key.kid not in cloud.fleet.stores.enrolments["store-1"].keys
@@ -235,7 +236,7 @@ async def test_each_refusal_names_its_cause_and_leaves_nothing(cloud, tmp_path):
     await refused("not the pinned one", JoinCode.find(code)._replace(pin=bytes(15)))
     cloud.serve(Authority(tmp_path / "other").server())
     await refused("not the server that made this code", code)
-    cloud.serve(cloud.authority.server(not_yet_valid=True))
+    cloud.serve(cloud.authority.server(expired=True))
     await refused("this machine's clock", code)
     assert (await cloud.get("/v1/joins/store-1"))["step"] == "waiting"
 
@@ -315,27 +316,55 @@ async def test_a_prepared_card_waits_for_its_board_on_any_socket(cloud, tmp_path
     }
 
 
-async def test_only_the_real_server_moves_a_slow_clock_and_the_full_check_follows(
-    cloud, tmp_path, monkeypatch
-):
-    """This machine's clock stays, so the certificate and the server's Date lie ahead of it."""
-    then, times = round(time.time()) + 30 * 86400, []
-    monkeypatch.setattr(server, "parsedate_to_datetime", lambda _: SimpleNamespace(timestamp=lambda: then))
-    monkeypatch.setattr(server, "since_synchronised_s", lambda: None)
-    monkeypatch.setattr(time, "clock_settime", lambda _, now: times.append(now))
-    code = JoinCode.find(await cloud.code())
+async def test_a_slow_clock_joins_but_takes_no_certificate_older_than_the_code(cloud, tmp_path):
+    pi, code, link = cloud.pi("pi"), JoinCode.find(await cloud.code()), cloud.board("a").link
+    cloud.serve(Authority(tmp_path / "other").server(not_yet_valid=True))
+    assert "not the server that made this code" in (await pi.join(code)).text
+    cloud.serve(cloud.authority.server(["other.example"], not_yet_valid=True))
+    assert "not the server that made this code" in (await pi.join(code)).text
+    cloud.serve(cloud.authority.server(not_yet_valid=True))
+    assert "has expired" in (await pi.join(code._replace(made_after=code.made_after + 400 * 86400))).text
+    assert (await pi.join(code, "--link", link)).code == 0
 
-    async def problem(authority, code):
-        cloud.serve(authority.server(not_yet_valid=True))
-        with pytest.raises(Stopped) as stop:
-            await asyncio.to_thread(server.Server(code, "proof", may_set_clock=True).call, "start")
-        return stop.value.problem
 
-    assert await problem(Authority(tmp_path / "other"), code) == "wrong_server"
-    assert await problem(cloud.authority, code._replace(made_after=then + 1)) == "clock"
-    assert times == []
-    assert await problem(cloud.authority, code) == "clock"
-    assert times == [then]
+async def test_a_new_store_gets_the_sensors_that_its_code_names_if_its_board_has_inputs(cloud):
+    pi, sensors = cloud.pi("pi"), ["lock_sensor", "door_contact", "exit_button"]
+    code, board = await cloud.code(sensors=sensors), cloud.board("a")
+    bare = cloud.board("bare", sensors=(), board_options={"inputs": 0})
+    assert "has no inputs" in (await pi.join(code, "--link", bare.link)).text
+    assert pi.files == []
+    assert (await pi.join(code, "--link", board.link)).code == 0
+    assert {name: pi.tables["doors"]["front"][name] for name in sensors} == {n: SENSORS[n] for n in sensors}
+    await pi.run()
+    await cloud.shows("/v1/joins/store-1", step="online")
+    assert (await cloud.open()).json()["evidence"] == "lock"
+    # They would take the place of its wiring.
+    assert (await cloud.post("/v1/joins", {"gateway": "store-1", "sensors": sensors})).status_code == 422
+
+
+@pytest.mark.parametrize(
+    ("present", "before", "after"),
+    [
+        (["ttyUSB1", "serial0"], {"serial": "ttyACM0"}, ["ttyUSB1"]),
+        (["ttyUSB1"], {"osdp": "ttyUSB0"}, ["ttyUSB1"]),  # It has changed sockets with the board.
+        (["ttyUSB1", "ttyUSB2"], {"serial": "ttyUSB1", "osdp": "gone"}, ["ttyUSB1", "ttyUSB2"]),
+        (["ttyUSB1", "ttyUSB2"], {"serial": "gone"}, ["gone"]),
+        (["ttyUSB1"], {"serial": "gone", "osdp": "lost"}, ["gone", "lost"]),  # A guess could swap doors.
+        (["ttyUSB1", "input/by-id/b-event-kbd"], {"keyboard": "a-event-kbd"}, ["input/by-id/b-event-kbd"]),
+    ],
+)
+def test_a_reader_gets_the_only_port_that_can_be_its_own(tmp_path, monkeypatch, present, before, after):
+    monkeypatch.setattr(ports, "DEVICES", tmp_path)
+    (tmp_path / "input/by-id").mkdir(parents=True)
+    for name in present:
+        (tmp_path / name).touch()
+    readers = {name: {"driver": name, "link": str(tmp_path / link)} for name, link in before.items()}
+    with Store(tmp_path / "board", link="pty") as board:
+        (tmp_path / "ttyUSB0").symlink_to(board.link)
+        main = {"driver": "waveshare", "link": str(tmp_path / "ttyUSB9")}
+        boards.relink({"boards": {"main": main}, "readers": readers}, None, tmp_path, copied=False)
+    assert main["link"] == str(tmp_path / "ttyUSB0")
+    assert [each["link"] for each in readers.values()] == [str(tmp_path / name) for name in after]
 
 
 async def test_another_brokers_login_is_passed_on_and_plain_http_is_refused(unstarted):

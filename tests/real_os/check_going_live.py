@@ -129,7 +129,6 @@ def test_a_door_opens_and_outlives_its_pi_and_its_server(world):
         code = console.send_json("/v1/joins", gateway="store-17")["code"]
         _ran_when_the_image_was_built, join = commands("2. A store")
         typed(store, join.replace("CODE", code))
-        assert abs(int(store.run("date +%s")) - time.time()) < 600
         store.run("systemctl start systemd-timesyncd")
         console.opens("store-17", world.door)
         world.pin_opens(console)

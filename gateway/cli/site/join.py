@@ -26,10 +26,14 @@ from gateway.technician.join.stopped import Stopped
 app = typer.Typer()
 
 AGAIN_S = 15
+# NTP often comes a minute later, and the door opens without it.
+_CLOCK_FAULTS = ("clock_unsynchronised", "certificate_not_yet_valid")
 _RUNNING_SYSTEMD = Path("/run/systemd/system")
 
 
-@app.command(epilog="Exits with 0 once the store has joined, whatever doctor then finds.")
+@app.command(
+    epilog="Exits with 1 if it has not joined, and 3 if it has but doctor finds a fault other than the clock."
+)
 def join(
     code: Annotated[str, typer.Argument(help="From the console's Add a store.", show_default=False)] = "",
     config: ConfigOption = INSTALLED_CONFIG,
@@ -46,10 +50,11 @@ def join(
         _from_boot_partition(boot, config, link)
         return
     try:
-        _join(JoinCode.find(code), config, link)
+        _, faults = _join(JoinCode.find(code), config, link)
     except Stopped as error:
         again = " Then run the same command again." * error.may_pass
         raise UserError(paragraph(f"{error}{again}")) from None
+    raise typer.Exit(3 if faults else 0)
 
 
 def _from_boot_partition(folders: list[Path], config: Path, link: str | None) -> None:
@@ -69,7 +74,8 @@ def _from_boot_partition(folders: list[Path], config: Path, link: str | None) ->
     while True:
         try:
             code, given = boot_file.read(files)
-            tell(f"Joined as {_join(code, config, link or given)}.")
+            gateway, faults = _join(code, config, link or given)
+            tell(f"Joined as {gateway}.\n{faults}".strip())
             break
         except UserError as error:
             if not (isinstance(error, Stopped) and error.may_pass):
@@ -82,9 +88,10 @@ def _from_boot_partition(folders: list[Path], config: Path, link: str | None) ->
             path.unlink()
 
 
-def _join(code: JoinCode, config: Path, link: str | None) -> str:
+def _join(code: JoinCode, config: Path, link: str | None) -> tuple[str, str]:
+    """Returns the store's id, and the faults that doctor finds."""
     is_installed = config.absolute() == INSTALLED_CONFIG and _RUNNING_SYSTEMD.is_dir()
-    joining = Join(code, config, may_set_clock=is_installed)
+    joining = Join(code, config)
     gateway = joining.run(checked_link(link) if link else None, lambda text: typer.echo(paragraph(text)))
     typer.echo(f"Joined as {gateway}. Its config is {config}\n")
     started = (
@@ -96,8 +103,10 @@ def _join(code: JoinCode, config: Path, link: str | None) -> str:
 
     findings = asyncio.run(examine())
     typer.echo("\n".join([*(line for each in findings for line in each.lines()), "", tally(findings)]))
-    if faults := [each for each in findings if each.level == "fault" and is_installed]:
-        joining.report("doctor", "\n".join(line for each in faults for line in each.lines()))
+    serious = [each for each in findings if each.level == "fault" and each.code not in _CLOCK_FAULTS]
+    if faults := "\n".join(line for each in serious for line in each.lines()):
+        joining.report("doctor", faults)
+    mend = "  Mend each FAULT above.\n" * bool(faults)
     start = "" if started else f"  door-gateway run -c {shlex.quote(str(config))}\n"
-    typer.echo(f"\nNext:\n{start}  Test each door in the console.")
-    return gateway
+    typer.echo(f"\nNext:\n{mend}{start}  Test each door in the console.")
+    return gateway, faults

@@ -1,6 +1,6 @@
 """Routes for join codes. A Pi's own routes are in `gateway.cloud.joining`."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query
 from pydantic import Field
@@ -18,6 +18,9 @@ class JoinRequest(Body):
     name: PlainText | None = None
     time_zone: TimeZone | None = None
     like: Name | None = Field(default=None, description="A store whose wiring to copy")
+    sensors: list[Literal["lock_sensor", "door_contact", "exit_button"]] = Field(
+        default=[], description="Those of a new store's door, on the inputs 1, 2 and 3"
+    )
     username: PlainText | None = Field(default=None, description="For a broker whose logins you make")
     password: str | None = Field(default=None, max_length=4096, pattern=r"^[^\x00-\x1f]*$")
 

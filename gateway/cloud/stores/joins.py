@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import json
 import secrets
 import time
 from functools import partial
@@ -31,6 +32,12 @@ from gateway.errors import UserError
 
 LASTS_S = 7 * 86400
 _STARTS_WITHIN_S = 60
+# The wiring that the manual draws.
+_SENSORS = {
+    "lock_sensor": {"input": 1, "released_when": "on"},
+    "door_contact": {"input": 2, "open_when": "off"},
+    "exit_button": {"input": 3, "pressed_when": "on"},
+}
 _VIEW = sa.select(
     *(each for each in joins.c if each.name != "wiring"),
     (gateways.c.online | (gateways.c.last_seen > joins.c.used_at)).label("was_heard"),
@@ -65,7 +72,13 @@ class Joins:
         self._key, self._logins = key, broker_logins
 
     async def create(
-        self, caller: str, gateway: str, like: str | None, password: str | None, **described: str | None
+        self,
+        caller: str,
+        gateway: str,
+        like: str | None,
+        password: str | None,
+        sensors: list[str],
+        **described: str | None,
     ) -> NewJoin:
         """`described` has `name`, `time_zone` and `username`."""
         settings = self._config.gateways
@@ -90,10 +103,17 @@ class Joins:
             if source and not wiring and (like or len(door_ids(source)) > 1):
                 detail = f"{source.id} has not told its wiring; upgrade it, or else remove it and add it anew"
                 raise Problem(409, "wiring_unknown", detail)
+            if sensors and source:
+                raise Problem(422, "invalid_request", f"the sensors will be those of {source.id}; give none")
+            if sensors:
+                wiring = json.dumps({"sensors": {name: _SENSORS[name] for name in sensors}})
             values = dict.fromkeys(joins.c.keys()) | described
             values |= {"gateway": gateway, "digest": _digest(code.secret), "caller": caller}
             values |= {"replaces": bool(store), "expires_at": time.time() + LASTS_S}
-            values |= {"wiring": wiring if like else None, "secret": password and self._key.encrypt(password)}
+            values |= {
+                "wiring": wiring if like or sensors else None,
+                "secret": password and self._key.encrypt(password),
+            }
             statement = insert(connection, joins).values(values)
             connection.execute(statement.on_conflict_do_update(index_elements=["gateway"], set_=values))
             audit.record(connection, caller, "make_join_code", gateway, like=like)

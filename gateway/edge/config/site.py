@@ -86,6 +86,7 @@ def load_broker(path: Path, mqtt: MqttSettings) -> Broker:
             mqtt.ca_file,
             mqtt.cert_file,
             mqtt.key_file,
+            clock_may_be_behind=True,
         )
         if mqtt.ca_file or mqtt.cert_file:
             broker.tls_context()

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from cryptography import x509
 from paho.mqtt.reasoncodes import ReasonCode
 
-from gateway.common.broker import Broker
+from gateway.common.broker import EXPIRED, Broker
 from gateway.common.mqtt import MqttConnection
 from gateway.common.mqtt_failures import NAME_ERRORS, Refused
 from gateway.edge.config.transports import MqttSettings
@@ -22,8 +22,6 @@ from gateway.edge.transports.mqtt_probe import DeliveryProbe, ProbeReport
 
 STEP_S = 5.0
 BROKER = About("broker")
-# OpenSSL's X509_V_ERR codes.
-_NOT_YET_VALID, _EXPIRED = 9, 10
 
 
 def check_reach(broker: Broker) -> Iterator[Finding]:
@@ -58,11 +56,10 @@ def _handshake(broker: Broker, connection: socket.socket) -> Iterator[Finding]:
             certificate = x509.load_der_x509_certificate(secure.getpeercert(binary_form=True) or b"")
     except ssl.SSLCertVerificationError as error:
         cause = f"TLS: {error.verify_message}"
-        if error.verify_code in (_NOT_YET_VALID, _EXPIRED):
-            code = "certificate_expired" if error.verify_code == _EXPIRED else "certificate_not_yet_valid"
+        if error.verify_code == EXPIRED:
             now = zoned_date(time.time())
             fix = f"if this machine's clock, {now}, is right, renew the broker's certificate"
-            yield BROKER.fault(code, cause, fix)
+            yield BROKER.fault("certificate_expired", cause, fix)
         elif error.verify_code in NAME_ERRORS:
             yield BROKER.fault("broker_tls_name", cause, "use in mqtt.url a name that is on its certificate")
         else:

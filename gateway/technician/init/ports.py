@@ -11,6 +11,10 @@ def serial_ports() -> list[str]:
     return [lasting_name(str(port)) for pattern in patterns for port in sorted(DEVICES.glob(pattern))]
 
 
+def keyboards() -> list[str]:
+    return sorted(map(str, DEVICES.glob("input/by-id/*-event-kbd")))
+
+
 def lasting_name(port: str) -> str:
     """An absolute path. For a USB adapter, that of its socket: ttyUSB0 can become ttyUSB1 after a glitch."""
     path = Path(port).absolute()

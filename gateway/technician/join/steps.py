@@ -34,7 +34,7 @@ _MAX_DETAIL = 1000
 class Join:
     """Raises UserError."""
 
-    def __init__(self, code: JoinCode, config: Path, *, may_set_clock: bool) -> None:
+    def __init__(self, code: JoinCode, config: Path) -> None:
         self._config, self._folder = config, config.absolute().parent
         self._unfinished = self._folder / _UNFINISHED_KEY
         site.require_writable(config)
@@ -42,7 +42,7 @@ class Join:
         key_file = load_config(config).gateway.signing_key if self._is_set_up else self._unfinished
         self._key = read_json(key_file, PrivateKey.from_jwk) if key_file.exists() else site.new_gateway_key()
         proof = hmac.digest(self._key.to_jwk()["d"].encode(), code.secret.encode(), "sha256").hex()
-        self._server = Server(code, proof, may_set_clock=may_set_clock)
+        self._server = Server(code, proof)
 
     def run(self, link: str | None, say: Callable[[str], None]) -> str:
         """Returns the store's id."""
@@ -75,7 +75,9 @@ class Join:
         ours.append(state / KEYS_FILE.name)
         if not self._unfinished.exists():
             refuse_existing(ours)
-        wiring = json.loads(offer["wiring"] or "{}") or new_wiring(link, offer["door"] or "front")
+        wiring = json.loads(offer["wiring"] or "{}")
+        if is_new := "boards" not in wiring:
+            wiring = new_wiring(link, offer["door"] or "front", wiring.get("sensors", {}))
 
         secrets = {site.SIGNING_KEY: json_text(self._key.to_jwk())}
         public = {site.TRUSTED_KEYS: json_text({"keys": offer["keys"]})}
@@ -91,7 +93,7 @@ class Join:
         tables |= {
             (kind, name): keys for kind in WIRING_TABLES for name, keys in wiring.get(kind, {}).items()
         }
-        if offer["wiring"]:
+        if not is_new:
             site.check(self._config, config_text(tables), secrets | public)  # It may be a later release's.
             relink(wiring, link, self._folder, copied=offer["copied"])
         checked = site.check(self._config, text := config_text(tables), secrets | public)

@@ -281,7 +281,10 @@ def test_a_code_is_made_and_followed_and_a_door_is_tested(deployment, visit):
     page, store = visit("admin", "add"), deployment.store
     page.get_by_label("Store id").fill(" store-5 ")
     fits_a_phone(page)
-    press(page, "Get the code")
+    page.get_by_label("Input 2").check()
+    with page.expect_request(lambda request: request.method == "POST" and "joins" in request.url) as sent:
+        press(page, "Get the code")
+    assert sent.value.post_data_json["sensors"] == ["door_contact"]
     with page.expect_download() as download:
         press(page, "Download the file")
     assert download.value.suggested_filename == "door-gateway-join.txt"

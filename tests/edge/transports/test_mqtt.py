@@ -154,14 +154,14 @@ def test_a_wrong_password_is_explained_and_never_logged(tmp_path):
         assert store.command()["outcome"] == "confirmed"
 
 
-def test_a_certificate_from_the_future_names_the_clock(tmp_path):
+def test_a_store_whose_clock_is_behind_its_brokers_certificate_comes_online(tmp_path):
     authority = Authority(tmp_path)
     with (
         Mosquitto(tmp_path, tls=authority.server(not_yet_valid=True), authority=authority) as broker,
         Store(tmp_path, broker=broker) as store,
     ):
         store.start()
-        wait_for(lambda: "not yet valid; check this machine's clock" in store.log())
+        wait_for(lambda: f"{broker.port}: connected" in store.log())
 
 
 def test_an_event_that_the_broker_denies_is_kept_until_it_is_allowed(tmp_path):

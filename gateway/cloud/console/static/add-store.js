@@ -4,13 +4,14 @@ import { exists, recordForm } from "./add-record.js";
 import { get, list, path, post, remove } from "./api.js";
 import { ask } from "./dialog.js";
 import { button, card, download, exactInput, field, fill, form, h, select } from "./dom.js";
-import { keep, place } from "./kept.js";
+import { drafts, keep, place } from "./kept.js";
 import { dateTime, has, joined, moment, t, timeZone } from "./language.js";
 import { Feed } from "./live.js";
 import { attempt, notice, noticeArea, sign } from "./notices.js";
 import { joinLink, storeLink } from "./store/links.js";
 
 const STEPS = ["waiting", "board", "enrolled", "online"];
+const SENSORS = ["lock_sensor", "door_contact", "exit_button"];
 const MOST_STORES = 1000;
 
 async function makeCode(body) {
@@ -35,10 +36,17 @@ function newStoreForm() {
   const like = select([["", t("likeNone")]]);
   const [username, password] = [exactInput(), exactInput({ type: "password", autocomplete: "new-password" })];
   const [area, likeField] = [noticeArea(), field(t("like"), like, t("likeHint"))];
+  const boxes = SENSORS.map((value) => h("input", { type: "checkbox", value, checked: drafts.get(value)?.checked }));
+  const sensors = h(
+    "div.stack",
+    h("strong", t("sensors")),
+    h("div.days.lines", boxes.map((box) => h("label", keep(box.value, box), t(`sensor.${box.value}`)))),
+  );
+  like.onchange = () => (sensors.hidden = Boolean(like.value));
   list("/v1/gateways", {}, MOST_STORES).then(
     ({ items }) => {
       like.append(...items.map((each) => h("option", { value: each.gateway }, joined(each.name, each.gateway))));
-      keep("like", like);
+      keep("like", like).onchange();
     },
     () => likeField.append(notice("warn", t("noService"))),
   );
@@ -47,8 +55,9 @@ function newStoreForm() {
     const gateway = id.value.normalize("NFKC").trim();
     const given = { name: name.value.trim(), like: like.value, username: username.value, password: password.value };
     const more = Object.fromEntries(Object.entries(given).filter(([, value]) => value));
+    const fitted = boxes.filter((box) => box.checked && !like.value).map((box) => box.value);
     if (await exists(gateway)) await replacePi(gateway, more);
-    else await makeCode({ gateway, time_zone: zone.value, ...more });
+    else await makeCode({ gateway, time_zone: zone.value, sensors: fitted, ...more });
   }
   return [
     form(
@@ -58,6 +67,7 @@ function newStoreForm() {
       field(t("storeName"), keep("name", name)),
       field(t("field.time_zone"), keep("zone", zone)),
       likeField,
+      sensors,
       h(
         "details",
         h("summary", t("ownLogin")),

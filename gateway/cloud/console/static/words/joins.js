@@ -10,6 +10,10 @@ export const WORDS = {
     "It copies that store's doors, sensors and readers. Otherwise it begins with one door on relay 1.",
     "复制该门店的门、传感器和读头设置。否则从 1 号继电器上的一扇门开始。",
   ],
+  sensors: ["That door's sensors", "这扇门的传感器"],
+  "sensor.lock_sensor": ["Input 1: lock monitor, closed when released", "输入 1：锁状态触点，开锁时闭合"],
+  "sensor.door_contact": ["Input 2: door contact, closed when shut", "输入 2：门磁，关门时闭合"],
+  "sensor.exit_button": ["Input 3: exit button, closed when pressed", "输入 3：出门按钮，按下时闭合"],
   ownLogin: ["I make the broker's logins myself", "MQTT 账号由我自己创建"],
   brokerUser: ["The store's user at the broker", "门店的 MQTT 用户名"],
   brokerPassword: ["That user's password", "该用户的密码"],
@@ -53,6 +57,10 @@ export const WORDS = {
   "joinProblem.several_boards": [
     "Several boards answer. Connect only the door's.",
     "有多块继电器板应答，请只连接门用的那一块。",
+  ],
+  "joinProblem.no_inputs": [
+    "This board has no inputs. Get a code without sensors.",
+    "这块继电器板没有输入端，请获取不带传感器的接入码。",
   ],
   "joinProblem.needs_link": ["The Pi needs the board's address.", "树莓派需要继电器板的网络地址。"],
   "joinProblem.broker_unavailable": ["The service cannot reach its broker.", "服务无法连接 MQTT 服务器。"],
