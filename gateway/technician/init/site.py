@@ -218,9 +218,8 @@ def check(
 
 def _check_transports(config: Config) -> None:
     if mqtt := config.mqtt:
-        files = {"ca_file": mqtt.ca_file, "cert_file": mqtt.cert_file, "key_file": mqtt.key_file}
         broker = Broker(
-            mqtt.url, version=mqtt.version, prefix=mqtt.prefix, username=None, password=None, **files
+            mqtt.url, mqtt.version, mqtt.prefix, None, None, mqtt.ca_file, mqtt.cert_file, mqtt.key_file
         )
         if broker.tls:
             broker.tls_context()
