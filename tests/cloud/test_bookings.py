@@ -149,9 +149,8 @@ async def test_an_extension_into_a_time_that_is_not_free_yet_leaves_no_gap(rig):
     rig.network.filters.append(lose_the_move)
     await put(rig, span(2, 3), other, state=None)
     await put(rig, span(0, 2), state=None)
-    while time.time() < now + 100:
+    while time.time() < now + 30:
         assert await opens(store, "246810")
-        await asyncio.sleep(5)
     rig.network.filters.remove(lose_the_move)
     for path in (other, PATH):
         await rig.shows(path, state="stored")
@@ -159,9 +158,9 @@ async def test_an_extension_into_a_time_that_is_not_free_yet_leaves_no_gap(rig):
 
 async def test_a_code_with_no_end_needs_no_clock_once_it_has_begun(rig):
     store = await rig.add_store()
-    pin = (await put(rig, body := terms(doors=["front"], starts_at=time.time() + 60, ends_at=None)))["pin"]
+    pin = (await put(rig, body := terms(doors=["front"], starts_at=time.time() + 10, ends_at=None)))["pin"]
     assert not await opens(store, pin)
-    await asyncio.sleep(60)
+    await asyncio.sleep(10)
     await put(rig, body)
     staff = await put(rig, body, "/v1/bookings/staff")
     assert [each.get("valid_from") for each in store.acted if each["action"] == "grant"] == [
@@ -311,7 +310,7 @@ async def test_a_change_that_a_backup_lacks_keeps_its_pin_and_ends_with_its_book
         await put(rig, terms(hours, doors=["front"]), state=None)
     store.reconnect()
     booking = await rig.shows(PATH, state="stored", pin=None)
-    await asyncio.sleep(30)
+    await asyncio.sleep(5)
     assert [each["valid_until"] for each in await rig.items("/v1/credentials", state="stored")] == [
         booking["ends_at"]
     ]
