@@ -5,6 +5,7 @@ from datetime import datetime, timedelta, timezone
 import pytest
 
 from gateway.cloud.access import Role
+from gateway.cloud.claims import claims_of
 from gateway.edge.core.presenting import REPEAT_S
 from tests.cloud.rig import eventually
 from tests.support.waiting import until
@@ -141,16 +142,17 @@ async def test_an_extension_into_a_time_that_is_not_free_yet_leaves_no_gap(rig):
         return terms(pin="246810", doors=["front"], starts_at=now + start * 900, ends_at=now + end * 900)
 
     def lose_the_move(message):
-        moved = list(store.commands.values())[-1].get("valid_from") == now + 1800
-        return not (moved and message.topic.endswith("commands"))
+        is_command = message.topic.endswith("commands")
+        return not (is_command and claims_of(message.payload.decode()).get("valid_from") == now + 1800)
 
     await put(rig, span(0, 1))
     await put(rig, span(1, 2), other := "/v1/bookings/order-2")
     rig.network.filters.append(lose_the_move)
     await put(rig, span(2, 3), other, state=None)
     await put(rig, span(0, 2), state=None)
-    while time.time() < now + 30:
+    while time.time() < now + 90:
         assert await opens(store, "246810")
+        await asyncio.sleep(5)
     rig.network.filters.remove(lose_the_move)
     for path in (other, PATH):
         await rig.shows(path, state="stored")
