@@ -118,3 +118,11 @@ def test_broker_with_a_bad_certificate_is_refused(tmp_path, fault):
         broker = Broker(server.url, ca_file=server.ca_file)
         with pytest.raises(ssl.SSLCertVerificationError):
             broker.new_client("test").connect(broker.host, broker.port)
+
+
+def test_a_slow_clock_excuses_no_expired_authority(tmp_path):
+    authority = Authority(tmp_path, valid_days=(-9, -1))
+    with Mosquitto(tmp_path, tls=authority.server(not_yet_valid=True), authority=authority) as server:
+        broker = Broker(server.url, ca_file=server.ca_file, clock_may_be_behind=True)
+        with pytest.raises(ssl.SSLCertVerificationError, match="has expired"):
+            broker.new_client("test").connect(broker.host, broker.port)

@@ -20,7 +20,7 @@ class Pair(NamedTuple):
 class Authority:
     """Writes its own certificate to `ca_file`, and those that it issues beside it."""
 
-    def __init__(self, folder, name="test-ca"):
+    def __init__(self, folder, name="test-ca", valid_days=(-3650, 3650)):
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         self._name = name
@@ -28,7 +28,7 @@ class Authority:
         self._key = ec.generate_private_key(ec.SECP256R1())
         signs_certificates = x509.KeyUsage(False, False, False, False, False, True, True, False, False)
         certificate = (
-            _draft(name, self._key, name, self._key, (-3650, 3650))
+            _draft(name, self._key, name, self._key, valid_days)
             .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
             .add_extension(signs_certificates, critical=True)
             .sign(self._key, hashes.SHA256())
