@@ -153,6 +153,11 @@ _MESSAGES = {
         "it. You can ask {support}.",
         "本次操作未确认：预约系统没有明确答复，可能已生效，也可能没有。您可以咨询{support}。",
     ),
+    "unsettled": (
+        "Your earlier booking for that time was not confirmed. So that you never get two, I can only ask "
+        "for that one again.",
+        "您之前对该时段的预约还未确认。为避免重复预约，我只能重新提交那一次。",
+    ),
     "ask_again": (
         'Reply "yes" and I will ask it again. It cannot happen twice.',
         "回复“是”，我会再提交一次，不会重复办理。",

@@ -9,6 +9,7 @@ from random import Random
 import pytest
 from sqlalchemy.exc import OperationalError
 
+from gateway.assistant.calls import BookSeat, Caller
 from gateway.assistant.replies import Replies
 from gateway.assistant.tokens import Identity
 from tests.assistant.dialogue_soak.owners import REFUSAL
@@ -128,6 +129,28 @@ def test_the_backend_decides_and_gets_the_same_id_again(talk):
         await d.rig.shows(path, ends_at=pushed["ends_at"] + 7200, pin=pin, state="stored")
 
     talk(scenario, owner="backend")
+
+
+def test_asking_afresh_after_not_confirmed_changes_nothing_twice(talk):
+    async def scenario(d):
+        faults = ["forgets_to_push", None, "forgets_to_push", None, None, "fails_after", None, None]
+        d.owner.faults = lambda: faults.pop(0)
+        assert (await d.say("book a seat", "yes")).startswith(EN("change_unknown"))
+        await d.say("no")
+        host = Caller(customer=CUSTOMER, store=None, language="en", command_id="mcp-1")
+        _, offer = await d.rig.in_service(d.rig.assistant.tool_runner.changes.offer(host, BookSeat(), EN))
+        assert offer.key == d.owner.requests[0][0]
+        assert (await d.say("book 3 hours")).startswith(EN("unsettled"))
+        assert (await d.say("yes")).startswith("Booked: ")
+        assert (await d.say("add 1 hour", "yes", "no", "add 1 hour", "yes")).startswith("Extended: ")
+        assert len({key for key, _ in d.owner.requests}) == 2
+        # One that was pushed after all, and then cancelled, is not asked for again.
+        await d.say(
+            "please cancel", "yes", "book a seat", "yes", "please cancel", "yes", "book a seat", "yes"
+        )
+        assert d.made == ["book", "extend", "cancel", "book", "cancel", "book"]
+
+    talk(scenario, owner="backend", starts_in_h=(), per_minute=99)
 
 
 def test_a_pushed_booking_opens_with_no_phone_number_and_is_never_changed(talk):

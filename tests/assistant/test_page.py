@@ -322,6 +322,16 @@ def test_a_new_tab_goes_on_with_the_link_and_each_tab_keeps_its_customer(page, s
     second.close()
 
 
+def test_a_shared_computer_keeps_no_messages_and_after_signing_out_no_token(page):
+    write(page, "my bookings")
+    expect(reply(page)).to_contain_text("seat")
+    token = token_of(page)
+    assert "my bookings" not in page.evaluate("JSON.stringify(localStorage)")
+    page.click("#sign-out")
+    expect(page.locator(".greeting")).to_contain_text("open the link")
+    assert token not in page.evaluate("JSON.stringify([localStorage, sessionStorage])")
+
+
 def test_a_person_is_one_tap_away_also_when_no_reply_comes(page):
     tap(page, "Call a person")
     expect(page.locator("#buttons a")).to_have_attribute("href", CALL)

@@ -27,7 +27,7 @@ async def test_questions_get_the_fitting_answer_or_none(start, shop, model, api)
         "怎么取消预约": "全额退款",
         "Cancel my booking": "Shall I cancel",
         "please cancel": "Shall I cancel",
-        "大后天不来了，帮我取消": "要取消这个预约吗",
+        "大后天不来了，帮我取消": "没有找到该预约",
         "how much time do I have left?": " left)",
         "我几号座位": "1 号座位",
         "Do I have a booking?": "seat 1",
@@ -144,8 +144,9 @@ def test_times_that_are_read(text, start, hours):
 
 @pytest.mark.parametrize(
     "time",
-    ["tomorrow", "in 2 hours", "on Friday at 9", "March 5 at 9am", "at 25", "1.5 hours",
-     "until 5pm", "9 to 11 for 3 hours", "at 12am", "2027-02-30 09:00", "下周一9点", "大后天9点",
+    ["tomorrow", "in 2 hours", "next Friday at 9", "March 5 at 9am", "at 25", "1.5 hours",
+     "until 5pm", "9 to 11 for 3 hours", "at 12am", "2027-02-30 09:00", "每周一9点",
+     "friday next week at 9", "sat 9am", "mon or tue at 9", "jan fifth at 9",
      "两小时后", "半小时", "二十三点", "周末"],
 )  # fmt: skip
 def test_other_times_are_not_guessed(time):
@@ -177,12 +178,32 @@ def test_other_times_are_not_guessed(time):
             ["how much time do i have left?", "我几号座位", "还剩多久", "when does my time end?"],
         ),
         ("bookSeat", {}, ["有座位吗"]),
+        (
+            "bookSeat",
+            {"starts_at": "2027-03-05T19:00"},
+            ["book friday at 7pm", "book fri 7pm", "订周五晚7点"],
+        ),
+        ("bookSeat", {"starts_at": "2027-03-14T15:00"}, ["订下周日三点", "预约下个星期天下午3点"]),
+        ("bookSeat", {"starts_at": "2027-03-04T09:00"}, ["订大后天9点", "book this thursday at 9"]),
+        ("cancelBooking", {"day": "2027-03-05"}, ["cancel friday's", "帮我取消一下周五的预约"]),
+        ("extendBooking", {"day": "2027-03-02", "hours": 2}, ["周二的再加俩小时", "extend tmr by 2 hours"]),
+        (
+            "listBookings",
+            {},
+            ["cancel next friday", "取消下下周五的", "don't cancel tomorrow", "别取消明天的"],
+        ),
     ],
 )
 def test_what_is_asked_of_the_bookings(tool, arguments, texts):
     for text in texts:
         call, unclear = read_request(text, datetime(2027, 3, 1, 10, tzinfo=SHANGHAI))
         assert (text, call.tool, call.arguments, unclear) == (text, tool, arguments, False)
+
+
+def test_more_ways_to_need_a_person():
+    danger = "my friend isn't waking up|sparks!|call 911|he stole my bag|有人倒在地上|快打120"
+    for cause, texts in {"danger": danger, "person": "get me the boss|客服在吗|我要跟人说话"}.items():
+        assert {read_help(text, has_tried=False) for text in texts.split("|")} == {cause}
 
 
 @pytest.mark.parametrize(

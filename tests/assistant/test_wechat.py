@@ -117,6 +117,7 @@ async def test_only_what_wechat_sealed_just_now_is_read(serve, shop, caplog):
     ):
         assert (await phone.web.post("/wechat", params=params, content=content)).status_code == 403
     assert (await phone.menu("open", CreateTime=int(now) - 90)).text == say("zh", "too_late")
+    assert SUPPORT in (await phone.send("text", Content="着火了", CreateTime=int(now) - 90)).text
     assert shop.pulses == 0
     assert caplog.text.count("choose safe mode") == 1
 

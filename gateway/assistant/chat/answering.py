@@ -274,16 +274,13 @@ class Chat:
     async def _help_at_once(self, caller: Caller, text: str) -> Answer | None:
         """A call for a person is answered even when it can get no turn."""
         text = storable(text[: self._settings.max_message_chars])
-        if press := read_press(text):
-            cause = "person" if press.action == "help" else None
-        else:
-            cause = await asyncio.to_thread(read_help, text, has_tried=True)
-        if cause is None:
+        if (cause := await asyncio.to_thread(read_help, text, has_tried=True)) is None:
             return None
         history: list[PastTurn] = []
         with contextlib.suppress(SQLAlchemyError):
             await self._turns.drop_request(caller.customer)
             history = await self._turns.history(caller.customer)
+        press = read_press(text)
         if press and not press.language and (known := [each.memory for each in history if each.memory]):
             caller = replace(caller, language=known[-1].language)
         store = (await self._services.tool_runner.circumstances(caller)).store

@@ -33,9 +33,12 @@ _ASKS_TO_BOOK = re.compile(
     r"|any (?:free )?seats?|seats? (?:available|free)"
 )
 _ASKS_TO_CANCEL = anywhere(
-    "cancel|call off|(?:can'?t|cannot|won'?t) (?:make it|come)(?! in)|(?:not|won'?t be) coming"
+    "cancel|call off|scrap|(?:can'?t|cannot|won'?t) (?:make it|come)(?! in)|(?:not|won'?t be) coming"
     "|(?:delete|remove) (?:my|the) (?:booking|reservation)",
-    "取消(?!开门)|退订|退掉|的退了|不来了|来不了|不去了|去不了",
+    "取消(?!开门)|退订|退掉|的退了|退了吧|的不要了|不来了|来不了|不去了|去不了",
+)
+_KEEPS = anywhere(
+    "(?:don'?t|not|never)(?: (?:want|need|mean) to)? cancel", "(?<![能要取])(?:别|不[要用想]?)取消"
 )
 _ASKS_TO_EXTEND = anywhere(
     "extend|extension(?! (?:cord|lead|cable))|renew|prolong"
@@ -43,7 +46,7 @@ _ASKS_TO_EXTEND = anywhere(
     "|(?:more|another|extra|add(?: [a-z0-9.]+){1,2}) (?:half (?:an )?"
     "|[a-z0-9.]+ )?(?:h|hours?|hrs?|min(?:ute)?s?)"
     "|add [0-9.]+h",
-    "(?<![继手连陆持后])续|延[长时到]|加[时钟]|(?:加|[再多][坐待学用]).{0,4}(?:小时|分钟|钟头|会)",
+    "(?<![继手连陆持后])续|延[长时到]|加[时钟]|(?:加|[再多][坐待学用来]).{0,4}(?:小时|分钟|钟头|会)",
 )
 ABOUT_RULES = anywhere(
     "refund[a-z]*|cancell?ation|policy|rules?|prices?|costs?|fees?|how much|money back|how (?:do|can|to)",
@@ -57,7 +60,7 @@ _NUMBER_WORDS = {
         "一 二 三 四 五 六 七 八 九 十 十一 十二",
     )
     for number, word in enumerate(words.split(), 1)
-} | {"an": 1, "两": 2}
+} | {"an": 1, "两": 2, "俩": 2}
 _NUMBER = f"(?<![0-9.:十])([0-9]{{1,2}}|{'|'.join(sorted(_NUMBER_WORDS, key=len, reverse=True))})"
 _LENGTH = re.compile(
     rf"(?:for |make it |改成)?(?<!in )(?<!half ){_NUMBER} ?(?:more "
@@ -74,23 +77,35 @@ _END = re.compile(
     rf" ?(?:\b(?:to|until|till)\b|[-–—~到至]) ?(?:(?:[上中下]午|[早晚]上|凌晨|傍晚)?{_TIME_OF_DAY}"
     r"(?: ?[ap]\.?m\b\.?)?(?![0-9a-z]| ?(?:h\b|hour|小时|个))|(noon|midnight))"
 )
-_DAY = re.compile(
-    r"(?:for |on )?(20[0-9]{2}-[0-9]{2}-[0-9]{2}|(?:the )?day after tomorrow|tomorrow|today|tonight"
-    r"|(?<!大)[今明后][天晚早])"
+_WEEKDAYS = ("mon|一", "tue|二", "wed|三", "thu|四", "fri|五", "sat|六", "sun|[日天]")
+_WEEKDAY = (
+    r"(?<![a-z])(?:(?:this|next|last|every) (?:week,? (?:on )?)?)?"
+    r"(?:(?:mon|tues|wednes|thurs|fri|satur|sun)days?|mon|tues?|wed|thur?s?|fri|sat|sun)(?![a-z])"
+    r"(?: (?:of )?(?:next week|after next|week))?"
+    r"|(?:(?<!一)下+|[这本上每])?个?(?:周|星期|礼拜)[一二三四五六日天](?:[早晚](?!上))?"
 )
-_DAYS_AHEAD = {"after": 2, "后": 2, "tomorrow": 1, "明": 1}
+# People disagree on which day "next Friday" is, and "sat" and "sun" are words too.
+_UNSURE_DAY = re.compile(r"next|last|every|week|days|^s(?:at|un)$|下下|[上每]")
+_DAY = re.compile(
+    r"(?:for |on )?(20[0-9]{2}-[0-9]{2}-[0-9]{2}|(?:the )?day after tomorrow|tomorrow|tmrw?|today|tonight"
+    rf"|大?后[天晚早]|[今明][天晚早]|{_WEEKDAY})"
+)
+_DAYS_AHEAD = {"大后": 3, "after": 2, "后": 2, "tomorrow": 1, "tmr": 1, "明": 1}
 _CLOCK = (
     re.compile(rf"{_NUMBER} ?点钟?(半|[0-5][0-9])?分?"),
     re.compile(rf"(?:at |from |for )?{_NUMBER}(?:[:.]([0-5][0-9]))?(?= ?[ap]\.?m\b)"),
     re.compile(rf"(?:at |from |for )?{_NUMBER}:([0-5][0-9])"),
     re.compile(rf"(?:at|from) {_NUMBER}()(?![0-9a-z])(?: o'clock)?"),
 )
-_MORNING = re.compile(r"(?<![a-z])(?<!i )a\.?m\b|(?:this |in the )?morning|早上|上午|凌晨|(?<=[今明])早")
+_OF_DAY = "(?<=[今明后一二三四五六日天])"
+_MORNING = re.compile(rf"(?<![a-z])(?<!i )a\.?m\b|(?:this |in the )?morning|早上|上午|凌晨|{_OF_DAY}早")
 _LATE = re.compile(
-    r"(?<![a-z])p\.?m\b|(?:this |in the )?(?:afternoon|evening)|(?:to)?night|[中下]午|傍晚|晚上|(?<=[今明])晚"
+    rf"(?<![a-z])p\.?m\b|(?:this |in the )?(?:afternoon|evening)|(?:to)?night|[中下]午|傍晚|晚上|{_OF_DAY}晚"
 )
 _OTHER_TIME = re.compile(
     r"[0-9]|half|noon|week|month|day\b|later|next|soon|minute|\bin .*hour|after|until"
+    r"|\b(?:jan|feb|mar|apr|jun|jul|aug|sep|oct|nov|dec)(?:[ry]?uary|ch|il|[ey]|ust|t|t?[eo]m?ber)?\b"
+    r"|christmas|new year|元旦|[春过][节年]|国庆"
     r"|[半月号日天点刻周]|小时|分钟|中午|礼拜|星期|[待一过]会|[稍以之]后|晚些"
 )
 
@@ -113,6 +128,9 @@ class BookingTime:
 def read_request(text: str, store_now: datetime | None) -> tuple[Call, bool] | None:
     """The tool that a folded message asks for, and whether it gives a time that could not be read."""
     if _ASKS_TO_CANCEL.search(text):
+        days = [store_now and _date(each, store_now) for each in _DAY.findall(text)]
+        if not all(days) or _KEEPS.search(text):
+            return Call(tool="listBookings"), False  # its buttons let them choose
         return Call(tool="cancelBooking", arguments=read_day(text, store_now)), False
     if _ASKS_TO_EXTEND.search(text) and not _ASKS_ABOUT_OWN.search(text):
         arguments = read_extension(text, store_now)
@@ -136,6 +154,8 @@ def read_extension(text: str, store_now: datetime | None) -> dict[str, Any] | No
     """The arguments of `extendBooking`, or None if it gives a time that could not be read."""
     day, rest = _take(phones.remove(text, NUMBER_MARK), _DAY)
     end, rest = _take(rest, _END)
+    if day and not read_day(text, store_now):
+        return None
     if end:
         if not store_now or (on := _date(day[1], store_now) if day else store_now.date()) is None:
             return None
@@ -177,7 +197,7 @@ def read_booking_time(message: str, store_now: datetime | None) -> BookingTime:
     return BookingTime(
         hours=hours,
         starts_at=start.isoformat(timespec="minutes") if start else None,
-        unclear=bool(unread or _OTHER_TIME.search(rest)),
+        unclear=bool(unread or _OTHER_TIME.search(rest) or _DAY.search(rest)),
         rest=rest.strip(),
     )
 
@@ -204,6 +224,10 @@ def _end_after(start: datetime, end: re.Match[str]) -> datetime:
 
 
 def _date(day: str, now: datetime) -> date | None:
+    if re.fullmatch(_WEEKDAY, day):
+        ahead = next(n for n, name in enumerate(_WEEKDAYS) if re.search(name, day)) - now.weekday()
+        ahead = ahead + 7 if day[0] == "下" else ahead if day[0] in "这本" else ahead % 7
+        return None if _UNSURE_DAY.search(day) else now.date() + timedelta(days=ahead)
     if not day[0].isdigit():
         return now.date() + timedelta(days=next((n for word, n in _DAYS_AHEAD.items() if word in day), 0))
     try:

@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from gateway.assistant import phones
-from gateway.assistant.calls import Caller
+from gateway.assistant.calls import Caller, Offer
 from gateway.assistant.text import storable
 from gateway.cloud.access import CHAT
 from gateway.cloud.audit import IS_CHAT_STEP
@@ -49,6 +49,20 @@ class Audit:
         self.hold(caller, step, detail, started)
         rows = self._waiting.pop(caller.command_id)
         await self._database.run(lambda connection: connection.execute(_INSERT, rows))
+
+    async def note_change(self, caller: Caller, offer: Offer, *, settled: bool) -> None:
+        """Before the owner of the bookings is asked, and again once its answer is known."""
+        self.hold(caller, "change", f"{offer.tool}: {'settled' if settled else 'asked'}")
+        rows = self._waiting.pop(caller.command_id)
+        rows[-1]["details"] |= {"offer": offer.model_dump(), "settled": settled}
+        await self._database.run(lambda connection: connection.execute(_INSERT, rows))
+
+    async def unsettled_changes(self, customer: str) -> list[Offer]:
+        """Those of the last hour that the owner may or may not have made, through any channel."""
+        query = audit.select().filter_by(customer=customer, action="change", caller=CHAT.name)
+        rows = await self._database.select(query.where(audit.c.at > time.time() - 3600).order_by(audit.c.id))
+        latest = {row.details["offer"]["key"]: row.details for row in rows}
+        return [Offer.model_validate(each["offer"]) for each in latest.values() if not each["settled"]]
 
     async def read(
         self, *, command_id: str | None = None, customer: str | None = None, limit: int = 200

@@ -6,7 +6,7 @@ Each shows its terms, waits for a yes to just those terms, and is reported as th
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import cast
 
@@ -33,6 +33,7 @@ from gateway.assistant.calls import (
     Refused,
     ToolResult,
 )
+from gateway.assistant.records.audit import Audit
 from gateway.assistant.replies import Replies
 from gateway.assistant.text import storable
 from gateway.assistant.tools.access import NEVER
@@ -51,6 +52,7 @@ class Plan:
     fixed: Change  # with that too, for asking the owner again
     basis: str  # what the question took for granted
     carry_out: Callable[[str], Awaitable[ToolResult]]  # takes the key
+    key: str | None = None  # of an earlier request for this, which the owner did not confirm
 
 
 def not_confirmed(offer: Offer | None, say: Replies) -> ToolResult:
@@ -61,49 +63,67 @@ def not_confirmed(offer: Offer | None, say: Replies) -> ToolResult:
 
 
 class Changes:
-    def __init__(self, bookings: Bookings, rules: Rules, early: timedelta) -> None:
+    def __init__(self, bookings: Bookings, rules: Rules, audit: Audit, early: timedelta) -> None:
+        self._audit = audit
         self._bookings, self._rules, self._early = cast(ChangeableBookings, bookings), rules, early
 
     async def run(self, caller: Caller, arguments: Change, say: Replies) -> ToolResult:
         """Raises Refused."""
-        plan = await self.plan(caller, arguments, say)
+        plan = await self._plan(caller, arguments, say)
         offer = _offer(plan, caller.command_id)
         shown = Offer.model_validate(caller.offer) if caller.offer else None
         if is_shown := shown is not None and shown.terms == offer.terms:
-            offer = shown
+            offer = shown.model_copy(update={"key": plan.key or shown.key})
         if not (caller.agreed and is_shown):
             if caller.in_chat:
                 raise Refused("offer", plan.question, offer=offer.model_dump())
             raise Refused("not_agreed", say("not_agreed"))
+        fixed = offer.model_copy(update={"arguments": plan.fixed.model_dump(exclude_none=True)})
+        await self._audit.note_change(caller, fixed, settled=False)
         try:
             async with asyncio.timeout(BOOKINGS_TIMEOUT_S):
-                return await plan.carry_out(offer.key)
-        except Refused:
-            raise
+                result = await plan.carry_out(offer.key)
+        except Refused as refusal:
+            result = refusal.result
         except Declined as declined:
             words = storable(str(declined)).strip()[:_MAX_MESSAGE_CHARS]
-            raise Refused("declined", f"{say('declined')}\n{words}".strip()) from None
+            result = Refused("declined", f"{say('declined')}\n{words}".strip()).result
         except Exception as error:
             log.warning("%s: %s is not confirmed: %r", caller.command_id, offer.tool, error)
-            again = offer.model_copy(update={"arguments": plan.fixed.model_dump(exclude_none=True)})
-            return not_confirmed(again if caller.in_chat else None, say)
+            return not_confirmed(fixed if caller.in_chat else None, say)
+        await self._audit.note_change(caller, fixed, settled=True)
+        return result
 
     async def offer(self, caller: Caller, arguments: Change, say: Replies) -> tuple[str, Offer]:
         """The question, and what a yes to it accepts. Raises Refused."""
-        plan = await self.plan(caller, arguments, say)
+        plan = await self._plan(caller, arguments, say)
         return plan.question, _offer(plan, caller.command_id)
 
-    async def plan(self, caller: Caller, arguments: Change, say: Replies) -> Plan:
+    async def _plan(self, caller: Caller, arguments: Change, say: Replies) -> Plan:
         async with asyncio.timeout(BOOKINGS_TIMEOUT_S):
             if await self._bookings.customer(caller.customer) is None:
                 raise Refused("unknown_customer", say("unknown_customer"))
             upcoming = await self._bookings.bookings(caller.customer, utc_now())
+            unsettled = await self._unsettled(caller, upcoming)
             if isinstance(arguments, BookSeat):
                 store = await only_store(self._bookings, caller.store)
-                return self._book(caller, arguments, store, upcoming, say)
+                return self._book(caller, arguments, store, upcoming, unsettled, say)
         if isinstance(arguments, CancelBooking):
-            return self._cancel(caller, self._choose("cancel", arguments, upcoming, say), say)
-        return self._extend(caller, arguments, upcoming, say)
+            plan = self._cancel(caller, self._choose("cancel", arguments, upcoming, say), say)
+        else:
+            plan = self._extend(caller, arguments, upcoming, say)
+        terms = _offer(plan, "").terms
+        return replace(plan, key=next((each.key for each in unsettled if each.terms == terms), None))
+
+    async def _unsettled(self, caller: Caller, upcoming: Sequence[Booking]) -> list[Offer]:
+        """A booking that has turned up since is settled, or its key would bring it back once cancelled."""
+        unsettled = []
+        for offer in await self._audit.unsettled_changes(caller.customer):
+            if any(_overlaps(offer, e.store, e.starts_at, e.ends_at) for e in upcoming if e.ends_at):
+                await self._audit.note_change(caller, offer, settled=True)
+            else:
+                unsettled.append(offer)
+        return unsettled
 
     def choices(self, upcoming: Sequence[Booking], say: Replies, *actions: str) -> list[dict[str, str]]:
         """Buttons for what can be done with these bookings."""
@@ -120,15 +140,23 @@ class Changes:
         return possible and booking.changeable and hasattr(self._bookings, action)
 
     def _book(
-        self, caller: Caller, wanted: BookSeat, store: Store | None, upcoming: Sequence[Booking], say: Replies
+        self,
+        caller: Caller,
+        wanted: BookSeat,
+        store: Store | None,
+        upcoming: Sequence[Booking],
+        unsettled: Sequence[Offer],
+        say: Replies,
     ) -> Plan:
         if store is None:
             raise Refused("which_store", say("which_store"))
         now = utc_now()
         start = _time(wanted.starts_at, store, say) if wanted.starts_at else _minute(now)
-        if not now - _LATE_START <= start <= now + BOOK_AHEAD:
-            raise Refused("bad_time", say("bad_time"))
         end = start + timedelta(hours=wanted.hours)
+        if earlier := next((each for each in unsettled if _overlaps(each, store, start, end)), None):
+            wanted, (start, end) = BookSeat.model_validate(earlier.arguments), _span(earlier, store)
+        elif not now - _LATE_START <= start <= now + BOOK_AHEAD:
+            raise Refused("bad_time", say("bad_time"))
         # An end is shown without its seconds, and a booking "from then" must not overlap by them.
         start = max([start, *(e.ends_at for e in upcoming if e.ends_at and _minute(e.ends_at) == start)])
         _refuse_overlap(upcoming, store, start, end, say)
@@ -140,12 +168,14 @@ class Changes:
             return _done("booked", booking, say, current=booking.starts_at - self._early <= utc_now())
 
         when = on_store_clock(start, store) if wanted.starts_at else say("now")
+        question = say("offer", store=store.name, hours=wanted.hours, start=when)
         return Plan(
-            question=say("offer", store=store.name, hours=wanted.hours, start=when),
+            question=f"{say('unsettled')}\n{question}" if earlier else question,
             arguments=wanted,
             fixed=BookSeat(hours=wanted.hours, starts_at=wanted.starts_at or _minute(now).isoformat()),
             basis=store.id,
             carry_out=book,
+            key=earlier.key if earlier else None,
         )
 
     def _cancel(self, caller: Caller, booking: Booking, say: Replies) -> Plan:
@@ -223,7 +253,20 @@ class Changes:
 
 def _offer(plan: Plan, key: str) -> Offer:
     arguments = plan.arguments.model_dump(exclude_none=True)
-    return Offer(tool=NAMES[type(plan.arguments)], arguments=arguments, basis=plan.basis, key=key)
+    return Offer(tool=NAMES[type(plan.arguments)], arguments=arguments, basis=plan.basis, key=plan.key or key)
+
+
+def _span(offer: Offer, store: Store) -> tuple[datetime, datetime]:
+    start = store_time(offer.arguments["starts_at"], store)
+    return start, start + timedelta(hours=offer.arguments["hours"])
+
+
+def _overlaps(offer: Offer, store: Store, start: datetime, end: datetime) -> bool:
+    """Whether it asked for a seat at this store, at some of this time."""
+    if (offer.tool, offer.basis) != (NAMES[BookSeat], store.id):
+        return False
+    begins, ends = _span(offer, store)
+    return begins < _minute(end) and start < ends
 
 
 def _done(reason: str, booking: Booking, say: Replies, **data: object) -> ToolResult:

@@ -75,7 +75,7 @@ class ToolRunner:
         self._audit = audit
         self._enrolments = enrolments
         self._early = timedelta(minutes=config.assistant.early_entry_minutes)
-        self.changes = Changes(bookings, rules, self._early)
+        self.changes = Changes(bookings, rules, audit, self._early)
 
     def replies(self, caller: Caller) -> Replies:
         return Replies(caller.language, self._config.assistant.support)

@@ -43,11 +43,12 @@ function customerOf(token) {
   }
 }
 
+const unanswered = ({ state }) => state === "waiting" || state === "lost";
+
 // A reload keeps the conversation. A new link keeps only the same customer's passes and unanswered messages.
 function restore(token) {
   const saved = recall("conversation");
   if (!saved || customerOf(saved.token) !== customerOf(token)) return [];
-  const unanswered = ({ state }) => state === "waiting" || state === "lost";
   const current = (each) => Date.now() - each.askedAt < KEPT_FOR_MS && (saved.token === token || unanswered(each));
   return saved.messages.filter((each) => current(each) || hasValidPass(each));
 }
@@ -152,7 +153,10 @@ class Chat {
   }
 
   draw() {
-    keep("conversation", { token: this.token, messages: this.messages.slice(-KEPT_MESSAGES) });
+    const [token, messages] = [this.token, this.messages.slice(-KEPT_MESSAGES)];
+    // The computer may be shared, so a closed tab leaves only what is still needed at the door.
+    const needed = messages.filter((each) => unanswered(each) || hasValidPass(each));
+    keep("conversation", { token, messages }, { token, messages: needed });
     const [call, support] = [document.getElementById("call"), recall("support")];
     call.hidden = !support;
     if (support && !call.textContent.endsWith(support.text)) contactLink(call, support);

@@ -19,6 +19,7 @@ addEventListener("hashchange", () => takeToken() && location.reload());
 document.documentElement.lang = language;
 document.getElementById("text").placeholder = words.placeholder;
 document.getElementById("send").textContent = words.send;
+Object.assign(document.getElementById("sign-out"), { textContent: words.signOut, hidden: !token });
 // Disabled until now, because a message sent before this script has loaded would be lost.
 for (const control of document.getElementById("composer").elements) control.disabled = false;
 startChat("", token);

@@ -20,6 +20,7 @@ from gateway.assistant.channels.wechat.notes import Notes
 from gateway.assistant.channels.wechat.scenes import store_of
 from gateway.assistant.channels.wechat.words import MENU, say
 from gateway.assistant.chat.answering import Answer
+from gateway.assistant.consent.help_words import read_help
 from gateway.assistant.replies import Replies
 from gateway.assistant.service import Assistant
 from gateway.assistant.text import Language, language_of
@@ -138,7 +139,7 @@ class Channel:
         if exchange.earlier_id:
             return await chat.earlier_answer(identity, exchange.earlier_id) or exchange.words("no_result")
         text = Press(language, action=message.text).text if is_menu else message.text
-        if time.time() - message.written_at > FRESH_S and not (is_menu and message.text == "help"):
+        if time.time() - message.written_at > FRESH_S and not read_help(text, has_tried=False):
             return await chat.earlier_answer(identity, message.id) or exchange.words("too_late")
         return await chat.answer(identity, message.id, text)
 
