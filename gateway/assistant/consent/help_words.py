@@ -21,7 +21,8 @@ _DANGER = anywhere(
     "|faint(?:ed)?|collapsed|passed out|unconscious|seizure|chest pains?|(?:can'?t|cannot|not) breath[a-z]*"
     "|flood[a-z]*|electric shock|trapped|locked in(?:side)?"
     "|stuck in(?:side)?|(?:can'?t|cannot) (?:get out|exit)"
-    "|let me out|(?:can'?t|cannot) leave(?! (?:my|a|the|it))|leave me alone|[a-z]*n(?:o|')t wak(?:e|ing) up|overdos[a-z]*"
+    "|let me out|(?:can'?t|cannot) leave(?! (?:my|a|the|it))|leave me alone|[a-z]*n(?:o|')t wak(?:e|ing) up"
+    "|overdos[a-z]*"
     "|blood|sparks?|sparking|dizzy|(?:feel(?:ing)?|very|really) (?:sick|ill|unwell)|choking|stroke"
     "|call (?:911|999|11[029]|120)|alarm(?: is|'s)? (?:going|ringing|sounding|went)|stole|thief"
     "|drunk|banging",
