@@ -67,7 +67,14 @@ def test_a_whole_visit_with_buttons_alone(talk, owner):
         (alert,) = await d.rig.items("/v1/alerts")
         (sent,) = await d.rig.all_alerts()
         assert alert["urgent"]
-        for part in (STORE.gateway, CUSTOMER, "last hour: 2", "failed", "lock was not seen to release"):
+        for part in (
+            STORE.gateway,
+            CUSTOMER,
+            "[Yes]",
+            "last hour: 2",
+            "failed",
+            "lock was not seen to release",
+        ):
             assert part in sent
         d.doors.set_fault(None)
         assert (await d.rig.open(alert["gateway"], door=alert["details"]["door"])).json()[

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from gateway.assistant import phones
 from gateway.assistant.bookings import Store
+from gateway.assistant.buttons import Press, read_press
 from gateway.assistant.calls import Caller, ToolResult
 from gateway.assistant.replies import Replies
 from gateway.cloud.alerts.alert_state import Conditions
@@ -18,6 +19,12 @@ from gateway.cloud.database.tables import commands
 
 log = logging.getLogger(__name__)
 _LOOK_BACK_S, _MOST_MESSAGES, _MESSAGE_CHARS = 3600, 3, 120
+
+
+def _for_staff(text: str) -> str:
+    if (press := read_press(text)) and press.action == "yes":
+        text = Press(press.language, action="yes").text  # An offer's name means nothing to a person.
+    return phones.mask(text)[:_MESSAGE_CHARS]
 
 
 class Help:
@@ -30,7 +37,7 @@ class Help:
         """`cause` is `person`, `danger` or `door`, and `texts` are their last messages. It never raises."""
 
         def alert(connection: sa.Connection) -> bool:
-            wrote = [phones.mask(text)[:_MESSAGE_CHARS] for text in texts[-_MOST_MESSAGES:]]
+            wrote = [_for_staff(text) for text in texts[-_MOST_MESSAGES:]]
             details: dict[str, Any] = {"customer": caller.customer, "wrote": wrote}
             gateway, details["door"] = (store.gateway, store.door) if store else ("", None)
             theirs = commands.select().filter_by(customer=caller.customer, action="open")
