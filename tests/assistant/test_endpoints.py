@@ -60,7 +60,7 @@ def azure(request):
 
 
 async def test_thinking_is_replayed_only_under_its_own_prompt(start, model, caplog):
-    customer = await start("anthropic", replies="model", free_text=True)
+    customer = await start("anthropic", replies="model", free_text=True, support="400-123-4567")
     model.play(thinking_claude)
     await customer.say("can I bring coffee?", "what is the wifi password?", "prices?")
     assert len({request["system"] for request in model.requests}) == 3
@@ -83,7 +83,8 @@ async def test_a_refusal_is_logged_with_its_code_and_the_setting_that_cures_it(
     assert f"HTTP 400 ({code}" in caplog.text
     assert f"set {next(iter(setting))} =" in caplog.text
     caplog.clear()
-    assert "seat 1" in (await (await start("openai", model_settings=setting)).say("hello")).reply
+    cured = await start("openai", model_settings=setting, support="400-123-4567")
+    assert "seat 1" in (await cured.say("hello")).reply
     assert caplog.text == ""
 
 

@@ -133,7 +133,7 @@ async def test_a_worker_that_lost_its_turn_can_send_nothing(database, url, start
     assert await turns.begin("b", "c", "text", 9) is TurnState.STARTED
     late = Caller(customer="c", store=None, language="en", command_id="a", in_chat=True)
     opening = customer.assistant.doors.open(
-        late, "demo-store", "front", "a", Replies("en"), unless_away=False
+        late, "demo-store", "front", "a", Replies("en"), booking="b", unless_away=False
     )
     assert (await opening, await database.select(commands.select()), shop.pulses) == (None, [], 0)
 

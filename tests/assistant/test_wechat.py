@@ -240,7 +240,8 @@ async def test_a_scan_chooses_the_store_and_opens_nothing(serve, shop):
 
 def test_the_commands(shop, wechat, tmp_path):
     config = shop.folder / "wechat.toml"
-    config.write_text((shop.folder / "assistant.toml").read_text() + wechat.table)
+    own = f'[assistant]\ndatabase = "{tmp_path}/own.db"'  # Other tests add stores to the shop's.
+    config.write_text((shop.folder / "assistant.toml").read_text().replace("[assistant]", own) + wechat.table)
 
     def run(*words):
         arguments = ["assistant", "wechat", *words, "--config", str(config)]

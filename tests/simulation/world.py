@@ -115,7 +115,7 @@ class World:
         self.gateway = None  # while it is ready
         self.lives, self.deliveries, self.errors = [], [], []
         self.options = {name: table.get("sim", {}) for name, table in boards.items()}
-        self._loop = self._next = None
+        self._loop = self._next = self._journal = None
         self._ids = itertools.count(1)
         self._folder = Path(tempfile.mkdtemp(prefix="door-gateway-", dir=_MEMORY))
         self.state_dir = self._folder / "state"
@@ -313,6 +313,8 @@ class World:
             part.close()
         self.broker.detach()
         self.disk.abandon()
+        if self._journal:
+            self._journal._close_last_seq()  # as the system would
         if self._loop:
             self._loop.kill()
 
@@ -342,6 +344,7 @@ class World:
             disk=self.disk,
             opener=self.disk.connect,
         )
+        self._journal = gateway.journal
         gateway.tasks.failed.add_done_callback(lambda failed: self.errors.append(failed.result()))
         await gateway.start()
         self.gateway, life.ready_at = gateway, self.now

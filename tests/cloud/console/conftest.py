@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import subprocess
 import uuid
 from dataclasses import dataclass
 
@@ -12,9 +11,9 @@ from playwright.sync_api import expect
 
 from tests.cloud.process import FleetProcess
 from tests.cloud.rig import new_key
+from tests.support import forked
 from tests.support.browser import browser_page
 from tests.support.mosquitto import Mosquitto
-from tests.support.programs import DOOR_GATEWAY
 from tests.support.store import GATEWAY_ID, Store
 from tests.support.waiting import wait_for
 
@@ -32,8 +31,7 @@ class Deployment:
     api: httpx2.Client
 
     def cli(self, *words):
-        command = [DOOR_GATEWAY, "fleet", *words, "--config", self.fleet.config]
-        return subprocess.run(command, capture_output=True, text=True, timeout=90)
+        return forked.run("fleet", *words, "--config", self.fleet.config)
 
     def add_user(self, role):
         name = f"{role}-{uuid.uuid4().hex[:6]}"

@@ -385,7 +385,8 @@ def looks_stale(page):
 
 
 def looks_live(page):
-    expect(page.locator(".title .badge")).to_have_text("Online")
+    # After a restart, the store's next status may be 30 s away.
+    expect(page.locator(".title .badge")).to_have_text("Online", timeout=60_000)
     expect(page.locator(".reading strong")).to_have_text(["Locked", "Closed", "Normal"])
     expect(page.locator("#banner")).to_be_empty()
 
