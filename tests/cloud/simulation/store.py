@@ -249,6 +249,7 @@ class Store(World):
             disk=self.disk,
             opener=self.disk.connect,
         )
+        self._journal = gateway.journal
         gateway.tasks.failed.add_done_callback(lambda failed: self.errors.append(failed.result()))
         await gateway.start(self.last_stop)
         gateway.reports.make = _Reports(gateway.settings, self._folder / "gateway.toml", "").page
