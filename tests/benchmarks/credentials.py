@@ -73,5 +73,5 @@ def _fill(store, pins):
         grant = Credential(
             id=f"booking-{number}", sub=f"customer-{number}", valid_from=now, valid_until=now + 86400, **terms
         )
-        assert stored.add(grant, pin, {key.kid: key}, now) is None
+        assert stored.add(grant, pin, None, {key.kid: key}, now) is None
     journal.close()
