@@ -27,7 +27,7 @@ app = typer.Typer()
 
 AGAIN_S = 15
 # NTP often comes a minute later, and the door opens without it.
-_CLOCK_FAULTS = ("clock_unsynchronised", "certificate_not_yet_valid")
+_CLOCK_FAULTS = ("clock_unsynchronised", "clock_unknown", "certificate_not_yet_valid")
 _RUNNING_SYSTEMD = Path("/run/systemd/system")
 
 
