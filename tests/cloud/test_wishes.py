@@ -1,5 +1,7 @@
 import asyncio
 
+from gateway.cloud.commands import wishes
+from gateway.cloud.stores.records import lock_store
 from tests.simulation.world import read
 from tests.support.waiting import until
 
@@ -86,6 +88,22 @@ async def test_a_lockdown_is_tried_while_the_store_seems_offline_and_again_when_
     await rig.shows(lockdown, state="stored")
     assert (await rig.get(f"/v1/commands/{first}"))["reason"] == "expired"
     assert acted(store) == [("lockdown", None)]
+
+
+async def test_a_waiting_lockdown_is_not_held_up_by_a_command_without_an_answer(rig):
+    store = await rig.add_store()
+
+    async def waits(action, **more):
+        await rig.fleet.database.run(
+            lambda each: wishes.add(each, lock_store(each, store.name), wishes.SERVICE, action, **more)
+        )
+
+    store.deaf = True
+    await waits("set_schedule", door="front", content={"hours": HOURS})
+    await until(lambda: unheard(store, "set_schedule"))
+    await waits("lockdown")
+    await asyncio.sleep(2)
+    assert unheard(store, "lockdown")
 
 
 async def test_a_resume_that_arrives_late_cannot_undo_a_newer_lockdown(rig, either_database):

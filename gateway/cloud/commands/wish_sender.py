@@ -123,9 +123,22 @@ class WishSender:
 
     async def send_next(self, gateway: str) -> bool:
         """Returns whether more may be due."""
-        (firsts,) = await self._database.look_up(_FIRST_OF_EACH, store=gateway, now=time.time())
+        firsts = await self._first_of_each(gateway)
         wish_id = next(filter(None, firsts[:-1] if gateway in self._being_checked else firsts), None)
-        return wish_id is not None and await self._advance(gateway, wish_id, self._database.run_behind)
+        if wish_id is None:
+            return False
+        sending = asyncio.create_task(self._advance(gateway, wish_id, self._database.run_behind))
+        try:
+            # A command that gets no answer must not hold up a lockdown.
+            while not (await asyncio.wait([sending], timeout=_LOOK_AGAIN_S))[0]:
+                if (lockdown := (await self._first_of_each(gateway)).lockdown) not in (None, wish_id):
+                    await self._advance(gateway, lockdown, self._database.run)
+            return sending.result()
+        finally:
+            sending.cancel()
+
+    async def _first_of_each(self, gateway: str) -> Row:
+        return (await self._database.look_up(_FIRST_OF_EACH, store=gateway, now=time.time()))[0]
 
     async def _advance(self, gateway: str, wish_id: int, run: Callable[..., Awaitable[Any]]) -> bool:
         """Goes as far as it can now. Returns False if the store did not answer."""

@@ -226,9 +226,11 @@ class Judge:
         for door, values in settings.get("doors", {}).items():
             if not values.items() <= held["settings"].get("doors", {}).get(door, {}).items():
                 wrong.append(f"the settings are shown as {settings}, and are {held['settings']}")
+        status = (await self._store.order("status"))["status"]
         for door in self._store.doors:
             hours = shown.get(("set_schedule", door), {}).get("content", {}).get("hours")
-            if hours != (real := (await self._holdings(schedule=door))["hours"]):
+            ignored = "schedule_ignored" in status["doors"][door]["alarms"]  # Its key is no longer trusted.
+            if hours != (real := None if ignored else (await self._holdings(schedule=door))["hours"]):
                 wrong.append(f"the hours of {door} are shown as {hours}, and are {real}")
         return wrong
 
