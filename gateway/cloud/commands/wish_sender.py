@@ -8,7 +8,7 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -138,7 +138,8 @@ class WishSender:
             sending.cancel()
 
     async def _first_of_each(self, gateway: str) -> Row:
-        return (await self._database.look_up(_FIRST_OF_EACH, store=gateway, now=time.time()))[0]
+        rows: Sequence[Row] = await self._database.look_up(_FIRST_OF_EACH, store=gateway, now=time.time())
+        return rows[0]
 
     async def _advance(self, gateway: str, wish_id: int, run: Callable[..., Awaitable[Any]]) -> bool:
         """Goes as far as it can now. Returns False if the store did not answer."""
