@@ -95,6 +95,10 @@ def create_app(site: Site, *, local_only: bool = False, alarms: Alarms | None = 
         problems = (f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors())
         return _problem(422, "; ".join(problems))
 
+    @app.exception_handler(OSError)
+    def link_taken(request: Request, error: OSError) -> Response:
+        return _problem(409, f"a link cannot be served: {error}")
+
     @app.get("/", include_in_schema=False)
     def page() -> Response:
         return FileResponse(STATIC / "index.html")
@@ -158,10 +162,7 @@ def _site_routes(site: Site, outside: OutsideSwitches, state: Callable[[], State
         if body.echo is not None:
             bus.set_echo(body.echo)
         if body.plugged is not None:
-            try:
-                (bus.plug if body.plugged else bus.unplug)()
-            except OSError as error:
-                raise HTTPException(409, f"its link cannot be served: {error}") from None
+            (bus.plug if body.plugged else bus.unplug)()
         return state()
 
     @routes.post("/readers/{name:path}")
@@ -170,16 +171,20 @@ def _site_routes(site: Site, outside: OutsideSwitches, state: Callable[[], State
             change_reader(_find("reader", site.readers, name), body)
         except ValueError as error:
             raise HTTPException(422, str(error)) from None
-        except OSError as error:
-            raise HTTPException(409, f"its link cannot be served: {error}") from None
         return state()
 
     return routes
 
 
 def _clear(site: Site, outside: OutsideSwitches) -> None:
-    """Also ends what the model takes for settings: fire, held switches, relay modes and relays left on."""
-    site.clear()
+    try:
+        site.clear()
+    finally:  # even if a link cannot be plugged in again
+        _clear_settings(site, outside)
+
+
+def _clear_settings(site: Site, outside: OutsideSwitches) -> None:
+    """What the model does not take for faults: fire, held switches, relay modes and relays left on."""
     with site.frozen():
         site.set_fire(False)
         for door in site.doors.values():

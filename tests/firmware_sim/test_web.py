@@ -1,4 +1,5 @@
 import contextlib
+import re
 import socket
 import threading
 
@@ -24,6 +25,16 @@ MARKUP = "<b>side</b>/1"
 @pytest.fixture
 def api(site):
     return TestClient(create_app(site, local_only=True), base_url="http://127.0.0.1")
+
+
+def test_a_link_whose_port_was_taken_does_not_keep_a_fire_going(site, simulator, api):
+    bus = site.buses["main"]
+    port = int(simulator.serve_tcp(bus).rpartition(":")[2])
+    bus.unplug()
+    site.set_fire(True)
+    with socket.create_server(("127.0.0.1", port)):
+        reply = api.post("/api/site", json={"clear": True})
+    assert (reply.status_code, api.get("/api/state").json()["fire"]) == (409, False)
 
 
 def test_a_post_changes_only_what_it_names(site, api):
@@ -216,6 +227,14 @@ def test_the_keypad_the_card_and_the_scanner_send_their_bytes(site, simulator, p
     find("card").evaluate("(button) => [button.click(), button.click()]")
     expect(page.get_by_test_id("notice")).to_contain_text("Not sent: within 3 s")
     wait_for(lambda: sent.endswith(b"123456\r2B000000\r"))  # once: a repeat would start the 3 s again
+    page.evaluate("Date.now = () => 0")  # so that slow clicks stay within the 3 s
+    for key in ("7", "enter"):
+        find(f"key-{key}").click()
+    expect(page.get_by_test_id("notice")).to_contain_text(re.compile("Presented|No lock"))
+    for key in ("7", "enter"):
+        find(f"key-{key}").click()
+    expect(page.get_by_test_id("notice")).to_contain_text("Not sent: within 3 s")
+    wait_for(lambda: sent.endswith(b"7\r7"))
     find("card-text").fill("4x")
     find("card").click()
     expect(page.get_by_test_id("notice")).to_contain_text("digits 0 to 9")

@@ -4,6 +4,7 @@ const RELEASE_WITHIN_MS = 2000;
 // For so many seconds after each kind of change, a gateway with default settings expects the door to open.
 const EXPECTED_S = { exit: 5, override: 5, fire: 2.5, relay: 2, lock: 2, door: 1.5 };
 const presentedAt = new Map();
+const typed = new Map(); // by reader: the digits since its last * or #
 let watching;
 
 // For a page that has learnt the outcome itself.
@@ -19,8 +20,11 @@ export function openingExpected({ doors, fire, changes, time }, name) {
 
 // `send` posts `body` to the reader. `state` gives the simulator's latest state.
 export async function present(name, body, { send, state, notice }) {
-  const code = JSON.stringify([name, body]);
-  if (!body.keys && Date.now() - presentedAt.get(code) < REPEAT_MS) {
+  const digits = typed.get(name) ?? "";
+  const code = JSON.stringify([name, body.keys === "#" ? { pin: digits } : body]);
+  const repeated = Date.now() - presentedAt.get(code) < REPEAT_MS;
+  if (body.keys && !repeated) typed.set(name, "*#".includes(body.keys) ? "" : digits + body.keys);
+  if (repeated) {
     stopWatching();
     return notice("Not sent: within 3 s, a gateway takes the same code for one that is still held there. Tap again in a moment.");
   }
