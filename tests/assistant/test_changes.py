@@ -6,6 +6,7 @@ import itertools
 import time
 from random import Random
 
+import httpx2
 import pytest
 from sqlalchemy.exc import OperationalError
 
@@ -134,6 +135,18 @@ def test_the_backend_decides_and_gets_the_same_id_again(talk):
         assert (len(set(keys)), len(set(keys[2:])), d.made) == (3, 1, ["extend"] * 2)
         assert (messages[-1]["type"], messages[-1]["data"]["booking"]) == ("booking.extend", "b-0.1")
         await d.rig.shows(path, ends_at=pushed["ends_at"] + 7200, pin=pin, state="stored")
+
+    talk(scenario, owner="backend")
+
+
+def test_a_cancellation_that_the_backend_has_pushed_under_a_later_version_is_confirmed(talk):
+    async def scenario(d):
+        async def backend(request):
+            assert (await d.rig.http.delete("/v1/bookings/b-0.1?version=8")).is_success
+            return httpx2.Response(200, json={"booking": "b-0.1", "version": 7})
+
+        d.rig.hosts["backend.test"] = backend
+        assert (await d.say("please cancel", "yes")).startswith("Cancelled")
 
     talk(scenario, owner="backend")
 

@@ -65,7 +65,12 @@ class BackendBookings:
         held = await self._held.get(CHAT, booking_id)
         answer = await self._ask("cancel", held.model_dump(include=_DESCRIBING), key)
         version = answer.get("version")
-        await self._held.end(CHAT, booking_id, version if type(version) is int else None)
+        try:
+            await self._held.end(CHAT, booking_id, version if type(version) is int else None)
+        except Problem as problem:
+            # The backend may have pushed the end meanwhile, under a later version.
+            if problem.reason != "stale_version" or await self._known.booking(booking_id):
+                raise
         return True
 
     async def _ask(self, change: str, data: dict[str, Any], key: str) -> dict[str, Any]:
