@@ -5,6 +5,7 @@ import json
 import socket
 import sqlite3
 import subprocess
+from functools import partial
 
 import jwt
 
@@ -85,9 +86,9 @@ def test_the_last_release_takes_over_todays_files_and_hands_them_back(tmp_path):
             assert (status["alarms"], status["doors"]["front"]["mode"]) == ([], "normal")
             revoked = [{"credential": name, "door": "front", "revoked": True} for name in ("first", "second")]
             total = f"{fingerprint(revoked[0]) ^ fingerprint(revoked[1]):x}"
-            assert (
-                wait_for(lambda: store.command("inspect", None, report="holdings")["report"]["sum"]) == total
-            )
+            # Until the sum is known there is none, and a report that is asked for too often is refused.
+            holdings = partial(store.command, "inspect", None, report="holdings")
+            assert wait_for(lambda: holdings().get("report", {}).get("sum")) == total
             confirm("open")
             assert store.door.releases == releases + 2
             wait_for(lambda: not query(store, "SELECT 1 FROM outbox"), "the outbox")
