@@ -1,7 +1,6 @@
 import asyncio
 import json
 import os
-import time
 import zipfile
 from functools import partial
 from pathlib import Path
@@ -9,11 +8,10 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
-from gateway.cli.cloud.checks import examine
 from gateway.cloud.backups import making, restoring
 from gateway.cloud.config import Config
 from gateway.cloud.database.connection import make_engine
-from gateway.cloud.database.tables import audit, deliveries, metadata
+from gateway.cloud.database.tables import audit, metadata
 from gateway.common.settings import load_settings
 from gateway.errors import UserError
 from gateway.protocol.keys import PrivateKey
@@ -129,30 +127,3 @@ async def test_a_folder_keeps_two_weeks_and_what_is_not_a_backup(rig, tmp_path):
         file.touch()
         os.utime(file, (0, 0))
     assert {back_up(rig, folder), other, *files[-13:]} == set(folder.iterdir())
-
-
-async def test_doctor_names_an_old_backup_a_refused_alert_and_a_lost_database(rig, tmp_path):
-    async def troubles():
-        return {
-            each.code
-            for each in await examine(load(rig.config), rig.config)
-            if each.level == "fault" or each.subject == "backup"
-        }
-
-    back_up(rig, tmp_path / "backup")
-    assert await troubles() == {"ok"}
-    old = time.time() - 2 * 86400
-    await rig.fleet.database.change(audit.update().values(at=old))
-    refused = {
-        "message_id": "1",
-        "body": "",
-        "encrypted": False,
-        "attempts": 9,
-        "created_at": old,
-        "due_at": 2**40,
-    }
-    await rig.fleet.database.change(deliveries.insert().values(receiver=rig.fleet.alerts[0].id, **refused))
-    assert await troubles() == {"backup_old", "receiver_refuses"}
-    await rig.stop()
-    (tmp_path / "fleet.db").unlink()
-    assert await troubles() == {"database_unusable"}

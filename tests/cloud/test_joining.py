@@ -14,7 +14,7 @@ import pytest
 
 from gateway.cli.site import join as join_command
 from gateway.client import sign_key_set
-from gateway.cloud.database.tables import gateways, joins
+from gateway.cloud.database.tables import gateways, joins, logins
 from gateway.cloud.serving import WebServer, listen
 from gateway.cloud.stores import wirings
 from gateway.common.broker import Broker, client_tls_context
@@ -217,6 +217,8 @@ async def test_a_login_is_confined_comes_back_when_lost_and_ends_with_its_store(
     async def gone():
         return not await attempt(login, own)
 
+    await cloud.fleet.database.change(logins.update().filter_by(gateway="store-1").values(secret="lost"))
+    assert await cloud.fleet.logins.lost() == ["store-1"]
     await cloud.http.delete("/v1/gateways/store-1")
     await eventually(gone)
     assert await cloud.fleet.logins.check(mend=False) in ([], ["store-1"])

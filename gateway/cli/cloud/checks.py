@@ -14,10 +14,10 @@ import sqlalchemy as sa
 
 from gateway.cloud.backups.making import may_set_keys, sqlite_file
 from gateway.cloud.config import Config
-from gateway.cloud.database.connection import Database, place_of
+from gateway.cloud.database.connection import make_engine, needs_migration, place_of
 from gateway.cloud.database.tables import audit, deliveries, service
 from gateway.cloud.service import open_database, receivers
-from gateway.cloud.signing_key import SigningKey
+from gateway.cloud.signing_key import SigningKey, earlier_key_file
 from gateway.cloud.stores.logins import Logins
 from gateway.common.mqtt_failures import explain
 from gateway.edge.doctor.findings import About, Finding
@@ -25,25 +25,46 @@ from gateway.errors import UserError
 
 _PATIENCE_S, _BACKUP_AGE_S, _DELIVERY_AGE_S = 10, 36 * 3600, 300
 _BROKER_LOG = "see `journalctl -u mosquitto` and /var/log/mosquitto, and check [gateways]"
+_SERVICE_LOG = "see `journalctl -u door-fleet`"
+_FROM_A_BACKUP = "put the file back, or run `fleet restore` with the newest backup"
 
 
 async def examine(config: Config, config_file: Path) -> list[Finding]:
     findings = list(_from_outside(config))
-    about = About("database")
     try:
-        if config.database.startswith("sqlite") and not (file := sqlite_file(config.database)).exists():
-            raise UserError(f"{file}: there is no such file")
+        key = SigningKey(config)
+        config.gateways.login()
+    except UserError as error:
+        key = None
+        findings.append(About("keys").fault("key_unusable", str(error), _FROM_A_BACKUP))
+    try:
+        _refuse_unless_current(config.database)
         with open_database(config) as database:
             findings.append(await database.read(_database))
             findings.append(await database.read(_broker))
-            if config.gateways.logins:
-                findings.append(await _logins(config, database))
+            if config.gateways.logins and key:
+                findings.append(await _logins(Logins(config.gateways, database, key)))
             findings.append(await database.read(_backup))
             findings += await database.read(lambda connection: list(_receivers(config, connection)))
     except (UserError, sa.exc.DBAPIError) as error:
         fix = "start it, and check its disk; if it is lost, run `fleet restore` with the newest backup"
-        findings.append(about.fault("database_unusable", str(getattr(error, "orig", error)), fix))
-    return [*findings, *_recovery_key(config_file)]
+        findings.append(About("database").fault("database_unusable", str(getattr(error, "orig", error)), fix))
+    return [*findings, *_recovery_key(config, config_file)]
+
+
+def _refuse_unless_current(url: str) -> None:
+    """Opening the database would create or migrate it."""
+    if url.startswith("sqlite") and not (file := sqlite_file(url)).exists():
+        raise UserError(f"{file}: there is no such file")
+    engine = make_engine(url)
+    try:
+        with engine.connect() as connection:
+            if not sa.inspect(connection).get_table_names():
+                raise UserError(f"{place_of(engine)} is empty")
+            if needs_migration(connection):
+                raise UserError(f"{place_of(engine)} is an earlier version's until the service restarts")
+    finally:
+        engine.dispose()
 
 
 def _from_outside(config: Config) -> Iterator[Finding]:
@@ -55,6 +76,10 @@ def _from_outside(config: Config) -> Iterator[Finding]:
     name, port = url.hostname or "", url.port or 443
     try:
         context = ssl.create_default_context(cafile=config.fleet.ca_file)
+    except OSError as error:
+        yield about.fault("ca_unusable", f"{config.fleet.ca_file}: {error.strerror}", _FROM_A_BACKUP)
+        return
+    try:
         try:
             plain = socket.create_connection((name, port), _PATIENCE_S)
         except OSError as error:
@@ -111,19 +136,22 @@ def _database(connection: sa.Connection) -> Finding:
 def _broker(connection: sa.Connection) -> Finding:
     row = connection.execute(service.select()).one()
     if row.lease_until < time.time():
-        fix = "run `sudo systemctl restart door-fleet`, and see `journalctl -u door-fleet`"
+        fix = f"run `sudo systemctl restart door-fleet`, and {_SERVICE_LOG}"
         return About("service").fault("service_stopped", "it is not running", fix)
     if not row.following:
         return About("broker").fault("broker_lost", "the service runs, but does not hear it", _BROKER_LOG)
     return About("broker").ok("the service runs, and hears it")
 
 
-async def _logins(config: Config, database: Database) -> Finding:
+async def _logins(logins: Logins) -> Finding:
     about, restart = About("logins"), "run `sudo systemctl restart mosquitto`"
     try:
-        wrong = await Logins(config.gateways, database, SigningKey(config)).check(mend=False)
+        wrong = await logins.check(mend=False)
     except UserError as error:
         return about.fault("logins_unknown", str(error), f"{restart}; if that does not help, {_BROKER_LOG}")
+    if lost := await logins.lost():
+        cause = f"{len(lost)} encrypted under a key that is gone, such as {', '.join(lost[:5])}"
+        return about.fault("logins_lost", cause, "put the earlier key back, or let these stores join again")
     if wrong:
         cause = f"{len(wrong)} missing or wrong at the broker, such as {', '.join(wrong[:5])}"
         return about.fault(
@@ -147,24 +175,32 @@ def _backup(connection: sa.Connection) -> Finding:
 def _receivers(config: Config, connection: sa.Connection) -> Iterator[Finding]:
     about = About("alerts")
     try:
-        alerts = receivers(config)[1]
+        webhooks, alerts = receivers(config)
     except UserError as error:
         yield about.fault("receiver_unusable", str(error), "correct it, and restart the service")
         return
     if not alerts:
         fix = "add [[alerts]] to the configuration, restart the service, and run `fleet test-alerts`"
         yield about.warning("no_receiver", "nobody is told when a store needs somebody", fix)
-    late = sa.select(deliveries.c.receiver).where(deliveries.c.created_at < time.time() - _DELIVERY_AGE_S)
-    refusing = set(connection.scalars(late.where(deliveries.c.attempts > 0).distinct()))
-    for each in alerts:
-        if each.id in refusing:
-            cause = f"{each.place} has refused an alert for over 5 minutes"
-            yield about.fault("receiver_refuses", cause, "`fleet test-alerts` shows why")
-        else:
-            yield about.ok(f"{each.place} has no alert waiting; `fleet test-alerts` sends one")
+    for alert in alerts:
+        yield _waiting(connection, about, alert.id, alert.place, "`fleet test-alerts` shows why")
+    for hook in webhooks:
+        yield _waiting(connection, About("webhooks"), hook.id, hook.place, _SERVICE_LOG)
 
 
-def _recovery_key(config_file: Path) -> Iterator[Finding]:
+def _waiting(connection: sa.Connection, about: About, receiver: str, place: str, fix: str) -> Finding:
+    facts = sa.func.count(), sa.func.min(deliveries.c.created_at), sa.func.max(deliveries.c.attempts)
+    count, since, attempts = connection.execute(sa.select(*facts).filter_by(receiver=receiver)).one()
+    cause, late = f"{place} has {count} waiting", count and time.time() - since > _DELIVERY_AGE_S
+    if attempts:
+        report = about.fault if late else about.warning
+        return report("receiver_refuses", f"{cause}, and has refused some", fix)
+    if late:
+        return about.fault("receiver_behind", f"{cause}, some for over 5 minutes", _SERVICE_LOG)
+    return about.ok(cause)
+
+
+def _recovery_key(config: Config, config_file: Path) -> Iterator[Finding]:
     about, found = About("recovery key"), set()
     for folder in (
         config_file.absolute().parent,
@@ -175,6 +211,9 @@ def _recovery_key(config_file: Path) -> Iterator[Finding]:
     ):
         with contextlib.suppress(OSError):
             found |= {each for each in folder.iterdir() if each.suffix == ".jwk" and may_set_keys(each)}
+    # A service with only the chat may sign with such a key, and cannot start without it.
+    own = {each.resolve() for each in (config.gateways.signing_key, earlier_key_file(config.gateways))}
+    found = {each for each in found if each.resolve() not in own}
     for file in sorted(found):
         cause = f"{file} is still here, so whoever breaks in can shut you out of every store"
         yield about.warning(

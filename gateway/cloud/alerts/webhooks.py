@@ -65,6 +65,7 @@ class WebhookReceiver:
     def __init__(self, settings: WebhookSettings) -> None:
         self.id = receiver_id("webhook", settings.url)
         self._url, self._host = settings.url, urlsplit(settings.url).hostname
+        self.place = f"the webhook at {self._host}"
         self._signer = WebhookSigner(settings.secret_file)
 
     async def deliver(self, database: Database, key: SigningKey) -> NoReturn:

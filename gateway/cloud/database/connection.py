@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
+from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
@@ -151,9 +152,22 @@ class Database:
 
 
 def migrate(connection: sa.Connection, version: str) -> None:
+    command.upgrade(_alembic(connection), version)
+
+
+def needs_migration(connection: sa.Connection) -> bool:
+    if not sa.inspect(connection).has_table("fleet_version"):
+        return True
+    _, *earlier = (
+        each.revision for each in ScriptDirectory.from_config(_alembic(connection)).walk_revisions()
+    )
+    return connection.scalar(sa.text("SELECT version_num FROM fleet_version")) in earlier
+
+
+def _alembic(connection: sa.Connection) -> Config:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", "gateway.cloud.database:migrations")
-    command.upgrade(config, version)
+    return config
 
 
 def _begin_if_free(driver: sqlite3.Connection) -> bool:

@@ -77,6 +77,11 @@ class Logins:
                 await self.set(send, stores[start : start + _STORES_AT_ONCE])
         return wrong + stores
 
+    async def lost(self) -> list[str]:
+        """The stores whose password is encrypted under a lost key, so that no check can mend their login."""
+        rows = await self._database.select(_WANTED)
+        return [row.id for row in rows if row.id and self._key.decrypt(row.secret) is None]
+
     @contextlib.asynccontextmanager
     async def connected(self) -> AsyncIterator[Send]:
         async with controlling(self._settings.url, **self._settings.login()) as send:
