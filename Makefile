@@ -11,7 +11,7 @@ demo: $(VENV)/.demo
 
 test: $(VENV)/.dev
 	@$(MAKE) --no-print-directory system-packages || echo "Tests that need a missing package will be skipped."
-	$(BIN)/pytest -n 4 --dist worksteal
+	$(BIN)/pytest -n 5 --dist worksteal
 
 # Too slow for CI. DEBIAN_MIRROR replaces the mirror that apt uses. The images are kept in ~/.cache/door-gateway.
 test-os: $(VENV)/.dev
