@@ -22,7 +22,8 @@ test-os: $(VENV)/.dev
 # The rules, the drivers and the path to the lock, on virtual time. It needs no system package.
 test-quick: $(VENV)/.dev
 	$(BIN)/pytest -q -n 2 --dist worksteal tests/protocol tests/assistant/test_intent.py tests/simulation/test_seeds.py \
-		$(addprefix tests/edge/,core config journal hardware doors commands entry) tests/cloud/test_credentials.py
+		$(addprefix tests/edge/,core config journal hardware doors commands entry) tests/cloud/test_credentials.py \
+		-k 'not long_run'
 
 # Python 3.13 checks certificates more strictly than 3.11. Without a python3.13, micromamba fetches one.
 test-tls: $(VENV)/tls/.ready
