@@ -21,7 +21,7 @@ from tests.support.waiting import wait_for
 
 _CONNECTIONS, _BOOKINGS_EACH, _PATIENCE_S = 8, 20, 600
 # Stores, past bookings, single requests, and requests in the burst.
-_FULL, _QUICK = (30, 300_000, 200, 1000), (3, 10_000, 30, 100)
+_FULL, _QUICK = (30, 300_000, 600, 1000), (3, 10_000, 30, 100)
 # Every booking lasted two hours, and ended between a year and two days ago.
 _HISTORY = (
     """WITH RECURSIVE counter(n) AS (SELECT :first UNION ALL SELECT n + :each FROM counter WHERE n < :last)
