@@ -37,7 +37,8 @@ def test_a_door_without_a_witness_is_named(make_store, contact):
 
 
 def test_two_openings_that_a_jammed_lock_failed_are_named_until_one_works(make_store):
-    store = make_store(door={"lock_travel_s": 0.2}).start()
+    # A pause of half a pulse between two reads would rightly make the outcome `unknown`.
+    store = make_store(door={"lock_travel_s": 0.2, "pulse_s": 2}).start()
     store.door.jam()
     assert [store.command()["reason"] for _ in range(2)] == ["lock_did_not_release"] * 2
     text = found(store)["openings_failed"]
